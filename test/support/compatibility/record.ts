@@ -4,6 +4,7 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { ROOT, TestSandbox } from "../sandbox";
 import { fileOf, STATES } from "./fixtures";
+import { describeInterface } from "./interface";
 import { Listener } from "./listener";
 import { Scene, SCENES } from "./scenes";
 
@@ -27,6 +28,7 @@ async function record(file: string, content: () => Promise<string>) {
 async function main() {
   const { version } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
   for (const name of ["halfway", ...STATES] as const) await record(fileOf(version, name), () => play(name));
+  await record(fileOf(version, "interface"), describeInterface);
 }
 
 void main();
