@@ -1,6 +1,6 @@
-import { POOL_LABEL, REVISION_LABEL } from "../engine/marks";
-import { DEFAULT_SETTINGS } from "../engine/settings";
-import type { CloudRef, GroupSpec, PoolSpec } from "../engine/spec";
+import { POOL_LABEL, REVISION_LABEL } from "../engine/domain/marks";
+import { DEFAULT_SETTINGS } from "../engine/domain/settings";
+import type { CloudRef, GroupSpec, PoolSpec } from "../engine/domain/spec";
 import type { BenchCluster } from "./clusters";
 
 export const POOL = "workers";

@@ -1,6 +1,6 @@
-import type { Pod } from "../engine/cluster/objects";
-import type { ClusterState } from "../engine/cluster/state";
-import { REVISION_LABEL } from "../engine/marks";
+import type { Pod } from "../engine/domain/objects";
+import type { ClusterState } from "../engine/domain/cluster-state";
+import { REVISION_LABEL } from "../engine/domain/marks";
 import type { BenchCluster } from "./clusters";
 import { limitOf } from "./limit";
 

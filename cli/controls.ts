@@ -1,8 +1,8 @@
 import { createHost } from "../drivers/host";
 import { sendRequest } from "../engine";
-import { UserError } from "../engine/errors";
-import type { Progress } from "../engine/progress";
-import { SECOND } from "../engine/settings";
+import { UserError } from "../engine/domain/errors";
+import type { Progress } from "../engine/domain/progress";
+import { SECOND } from "../engine/domain/settings";
 import { type RunStatus, statusOf, statusOnce } from "./follow";
 import { runnableSpec, type RunOptions, runStored } from "./stored-run";
 import { NO_POOLS, type Target, type TargetOptions, withTargets } from "./targets";

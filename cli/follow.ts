@@ -1,5 +1,5 @@
 import { leaseName, readHistory, readStatus } from "../engine";
-import { SECOND } from "../engine/settings";
+import { SECOND } from "../engine/domain/settings";
 import type { Target } from "./targets";
 
 export type RunStatus = Awaited<ReturnType<typeof readStatus>> & {

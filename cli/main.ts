@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 // Every command imports its work inside its action, so that `--help` loads almost nothing.
 import { Command } from "commander";
-import { UserError } from "../engine/errors";
+import { UserError } from "../engine/domain/errors";
 import { addDemoCommand } from "./demo/command";
 import { addInitCommand } from "./init";
 import { addSandboxCommands } from "./sandbox";

@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { z } from "zod";
-import { messageOf, UserError } from "../engine/errors";
+import { messageOf, UserError } from "../engine/domain/errors";
 
 export interface PulumiResult {
   readonly ok: boolean;

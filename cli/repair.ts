@@ -1,8 +1,8 @@
 import { LeaseHeldError, readStatus } from "../engine";
-import { UserError } from "../engine/errors";
-import { formatDuration } from "../engine/plan-text";
-import type { Summary } from "../engine/progress";
-import type { RolloutSettings } from "../engine/settings";
+import { UserError } from "../engine/domain/errors";
+import { formatDuration } from "../engine/report/plan-text";
+import type { Summary } from "../engine/domain/progress";
+import type { RolloutSettings } from "../engine/domain/settings";
 import { Interrupted, runnableSpec, type RunOptions, runStored } from "./stored-run";
 import { NO_POOLS, type Target, withTargets } from "./targets";
 import { say } from "./terminal";

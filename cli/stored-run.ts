@@ -1,9 +1,9 @@
 import { openEnvironment } from "../drivers";
 import { runRollout } from "../engine";
-import { UserError } from "../engine/errors";
-import type { Summary } from "../engine/progress";
-import type { Journal } from "../engine/records/journal";
-import type { PoolSpec } from "../engine/spec";
+import { UserError } from "../engine/domain/errors";
+import type { Summary } from "../engine/domain/progress";
+import type { Journal } from "../engine/domain/records/journal";
+import type { PoolSpec } from "../engine/domain/spec";
 import { guardedHost, type HookOptions, refuseStoredAddress, requireHookChoice } from "./stored-spec";
 import type { Target, TargetOptions } from "./targets";
 import { say } from "./terminal";

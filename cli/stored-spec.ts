@@ -1,9 +1,9 @@
 // A journal's spec can be edited by whoever may write ConfigMaps in our namespace. That must not be enough
 // to run a command on an operator's machine, or to have their environment sent anywhere.
-import { UserError } from "../engine/errors";
+import { UserError } from "../engine/domain/errors";
 import type { Host } from "../engine/ports/environment";
-import type { Hook } from "../engine/settings";
-import type { PoolSpec } from "../engine/spec";
+import type { Hook } from "../engine/domain/settings";
+import type { PoolSpec } from "../engine/domain/spec";
 
 export interface HookOptions {
   readonly runHooks?: boolean;

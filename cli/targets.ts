@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { openCluster } from "../drivers";
 import { listPools } from "../engine";
-import { UserError } from "../engine/errors";
+import { UserError } from "../engine/domain/errors";
 import type { Cluster } from "../engine/ports/cluster";
-import type { ClusterRef } from "../engine/spec";
+import type { ClusterRef } from "../engine/domain/spec";
 import { parseJson } from "./json";
 import { isResource, poolResource, pulumiSaid, runPulumi } from "./pulumi";
 

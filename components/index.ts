@@ -1,4 +1,4 @@
-export type { Outcome, Summary } from "../engine/progress";
+export type { Outcome, Summary } from "../engine/domain/progress";
 export type { RolloutArgs } from "./config/rollout";
 export type { ExistingGroups, Machines } from "./machines";
 export { NodePool, type NodePoolArgs } from "./node-pool";

@@ -1,7 +1,7 @@
 // What a cloud's folder gives `NodePool` and `NodeRollout`.
 import type * as pulumi from "@pulumi/pulumi";
-import type { Labels, Taint } from "../engine/cluster/objects";
-import type { PoolSpec, VersionTuple } from "../engine/spec";
+import type { Labels, Taint } from "../engine/domain/objects";
+import type { PoolSpec, VersionTuple } from "../engine/domain/spec";
 
 /** Picks a driver, which reads the other keys. It is kept in state, so it never holds a credential. */
 export interface CloudInput {

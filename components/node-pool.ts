@@ -1,10 +1,10 @@
 import * as pulumi from "@pulumi/pulumi";
 import { z } from "zod";
-import type { Labels, Taint } from "../engine/cluster/objects";
-import { POOL_LABEL, REVISION_LABEL } from "../engine/marks";
-import type { Summary } from "../engine/progress";
-import { revisionOf } from "../engine/revision";
-import type { VersionTuple } from "../engine/spec";
+import type { Labels, Taint } from "../engine/domain/objects";
+import { POOL_LABEL, REVISION_LABEL } from "../engine/domain/marks";
+import type { Summary } from "../engine/domain/progress";
+import { revisionOf } from "../engine/domain/revision";
+import type { VersionTuple } from "../engine/domain/spec";
 import { validKeys } from "./config/forms";
 import { isGiven, poolKeys, poolProblems, rolloutOf, sizeOf, zoneList } from "./config/pool";
 import type { Problem } from "./config/problems";

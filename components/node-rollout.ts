@@ -1,6 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
 import { z } from "zod";
-import type { Summary } from "../engine/progress";
+import type { Summary } from "../engine/domain/progress";
 import { validKeys } from "./config/forms";
 import { poolKeys } from "./config/pool";
 import { resolveRollout, rolloutProblems } from "./config/rollout";

@@ -1,7 +1,7 @@
 import type * as pulumi from "@pulumi/pulumi";
 import { z } from "zod";
-import { canonicalTuple } from "../engine/revision";
-import type { ClusterRef, VersionTuple } from "../engine/spec";
+import { canonicalTuple } from "../engine/domain/revision";
+import type { ClusterRef, VersionTuple } from "../engine/domain/spec";
 import { section, text } from "./config/forms";
 import { clusterSchema, poolName, versionSchema } from "./config/pool";
 import { type Problem, problemsIn, refuse } from "./config/problems";

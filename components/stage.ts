@@ -1,10 +1,10 @@
 // What `NodePool` and `NodeRollout` share: a gate, a rollout, and a place in the order of pools.
 import "./user-errors";
 import * as pulumi from "@pulumi/pulumi";
-import { UserError } from "../engine/errors";
-import type { Summary } from "../engine/progress";
-import { contentHash } from "../engine/revision";
-import type { ClusterRef, PoolSpec, VersionTuple } from "../engine/spec";
+import { UserError } from "../engine/domain/errors";
+import type { Summary } from "../engine/domain/progress";
+import { contentHash } from "../engine/domain/revision";
+import type { ClusterRef, PoolSpec, VersionTuple } from "../engine/domain/spec";
 import { StubResource } from "../providers/resource";
 import type { Decision, EarlierPool } from "../providers/state";
 import type { RolloutArgs } from "./config/rollout";

@@ -1,4 +1,4 @@
-import { UserError } from "../engine/errors";
+import { UserError } from "../engine/domain/errors";
 
 // Pulumi prints an error with this mark, that of its own RunError, as its message alone. Marking the class
 // covers errors that are thrown inside an `apply` too, where no caller could convert them.

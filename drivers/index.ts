@@ -1,9 +1,9 @@
-import { UserError } from "../engine/errors";
+import { UserError } from "../engine/domain/errors";
 import { systemClock } from "../engine/ports/clock";
 import type { Cloud } from "../engine/ports/cloud";
 import type { Cluster } from "../engine/ports/cluster";
 import type { Environment } from "../engine/ports/environment";
-import type { CloudRef, ClusterRef, PoolSpec } from "../engine/spec";
+import type { CloudRef, ClusterRef, PoolSpec } from "../engine/domain/spec";
 import { createHost } from "./host";
 import type { HostOptions } from "./host";
 

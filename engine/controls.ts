@@ -1,10 +1,10 @@
 // How an operator reaches a rollout: through the cluster, from any machine.
 import { expiryOf, leaseName, progressOf } from "./executor/lease";
 import type { Cluster } from "./ports/cluster";
-import type { Progress } from "./progress";
-import type { Journal } from "./records/journal";
-import { journalIn, poolOf, poolRecordName, requestIn, writeRequest } from "./records/pool-record";
-import type { Request } from "./records/pool-record";
+import type { Progress } from "./domain/progress";
+import type { Journal } from "./domain/records/journal";
+import { journalIn, poolOf, poolRecordName, requestIn, writeRequest } from "./domain/records/pool-record";
+import type { Request } from "./domain/records/pool-record";
 
 export interface PoolStatus {
   readonly journal?: Journal;

@@ -1,5 +1,5 @@
 export { listPools, readJournal, readStatus, sendRequest } from "./controls";
 export { LeaseHeldError, leaseName } from "./executor/lease";
-export { readHistory } from "./records/history";
+export { readHistory } from "./domain/records/history";
 export { announceRetirement, claimGroup, forgetPool, retireGroup } from "./retirement";
-export { runRollout, surveyPool } from "./rollout";
+export { runRollout, diffPool } from "./run";

@@ -1,5 +1,5 @@
 // What a pool's guards do: claim a group, and empty it before Pulumi may delete it.
-import { UserError } from "./errors";
+import { UserError } from "./domain/errors";
 import { conclude } from "./executor/ending";
 import { leaseName, StoppedError } from "./executor/lease";
 import { look } from "./executor/look";
@@ -9,13 +9,13 @@ import type { Situation } from "./executor/situation";
 import type { Group } from "./ports/cloud";
 import type { Environment } from "./ports/environment";
 import { preflight } from "./preflight";
-import { CLAIMS_RECORD, claimsIn, dropClaim, writeClaims } from "./records/claims";
-import type { Claim } from "./records/claims";
-import { historyRecordName } from "./records/history";
-import { journalIn, poolRecordName } from "./records/pool-record";
-import { refuseIfBlocked, withLease } from "./rollout";
-import type { PoolSpec } from "./spec";
-import type { Departure, Survey } from "./survey";
+import { CLAIMS_RECORD, claimsIn, dropClaim, writeClaims } from "./domain/records/claims";
+import type { Claim } from "./domain/records/claims";
+import { historyRecordName } from "./domain/records/history";
+import { journalIn, poolRecordName } from "./domain/records/pool-record";
+import { refuseIfBlocked, withLease } from "./run";
+import type { PoolSpec } from "./domain/spec";
+import type { Departure, PoolDiff } from "./domain/pool-diff";
 
 export interface GroupClaim {
   readonly groupId: string;
@@ -58,19 +58,19 @@ function situationOf(spec: PoolSpec, groups: readonly Group[], stored: Situation
 }
 
 /** Preflight sees every group that is about to go, so that pods are not moved to a node that goes next. */
-async function surveyRemoval(
+async function diffRemoval(
   situation: Situation,
   siblings: readonly string[],
   env: Environment,
-): Promise<Survey> {
+): Promise<PoolDiff> {
   const others = siblings.length > 0 ? await patiently(env.clock, () => env.cloud.describe(siblings)) : [];
-  const survey = look(
+  const diff = look(
     situationOf(situation.spec, [...situation.groups, ...others], situation.stored),
     env,
     "retire",
   );
-  const departures = survey.machines.map((machine): Departure => ({ ...machine, reason: "surplus" }));
-  return { ...survey, departures };
+  const departures = diff.machines.map((machine): Departure => ({ ...machine, reason: "surplus" }));
+  return { ...diff, departures };
 }
 
 async function drainGroup(
@@ -94,10 +94,10 @@ async function drainGroup(
     const siblings = claims
       .filter((it) => it.retiring && it.pool === spec.name && it.groupId !== groupId)
       .map((it) => it.groupId);
-    const survey = await surveyRemoval(situation, siblings, env);
+    const diff = await diffRemoval(situation, siblings, env);
     await refuseIfBlocked(
       spec.name,
-      patiently(clock, () => preflight(survey, env)),
+      patiently(clock, () => preflight(diff, env)),
     );
     const webhooks = await patiently(clock, () => cluster.failClosedWebhooks());
     const session = new Session(env, { situation, purpose: "retire", lease, webhooks });

@@ -6,9 +6,9 @@ import {
   describeAddon,
   readAddon,
 } from "../drivers/kubernetes/addons";
-import { UserError } from "../engine/errors";
-import type { Summary } from "../engine/progress";
-import type { ClusterRef } from "../engine/spec";
+import { UserError } from "../engine/domain/errors";
+import type { Summary } from "../engine/domain/progress";
+import type { ClusterRef } from "../engine/domain/spec";
 import type { Provider } from "./hosted";
 import type { Stored } from "./state";
 import { differIn } from "./unknowns";

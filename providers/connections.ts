@@ -1,10 +1,10 @@
 // All dynamic resources of a run share one process, and so one synced connection for each cluster.
 import { environmentOn, openCluster } from "../drivers";
-import { UserError } from "../engine/errors";
+import { UserError } from "../engine/domain/errors";
 import type { Cluster } from "../engine/ports/cluster";
 import type { Environment } from "../engine/ports/environment";
-import { contentHash } from "../engine/revision";
-import type { ClusterRef } from "../engine/spec";
+import { contentHash } from "../engine/domain/revision";
+import type { ClusterRef } from "../engine/domain/spec";
 import { engineDeath } from "./engine-watch";
 import type { PoolState } from "./state";
 

@@ -1,5 +1,5 @@
 // Fits a provider to Pulumi's dynamic-provider host.
-import { UserError } from "../engine/errors";
+import { UserError } from "../engine/domain/errors";
 import { whileEngineLives } from "./engine-watch";
 import { STATE_FORMAT, type Stored } from "./state";
 

@@ -1,7 +1,7 @@
 // What the deletes of a pool's resources have in common.
-import { UserError } from "../engine/errors";
+import { UserError } from "../engine/domain/errors";
 import type { Environment } from "../engine/ports/environment";
-import type { PoolSpec } from "../engine/spec";
+import type { PoolSpec } from "../engine/domain/spec";
 import { UnreachableError, withEnvironment } from "./connections";
 import type { PoolState } from "./state";
 

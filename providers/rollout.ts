@@ -1,6 +1,6 @@
-import { announceRetirement, runRollout, surveyPool } from "../engine";
-import type { Summary } from "../engine/progress";
-import type { Survey } from "../engine/survey";
+import { announceRetirement, runRollout, diffPool } from "../engine";
+import type { Summary } from "../engine/domain/progress";
+import type { PoolDiff } from "../engine/domain/pool-diff";
 import { withEnvironment } from "./connections";
 import type { Provider } from "./hosted";
 import { isAbandoned, isStillDeclared, removeCarefully } from "./removal";
@@ -8,7 +8,7 @@ import type { RolloutInputs, RolloutState, Standstill } from "./state";
 import { differIn, hasUnknowns } from "./unknowns";
 
 function untouched(
-  { spec, target, machines, departures, skipped }: Survey,
+  { spec, target, machines, departures, skipped }: PoolDiff,
   { outcome, reason }: Standstill,
 ): Summary {
   return {
@@ -31,7 +31,7 @@ function untouched(
 async function run(inputs: RolloutInputs): Promise<RolloutState> {
   const { spec, standstill, __startedAt: startedAt } = inputs;
   const summary = standstill?.behind
-    ? untouched(await withEnvironment(inputs, (env) => surveyPool(spec, env)), standstill)
+    ? untouched(await withEnvironment(inputs, (env) => diffPool(spec, env)), standstill)
     : await withEnvironment(inputs, (env) => runRollout(spec, env, { startedAt, purpose: "declared" }), {
         close: true,
       });
@@ -44,7 +44,7 @@ function ownInputs(inputs: RolloutInputs): RolloutInputs {
 }
 
 /** The rest of the work may have been done from elsewhere, which leaves the stored summary wrong. */
-function isStale({ outcome }: Summary, { held, skipped }: Survey): boolean {
+function isStale({ outcome }: Summary, { held, skipped }: PoolDiff): boolean {
   if (outcome === "partial") return skipped.length === 0;
   return outcome === "incomplete" || (outcome === "held" && held === undefined);
 }
@@ -56,8 +56,8 @@ export const rollout: Provider<RolloutInputs, RolloutInputs, RolloutState> = {
       return { changes: true };
     }
     if (news.standstill?.behind) return { changes: false };
-    const survey = await withEnvironment(news, (env) => surveyPool(news.spec, env));
-    return { changes: survey.needsRun || isStale(olds.summary, survey) };
+    const diff = await withEnvironment(news, (env) => diffPool(news.spec, env));
+    return { changes: diff.needsRun || isStale(olds.summary, diff) };
   },
 
   create: async (inputs) => ({ id: inputs.spec.name, outs: await run(inputs) }),

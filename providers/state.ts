@@ -1,6 +1,6 @@
 // What the dynamic resources keep in Pulumi's state. A delete may read it years later: only add fields.
-import type { Outcome, Summary } from "../engine/progress";
-import type { ClusterRef, PoolSpec, VersionTuple } from "../engine/spec";
+import type { Outcome, Summary } from "../engine/domain/progress";
+import type { ClusterRef, PoolSpec, VersionTuple } from "../engine/domain/spec";
 
 export const STATE_FORMAT = 1;
 

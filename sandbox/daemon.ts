@@ -2,7 +2,7 @@
 import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { endpointFile } from "../drivers/sandbox/api";
-import { messageOf } from "../engine/errors";
+import { messageOf } from "../engine/domain/errors";
 import { Faults } from "./cloud/faults";
 import { Fleet } from "./cloud/fleet";
 import { serveCloud } from "./cloud/server";

@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { endpointFile, kubeconfigFile } from "../drivers/sandbox/api";
-import { messageOf, UserError } from "../engine/errors";
+import { messageOf, UserError } from "../engine/domain/errors";
 import { prepareEnvironment } from "./environment";
 import { type Layout, layoutOf } from "./layout";
 import { end, endLeftovers, isAlive, type ProcessRecord, readRecord, recordOf, tailOf } from "./processes";

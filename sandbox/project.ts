@@ -2,7 +2,7 @@
 import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { parse, stringify } from "yaml";
-import { UserError } from "../engine/errors";
+import { UserError } from "../engine/domain/errors";
 import { layoutOf } from "./layout";
 import { packageRoot } from "./toolchain";
 

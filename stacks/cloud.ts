@@ -2,7 +2,7 @@
 import type { z } from "zod";
 import type { Problem } from "../components/config/problems";
 import type { Machines } from "../components/machines";
-import type { ClusterRef, PoolSpec, VersionTuple } from "../engine/spec";
+import type { ClusterRef, PoolSpec, VersionTuple } from "../engine/domain/spec";
 
 type Parsed<Shape extends z.ZodRawShape> = z.output<z.ZodObject<Shape>>;
 

@@ -1,6 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
 import { NodePool, type Summary } from "../components";
-import type { ClusterRef } from "../engine/spec";
+import type { ClusterRef } from "../engine/domain/spec";
 import { readConfig } from "./config";
 import { addKubernetesParts } from "./kubernetes";
 import { readStackFile } from "./stack-file";

@@ -2,7 +2,7 @@ import type { NodePool } from "../components";
 import { validKeys } from "../components/config/forms";
 import { rolloutKeys } from "../components/config/rollout";
 import type { AddonsArgs, InClusterArgs } from "../components/kubernetes";
-import type { ClusterRef } from "../engine/spec";
+import type { ClusterRef } from "../engine/domain/spec";
 import type { StackConfig } from "./config";
 
 /** Most stacks have neither key, and never load @pulumi/kubernetes or need its plugin. */

@@ -1,13 +1,13 @@
 import pLimit from "p-limit";
-import type { Node, Pod, Taint } from "../../engine/cluster/objects";
-import { ConflictError } from "../../engine/errors";
-import { REVISION_LABEL, ZONE_LABEL } from "../../engine/marks";
+import type { Node, Pod, Taint } from "../../engine/domain/objects";
+import { ConflictError } from "../../engine/domain/errors";
+import { REVISION_LABEL, ZONE_LABEL } from "../../engine/domain/marks";
 import { sleep } from "../../engine/ports/clock";
 import type { Bounds } from "../../engine/ports/cloud";
 import type { NodeChange } from "../../engine/ports/cluster";
 import type { Environment } from "../../engine/ports/environment";
-import { countOf } from "../../engine/settings";
-import type { PoolSpec } from "../../engine/spec";
+import { countOf } from "../../engine/domain/settings";
+import type { PoolSpec } from "../../engine/domain/spec";
 
 /** The steps that all the peers share. None has a wait of its own: the contenders add theirs. */
 export class Crew {

@@ -1,6 +1,6 @@
 import { runRollout } from "../../engine";
 import type { Environment } from "../../engine/ports/environment";
-import type { PoolSpec } from "../../engine/spec";
+import type { PoolSpec } from "../../engine/domain/spec";
 import { Crew } from "./crew";
 import { karpenterModel } from "./karpenter";
 import { kopsModel } from "./kops";

@@ -1,6 +1,6 @@
 // A model of the pacing of Karpenter's drift replacement, with a budget of as many nodes as the surge. It is
 // not Karpenter, which also packs pods anew and may need fewer replacements.
-import type { Node } from "../../engine/cluster/objects";
+import type { Node } from "../../engine/domain/objects";
 import type { Crew } from "./crew";
 
 const DISRUPTION_LOOP = 10;

@@ -1,5 +1,5 @@
 // A model of the pacing of `kops rolling-update cluster` with its default waits. It is not kOps.
-import type { Node } from "../../engine/cluster/objects";
+import type { Node } from "../../engine/domain/objects";
 import type { Crew } from "./crew";
 import { modelledDrain } from "./kubectl";
 

@@ -1,5 +1,5 @@
 import pLimit from "p-limit";
-import type { Node } from "../../engine/cluster/objects";
+import type { Node } from "../../engine/domain/objects";
 import type { Crew } from "./crew";
 
 export type Drain = (node: Node) => Promise<void>;

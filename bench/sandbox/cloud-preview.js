@@ -2,7 +2,7 @@
 // so mocha runs this file. It judges nothing, and prints one line of JSON for each cloud.
 /* global describe, it */
 "use strict";
-const { HOUR } = require("../../engine/settings");
+const { HOUR } = require("../../engine/domain/settings");
 const { awsConfig, useAwsCluster } = require("../../test/support/aws/stack");
 const { SERVICE_ACCOUNT, ZONES } = require("../../test/support/gcp");
 const { issueToken } = require("../../test/support/gcp/nodes");

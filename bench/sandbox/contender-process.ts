@@ -2,9 +2,9 @@
 import { subscribe } from "node:diagnostics_channel";
 import type { ClientRequest } from "node:http";
 import { openEnvironment } from "../../drivers";
-import type { Node } from "../../engine/cluster/objects";
-import { planPool } from "../../engine/forecast";
-import type { PoolSpec } from "../../engine/spec";
+import type { Node } from "../../engine/domain/objects";
+import { planPool } from "../../engine/simulation/forecast";
+import type { PoolSpec } from "../../engine/domain/spec";
 import { roll } from "../contenders";
 import type { Contender } from "../contenders";
 import { peakMegabytesOf, run } from "../processes";

@@ -1,7 +1,7 @@
 // A large pool on a real API server, rolled by a literal `pulumi up`.
 import { setTimeout as delay } from "node:timers/promises";
 import { leaseName, readJournal } from "../../engine";
-import { DEFAULT_SETTINGS, SECOND } from "../../engine/settings";
+import { DEFAULT_SETTINGS, SECOND } from "../../engine/domain/settings";
 import { hugeCluster } from "../clusters";
 import { POOL, labelsOf, release } from "../pool";
 import { peakMegabytesOf, repeated, timed } from "../processes";

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import type { PoolSpec } from "../../engine/spec";
+import type { PoolSpec } from "../../engine/domain/spec";
 import { until } from "../../sandbox/wait";
 import type { BenchCluster } from "../clusters";
 import type { Contender } from "../contenders";

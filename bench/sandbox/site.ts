@@ -5,7 +5,7 @@ import pLimit from "p-limit";
 import { openCluster } from "../../drivers";
 import { kubeconfigFile } from "../../drivers/sandbox/api";
 import { SandboxClient } from "../../drivers/sandbox/client";
-import { HOSTNAME_LABEL } from "../../engine/marks";
+import { HOSTNAME_LABEL } from "../../engine/domain/marks";
 import type { Cluster } from "../../engine/ports/cluster";
 import { down, up, variablesOf } from "../../sandbox";
 import { KubeApi } from "../../sandbox/kube/api";

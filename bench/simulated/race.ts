@@ -1,8 +1,8 @@
-import { planPool } from "../../engine/forecast";
+import { planPool } from "../../engine/simulation/forecast";
 import { sleep } from "../../engine/ports/clock";
 import type { Clock } from "../../engine/ports/clock";
 import type { Cloud } from "../../engine/ports/cloud";
-import { HOUR, SECOND } from "../../engine/settings";
+import { HOUR, SECOND } from "../../engine/domain/settings";
 import type { BenchCluster } from "../clusters";
 import { roll } from "../contenders";
 import type { Contender } from "../contenders";

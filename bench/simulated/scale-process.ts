@@ -1,5 +1,5 @@
 // Plans one large cluster in a process of its own, so that its peak memory is that plan's.
-import { planPool } from "../../engine/forecast";
+import { planPool } from "../../engine/simulation/forecast";
 import { hugeCluster } from "../clusters";
 import { release } from "../pool";
 import { Stage } from "./stage";

@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { UserError } from "../../engine/errors";
+import { UserError } from "../../engine/domain/errors";
 import { isTerminal, painterFor } from "../terminal";
 
 const REPEAT_INTERRUPT_MS = 300;

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { constants, tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { stringify } from "yaml";
-import { UserError } from "../../engine/errors";
+import { UserError } from "../../engine/domain/errors";
 import { quote } from "../../engine/shell";
 import { down, isUp, up, variablesOf } from "../../sandbox";
 import { createProject, writeStackConfig } from "../../sandbox/project";

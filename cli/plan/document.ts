@@ -1,7 +1,7 @@
-import type { PoolPlan } from "../../engine/forecast/pool-plan";
-import { counted, firstFew, formatEstimate } from "../../engine/plan-text";
-import { goesDown, isLost, isUnplanned } from "../../engine/plan-text/phrases";
-import { SECOND } from "../../engine/settings";
+import type { PoolPlan } from "../../engine/domain/pool-plan";
+import { counted, firstFew, formatEstimate } from "../../engine/report/plan-text";
+import { goesDown, isLost, isUnplanned } from "../../engine/report/plan-text/phrases";
+import { SECOND } from "../../engine/domain/settings";
 
 /** What `noderoll plan --format json` prints. Public: add fields, never change one. */
 export interface PlanDocument {

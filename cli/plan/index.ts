@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { buffer } from "node:stream/consumers";
-import { messageOf, UserError } from "../../engine/errors";
+import { messageOf, UserError } from "../../engine/domain/errors";
 import { parseJson } from "../json";
 import { painterFor } from "../terminal";
 import { type PlanDocument, planDocument, type PlanParts } from "./document";

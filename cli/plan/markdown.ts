@@ -1,8 +1,8 @@
-import type { Finding } from "../../engine/findings";
-import type { PlannedWorkload, PoolPlan } from "../../engine/forecast/pool-plan";
-import { counted, formatDuration } from "../../engine/plan-text";
-import * as say from "../../engine/plan-text/phrases";
-import { SECOND } from "../../engine/settings";
+import type { Finding } from "../../engine/domain/findings";
+import type { PlannedWorkload, PoolPlan } from "../../engine/domain/pool-plan";
+import { counted, formatDuration } from "../../engine/report/plan-text";
+import * as say from "../../engine/report/plan-text/phrases";
+import { SECOND } from "../../engine/domain/settings";
 import { gist, type PlanDocument, VERDICT_WORDS } from "./document";
 import { bareName, code, folded, prose, table } from "./markdown-text";
 import { timeline } from "./mermaid";

@@ -1,5 +1,5 @@
-import type { PoolPlan } from "../../engine/forecast/pool-plan";
-import { longPlan, nodeLines } from "../../engine/plan-text";
+import type { PoolPlan } from "../../engine/domain/pool-plan";
+import { longPlan, nodeLines } from "../../engine/report/plan-text";
 import { type Paint, printable, type Style } from "../terminal";
 import { gist, type PlanDocument, VERDICT_WORDS } from "./document";
 

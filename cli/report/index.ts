@@ -1,7 +1,7 @@
 import { writeFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { readHistory } from "../../engine";
-import { messageOf, UserError } from "../../engine/errors";
+import { messageOf, UserError } from "../../engine/domain/errors";
 import { NO_POOLS, type TargetOptions, withTargets } from "../targets";
 import { say } from "../terminal";
 import { reportPage } from "./page";

@@ -1,6 +1,6 @@
-import { formatDuration } from "../../engine/plan-text";
-import { tupleChanges } from "../../engine/plan-text/phrases";
-import type { History } from "../../engine/progress";
+import { formatDuration } from "../../engine/report/plan-text";
+import { tupleChanges } from "../../engine/report/plan-text/phrases";
+import type { History } from "../../engine/domain/progress";
 import { Html, markup } from "./html";
 import { fellBelowFloor, replicasSection } from "./replicas";
 import { STYLE } from "./style";

@@ -1,5 +1,5 @@
-import { counted, formatDuration } from "../../engine/plan-text";
-import type { History, WorkloadHistory } from "../../engine/progress";
+import { counted, formatDuration } from "../../engine/report/plan-text";
+import type { History, WorkloadHistory } from "../../engine/domain/progress";
 import { type Html, markup, percent } from "./html";
 
 const UNFOLDED_CHARTS = 12;

@@ -1,7 +1,7 @@
-import { formatDuration } from "../../engine/plan-text";
-import { REASON_PHRASES } from "../../engine/plan-text/phrases";
-import type { History, NodeHistory, Step } from "../../engine/progress";
-import { HOUR, MINUTE, SECOND } from "../../engine/settings";
+import { formatDuration } from "../../engine/report/plan-text";
+import { REASON_PHRASES } from "../../engine/report/plan-text/phrases";
+import type { History, NodeHistory, Step } from "../../engine/domain/progress";
+import { HOUR, MINUTE, SECOND } from "../../engine/domain/settings";
 import { type Html, markup, percent } from "./html";
 
 const STEP_NAMES: Readonly<Partial<Record<Step, string>>> = {

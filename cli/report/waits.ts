@@ -1,5 +1,5 @@
-import { formatDuration } from "../../engine/plan-text";
-import type { History, Wait } from "../../engine/progress";
+import { formatDuration } from "../../engine/report/plan-text";
+import type { History, Wait } from "../../engine/domain/progress";
 import { type Html, markup, percent } from "./html";
 
 const WAIT_NAMES: Readonly<Record<Wait["on"], string>> = {

@@ -1,4 +1,4 @@
-import { UserError } from "../../engine/errors";
+import { UserError } from "../../engine/domain/errors";
 import { explainedStatusOf } from "../follow";
 import { NO_POOLS, type Target, type TargetOptions, withTargets } from "../targets";
 import { isTerminal, painterFor, printable } from "../terminal";

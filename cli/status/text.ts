@@ -1,5 +1,5 @@
-import { columns, counted, formatDuration, formatEstimate } from "../../engine/plan-text";
-import { SECOND } from "../../engine/settings";
+import { columns, counted, formatDuration, formatEstimate } from "../../engine/report/plan-text";
+import { SECOND } from "../../engine/domain/settings";
 import { type Paint, printable, type Style } from "../terminal";
 import type { NodeStatus, PoolStatus } from "./view";
 

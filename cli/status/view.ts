@@ -1,8 +1,8 @@
-import { matches } from "../../engine/cluster/matching";
-import type { Labels, Node } from "../../engine/cluster/objects";
-import { DRAINING, POOL_LABEL, REVISION_LABEL, TERMINATING } from "../../engine/marks";
-import type { Progress, Step, Wait } from "../../engine/progress";
-import type { VersionTuple } from "../../engine/spec";
+import { matches } from "../../engine/domain/matching";
+import type { Labels, Node } from "../../engine/domain/objects";
+import { DRAINING, POOL_LABEL, REVISION_LABEL, TERMINATING } from "../../engine/domain/marks";
+import type { Progress, Step, Wait } from "../../engine/domain/progress";
+import type { VersionTuple } from "../../engine/domain/spec";
 import type { RunStatus } from "../follow";
 
 /** One pool in `noderoll status --json`. Public: add fields, never change one. Times are ISO 8601. */

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { TransientError } from "../../engine/errors";
-import { SECOND } from "../../engine/settings";
+import { TransientError } from "../../engine/domain/errors";
+import { SECOND } from "../../engine/domain/settings";
 import { onLeaseChange, type RunStatus, explainedStatusOf } from "../follow";
 import type { Target } from "../targets";
 import { poolStatus, type PoolStatus } from "./view";

@@ -2,7 +2,7 @@ import type { Group } from "@pulumi/aws/autoscaling/group";
 import type { Stack } from "@pulumi/aws/cloudformation/stack";
 import * as pulumi from "@pulumi/pulumi";
 import { ROLLER_OFF_TAG, versionId } from "../../drivers/aws/names";
-import { UserError } from "../../engine/errors";
+import { UserError } from "../../engine/domain/errors";
 import { section } from "../config/forms";
 import { parseArgs } from "../config/problems";
 import { gpuResources } from "../gpu-resources";

@@ -1,8 +1,8 @@
 import type { GroupArgs as AwsGroupArgs } from "@pulumi/aws/autoscaling/group";
 import type * as pulumi from "@pulumi/pulumi";
 import { OWNER_TAG, parseVersionId } from "../../drivers/aws/names";
-import { UserError } from "../../engine/errors";
-import { POOL_LABEL } from "../../engine/marks";
+import { UserError } from "../../engine/domain/errors";
+import { POOL_LABEL } from "../../engine/domain/marks";
 import type { GroupArgs } from "../machines";
 
 type Content = pulumi.Unwrap<AwsGroupArgs>;

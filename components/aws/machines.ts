@@ -1,6 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
 import { versionId } from "../../drivers/aws/names";
-import { UserError } from "../../engine/errors";
+import { UserError } from "../../engine/domain/errors";
 import { section } from "../config/forms";
 import { parseArgs, refuse } from "../config/problems";
 import type { GroupArgs, Machines, TemplateArgs } from "../machines";

@@ -1,7 +1,7 @@
 import type { LaunchTemplateArgs } from "@pulumi/aws/ec2/launchTemplate";
 import type * as pulumi from "@pulumi/pulumi";
 import { INSTANCE_TYPES_TAG, OWNER_TAG, REVISION_TAG } from "../../drivers/aws/names";
-import { POOL_LABEL } from "../../engine/marks";
+import { POOL_LABEL } from "../../engine/domain/marks";
 import type { Machine } from "./schema";
 import { joinsEks } from "./user-data";
 

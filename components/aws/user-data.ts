@@ -1,6 +1,6 @@
 import { stringify as toToml } from "smol-toml";
 import { stringify as toYaml } from "yaml";
-import { UserError } from "../../engine/errors";
+import { UserError } from "../../engine/domain/errors";
 import {
   kubeadmScript,
   labelsFlag,

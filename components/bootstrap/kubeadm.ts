@@ -1,6 +1,6 @@
-import { UserError } from "../../engine/errors";
+import { UserError } from "../../engine/domain/errors";
 import { quote } from "../../engine/shell";
-import { parseVersion } from "../../engine/versions";
+import { parseVersion } from "../../engine/domain/versions";
 import { scriptHeader, type MachineCommands } from "./machine";
 import { labelsFlag, type JoiningNode } from "./node";
 import { INSTALL_HELPERS, installKubelet, installRuntime } from "./packages";

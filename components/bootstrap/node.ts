@@ -1,6 +1,6 @@
-import type { Labels, Taint } from "../../engine/cluster/objects";
-import { UserError } from "../../engine/errors";
-import type { VersionTuple } from "../../engine/spec";
+import type { Labels, Taint } from "../../engine/domain/objects";
+import { UserError } from "../../engine/domain/errors";
+import type { VersionTuple } from "../../engine/domain/spec";
 
 /** What a new machine must register as. */
 export interface JoiningNode {

@@ -1,4 +1,4 @@
-import { UserError } from "../../engine/errors";
+import { UserError } from "../../engine/domain/errors";
 import { quote } from "../../engine/shell";
 
 /** Defines `put MODE PATH`, which writes its input to a file, and `add PACKAGE...`. */

@@ -1,4 +1,4 @@
-import { UserError } from "../../engine/errors";
+import { UserError } from "../../engine/domain/errors";
 import { quote } from "../../engine/shell";
 import { scriptHeader, type MachineCommands } from "./machine";
 import { labelsFlag, taintsFlag, type JoiningNode } from "./node";

@@ -1,6 +1,6 @@
 // The add-ons that an upgrade disturbs, and what each type is unless it says otherwise.
 import { z } from "zod";
-import { type Amount, MINUTE } from "../../engine/settings";
+import { type Amount, MINUTE } from "../../engine/domain/settings";
 import { amount, duration, either, flag, listOf, oneOf, section, text } from "./forms";
 
 const MOST_ADDONS = 50;

@@ -1,7 +1,7 @@
 // Maintenance windows, hooks and notifications.
 import { Cron } from "croner";
 import { z } from "zod";
-import { type Hook, type MaintenanceWindow, MINUTE } from "../../engine/settings";
+import { type Hook, type MaintenanceWindow, MINUTE } from "../../engine/domain/settings";
 import { duration, either, expected, form, listOf, oneOf, Refusal, section, text } from "./forms";
 
 const DEFAULT_HOOK_TIMEOUT_MS = 5 * MINUTE;

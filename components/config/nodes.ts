@@ -1,8 +1,8 @@
 // Labels, taints and selectors, by Kubernetes' own rules.
 import { z } from "zod";
-import { selectorOf } from "../../engine/cluster/matching";
-import type { Labels, Requirement, Selector, Taint } from "../../engine/cluster/objects";
-import type { RolloutSettings } from "../../engine/settings";
+import { selectorOf } from "../../engine/domain/matching";
+import type { Labels, Requirement, Selector, Taint } from "../../engine/domain/objects";
+import type { RolloutSettings } from "../../engine/domain/settings";
 import {
   either,
   expected,

@@ -1,7 +1,7 @@
 // What a pool is, whatever its cloud.
 import type { z } from "zod";
-import type { PoolSize } from "../../engine/spec";
-import { parseVersion } from "../../engine/versions";
+import type { PoolSize } from "../../engine/domain/spec";
+import { parseVersion } from "../../engine/domain/versions";
 import {
   count,
   expected,

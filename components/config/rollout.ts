@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { DEFAULT_SETTINGS, HOUR, MINUTE, type RolloutSettings, SECOND } from "../../engine/settings";
+import { DEFAULT_SETTINGS, HOUR, MINUTE, type RolloutSettings, SECOND } from "../../engine/domain/settings";
 import { amount, count, duration, flag, isMapping, listOf, MOST_NODES, oneOf, section, text } from "./forms";
 import { hook, maintenanceWindow, notifications, url } from "./gates";
 import { only } from "./nodes";

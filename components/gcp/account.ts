@@ -1,6 +1,6 @@
 import type { Provider } from "@pulumi/gcp/provider";
 import * as pulumi from "@pulumi/pulumi";
-import { UserError } from "../../engine/errors";
+import { UserError } from "../../engine/domain/errors";
 import { isPlain } from "../inputs";
 
 export const TEMPLATE_TYPE = "gcp:compute/instanceTemplate:InstanceTemplate";

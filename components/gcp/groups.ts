@@ -3,7 +3,7 @@ import type { RegionInstanceGroupManager } from "@pulumi/gcp/compute/regionInsta
 import type { Provider } from "@pulumi/gcp/provider";
 import * as pulumi from "@pulumi/pulumi";
 import { pathOf } from "../../drivers/gcp/names";
-import { UserError } from "../../engine/errors";
+import { UserError } from "../../engine/domain/errors";
 import { section } from "../config/forms";
 import { parseArgs } from "../config/problems";
 import { gpuResources } from "../gpu-resources";

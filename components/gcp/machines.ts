@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import type { Provider } from "@pulumi/gcp/provider";
 import * as pulumi from "@pulumi/pulumi";
 import { pathOf } from "../../drivers/gcp/names";
-import { UserError } from "../../engine/errors";
+import { UserError } from "../../engine/domain/errors";
 import { listOf, section, text } from "../config/forms";
 import { parseArgs, problemsIn, refuse } from "../config/problems";
 import { isPlain } from "../inputs";

@@ -1,7 +1,7 @@
 import type { InstanceTemplateArgs } from "@pulumi/gcp/compute/instanceTemplate";
 import * as pulumi from "@pulumi/pulumi";
 import { OWNER_LABEL, pathOf, REVISION_LABEL } from "../../drivers/gcp/names";
-import { UserError } from "../../engine/errors";
+import { UserError } from "../../engine/domain/errors";
 import type { TemplateArgs } from "../machines";
 import { DEFAULT_DISK_GB, imageProblem, type MachineSettings } from "./settings";
 import { metadataOf } from "./startup";

@@ -1,6 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
 import type { z } from "zod";
-import type { ClusterRef } from "../../engine/spec";
+import type { ClusterRef } from "../../engine/domain/spec";
 import { StubResource } from "../../providers/resource";
 import { type Addon, addons } from "../config/addons";
 import type { ClusterArgs, Pool } from "../stage";

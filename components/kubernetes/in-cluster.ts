@@ -1,6 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
 import { z } from "zod";
-import { NAMESPACE, NAMESPACE_LABELS } from "../../engine/marks";
+import { NAMESPACE, NAMESPACE_LABELS } from "../../engine/domain/marks";
 import {
   READ_PERMISSIONS,
   rolloutPermissions,

@@ -1,6 +1,6 @@
 import type { types } from "@pulumi/kubernetes";
 import type { z } from "zod";
-import { RESUMES_ELSEWHERE, SAFE_TO_EVICT } from "../../engine/marks";
+import { RESUMES_ELSEWHERE, SAFE_TO_EVICT } from "../../engine/domain/marks";
 import type { repairSchema } from "../config/in-cluster";
 
 type Repair = z.output<typeof repairSchema>;

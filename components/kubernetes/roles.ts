@@ -1,5 +1,5 @@
 import type * as pulumi from "@pulumi/pulumi";
-import { NAMESPACE } from "../../engine/marks";
+import { NAMESPACE } from "../../engine/domain/marks";
 import type { Permission } from "../../engine/ports/cluster";
 import { k8s } from "./sdk";
 

@@ -2,7 +2,7 @@ import "../user-errors";
 import type * as pulumi from "@pulumi/pulumi";
 import type { z } from "zod";
 import { loadPeer } from "../../engine/peers";
-import type { ClusterRef } from "../../engine/spec";
+import type { ClusterRef } from "../../engine/domain/spec";
 import { section } from "../config/forms";
 import { clusterSchema } from "../config/pool";
 import { problemsIn, refuse } from "../config/problems";

@@ -1,5 +1,5 @@
 import { join, resolve } from "node:path";
-import { UserError } from "../../engine/errors";
+import { UserError } from "../../engine/domain/errors";
 import { StubResource } from "../../providers/resource";
 import type { ExistingGroups, Machines } from "../machines";
 

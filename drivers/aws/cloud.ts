@@ -1,11 +1,11 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
-import { TransientError, UserError } from "../../engine/errors";
-import type { Finding } from "../../engine/findings";
+import { TransientError, UserError } from "../../engine/domain/errors";
+import type { Finding } from "../../engine/domain/findings";
 import type { Bounds, Cloud, Group, Vacancies } from "../../engine/ports/cloud";
 import type { Cluster } from "../../engine/ports/cluster";
-import { SECOND } from "../../engine/settings";
-import type { PoolSpec } from "../../engine/spec";
+import { SECOND } from "../../engine/domain/settings";
+import type { PoolSpec } from "../../engine/domain/spec";
 import { setServing } from "./balancers";
 import { fixedExpiry } from "./credentials";
 import { Describer } from "./describe";

@@ -2,7 +2,7 @@ import type { AutoScalingGroup, Instance as Member } from "@aws-sdk/client-auto-
 import type { Instance as Machine } from "@aws-sdk/client-ec2";
 import { REVISION_TAG } from "./names";
 import type { Group, Instance } from "../../engine/ports/cloud";
-import { SECOND } from "../../engine/settings";
+import { SECOND } from "../../engine/domain/settings";
 import { readBalancers } from "./balancers";
 import { unless } from "./errors";
 import type { InstanceTypes } from "./instance-types";

@@ -1,4 +1,4 @@
-import { messageOf, TransientError, UserError } from "../../engine/errors";
+import { messageOf, TransientError, UserError } from "../../engine/domain/errors";
 
 const PASSING =
   /Throttl|RequestLimitExceeded|ScalingActivityInProgress|ResourceContention|RequestTimeout|CallInProgress/;

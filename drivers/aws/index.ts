@@ -1,7 +1,7 @@
 import { loadPeer } from "../../engine/peers";
 import type { Cloud } from "../../engine/ports/cloud";
 import type { Cluster } from "../../engine/ports/cluster";
-import type { CloudRef } from "../../engine/spec";
+import type { CloudRef } from "../../engine/domain/spec";
 import { parseRef } from "./ref";
 
 const SDK_PACKAGES = [

@@ -1,5 +1,5 @@
 import type { _InstanceType, InstanceTypeInfo } from "@aws-sdk/client-ec2";
-import type { Resources } from "../../engine/cluster/objects";
+import type { Resources } from "../../engine/domain/objects";
 import { unless } from "./errors";
 import { remembered, type Session } from "./session";
 

@@ -1,5 +1,5 @@
 import type { AutoScalingGroup, LaunchTemplateSpecification } from "@aws-sdk/client-auto-scaling";
-import { TransientError } from "../../engine/errors";
+import { TransientError } from "../../engine/domain/errors";
 import { CONFIGURATION, digest, type Source, type Sources } from "./sources";
 
 /** All that a group launches from. A mixed-instances policy may give single instance types their own template. */

@@ -5,7 +5,7 @@ import type {
   UpdateAutoScalingGroupType,
 } from "@aws-sdk/client-auto-scaling";
 import { parseVersionId } from "./names";
-import { UserError } from "../../engine/errors";
+import { UserError } from "../../engine/domain/errors";
 import { mainSpecification, parsePlanId } from "./launch-plan";
 import type { Session } from "./session";
 import { CONFIGURATION, COPY_OF, isAlias, type Source, type Sources } from "./sources";

@@ -1,6 +1,6 @@
 import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
 import type { Instance as Ec2Instance } from "@aws-sdk/client-ec2";
-import { UserError } from "../../engine/errors";
+import { UserError } from "../../engine/domain/errors";
 import { chunks, type Session } from "./session";
 
 const NAMES_PER_CALL = 50;

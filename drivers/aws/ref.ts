@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { UserError } from "../../engine/errors";
-import type { CloudRef } from "../../engine/spec";
+import { UserError } from "../../engine/domain/errors";
+import type { CloudRef } from "../../engine/domain/spec";
 
 const strings = z.array(z.string());
 

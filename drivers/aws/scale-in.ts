@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
-import { TransientError } from "../../engine/errors";
+import { TransientError } from "../../engine/domain/errors";
 import { Refusal } from "./errors";
 import { headcount } from "./members";
 import { readGroup } from "./reads";

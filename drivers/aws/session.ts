@@ -4,8 +4,8 @@ import { ElasticLoadBalancingV2 } from "@aws-sdk/client-elastic-load-balancing-v
 import { SSM } from "@aws-sdk/client-ssm";
 import { STS } from "@aws-sdk/client-sts";
 import pRetry from "p-retry";
-import { TransientError, UserError } from "../../engine/errors";
-import { SECOND } from "../../engine/settings";
+import { TransientError, UserError } from "../../engine/domain/errors";
+import { SECOND } from "../../engine/domain/settings";
 import { credentialsFor } from "./credentials";
 import { Refusal, translate } from "./errors";
 import type { AwsRef } from "./ref";

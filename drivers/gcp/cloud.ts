@@ -1,10 +1,10 @@
-import { UserError } from "../../engine/errors";
-import type { Finding } from "../../engine/findings";
+import { UserError } from "../../engine/domain/errors";
+import type { Finding } from "../../engine/domain/findings";
 import type { Cloud, Group } from "../../engine/ports/cloud";
 import type { Cluster } from "../../engine/ports/cluster";
 import { kubeadmFindings } from "../../engine/preflight/kubeadm";
-import { SECOND } from "../../engine/settings";
-import type { PoolSpec } from "../../engine/spec";
+import { SECOND } from "../../engine/domain/settings";
+import type { PoolSpec } from "../../engine/domain/spec";
 import { GoogleClient, unlessMissing } from "./client";
 import { groupFindings, ownRoller } from "./group-findings";
 import { listManagers, readMig, templatesOf, templatesUsedBy, toGroup, type Mig } from "./groups";

@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { GoogleAuth, JWT, OAuth2Client, type AuthClient, type JWTInput } from "google-auth-library";
-import { UserError } from "../../engine/errors";
+import { UserError } from "../../engine/domain/errors";
 import type { GcpRef } from "./ref";
 
 const SCOPES = ["https://www.googleapis.com/auth/cloud-platform"];

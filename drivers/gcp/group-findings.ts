@@ -1,5 +1,5 @@
 // Settings of a managed instance group under which Compute Engine itself would remove or keep the wrong machines.
-import type { Finding } from "../../engine/findings";
+import type { Finding } from "../../engine/domain/findings";
 import type { Manager } from "./api";
 import { unlessMissing, type GoogleClient } from "./client";
 import { templatesOf, type Mig } from "./groups";

@@ -1,4 +1,4 @@
-import { TransientError } from "../../engine/errors";
+import { TransientError } from "../../engine/domain/errors";
 import type { Group, Instance } from "../../engine/ports/cloud";
 import type { ManagedInstance, Manager } from "./api";
 import { unlessMissing, type GoogleClient } from "./client";

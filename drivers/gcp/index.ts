@@ -1,8 +1,8 @@
-import { UserError } from "../../engine/errors";
+import { UserError } from "../../engine/domain/errors";
 import { loadPeer } from "../../engine/peers";
 import type { Cloud } from "../../engine/ports/cloud";
 import type { Cluster } from "../../engine/ports/cluster";
-import type { CloudRef } from "../../engine/spec";
+import type { CloudRef } from "../../engine/domain/spec";
 import type * as driver from "./cloud";
 import { gcpRef } from "./ref";
 

@@ -1,6 +1,6 @@
 // What would keep the pool's next machines from being created, or from booting.
-import type { Finding } from "../../engine/findings";
-import type { PoolSpec } from "../../engine/spec";
+import type { Finding } from "../../engine/domain/findings";
+import type { PoolSpec } from "../../engine/domain/spec";
 import type { Image, Reservation } from "./api";
 import { Refused, unlessMissing, type GoogleClient } from "./client";
 import { machineTypesOf, templatesOf, zonesOf, type Mig } from "./groups";

@@ -1,4 +1,4 @@
-import { UserError } from "../../engine/errors";
+import { UserError } from "../../engine/domain/errors";
 import { pathOf } from "./names";
 
 const GROUP = /^(projects\/([^/]+)\/(zones|regions)\/([a-z0-9-]+))\/instanceGroupManagers\/([a-z0-9-]+)$/;

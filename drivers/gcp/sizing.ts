@@ -1,5 +1,5 @@
 import { createHash, randomUUID } from "node:crypto";
-import { messageOf, TransientError, UserError } from "../../engine/errors";
+import { messageOf, TransientError, UserError } from "../../engine/domain/errors";
 import type { ManagedInstance } from "./api";
 import { Refused, type GoogleClient } from "./client";
 import { idOf, isUnlaunched, stateOf, type Mig } from "./groups";

@@ -1,6 +1,6 @@
-import { UserError } from "../../engine/errors";
+import { UserError } from "../../engine/domain/errors";
 import type { HookCall } from "../../engine/ports/environment";
-import type { Hook } from "../../engine/settings";
+import type { Hook } from "../../engine/domain/settings";
 import { runCommand } from "../command";
 import { excerpt } from "../excerpt";
 import { postJson } from "./post";

@@ -1,6 +1,6 @@
 import { hostname, userInfo } from "node:os";
 import type { Host } from "../../engine/ports/environment";
-import type { Notifications } from "../../engine/settings";
+import type { Notifications } from "../../engine/domain/settings";
 import { runHook } from "./hooks";
 import { deliver } from "./notifications";
 

@@ -1,6 +1,6 @@
-import type { Notice } from "../../engine/progress";
-import { SECOND } from "../../engine/settings";
-import type { Notifications } from "../../engine/settings";
+import type { Notice } from "../../engine/domain/progress";
+import { SECOND } from "../../engine/domain/settings";
+import type { Notifications } from "../../engine/domain/settings";
 import { postJson } from "./post";
 
 const TIMEOUT_MS = 5 * SECOND;

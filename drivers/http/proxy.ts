@@ -1,7 +1,7 @@
 import http from "node:http";
 import https from "node:https";
 import { BlockList, isIP } from "node:net";
-import { UserError } from "../../engine/errors";
+import { UserError } from "../../engine/domain/errors";
 
 /** A URL's host, without the brackets around an IPv6 address. */
 function hostOf(url: URL): string {

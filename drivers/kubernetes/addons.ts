@@ -1,9 +1,9 @@
 import type { V1DaemonSet, V1Deployment } from "@kubernetes/client-node";
-import { Table } from "../../engine/cluster/table";
-import { UserError } from "../../engine/errors";
-import { formatDuration } from "../../engine/plan-text/words";
+import { Table } from "../../engine/domain/table";
+import { UserError } from "../../engine/domain/errors";
+import { formatDuration } from "../../engine/domain/words";
 import { LONGEST_TIMER } from "../../engine/ports/clock";
-import type { ClusterRef } from "../../engine/spec";
+import type { ClusterRef } from "../../engine/domain/spec";
 import type { Raw } from "./connection/answers";
 import { DEFAULT_TIMING } from "./connection/timing";
 import { Transport } from "./connection/transport";

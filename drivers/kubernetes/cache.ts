@@ -1,5 +1,5 @@
-import { ClusterState } from "../../engine/cluster/state";
-import type { Table } from "../../engine/cluster/table";
+import { ClusterState } from "../../engine/domain/cluster-state";
+import type { Table } from "../../engine/domain/table";
 import type { Transport } from "./connection/transport";
 import { Informer } from "./informer";
 import type { ApiObject, Source } from "./listing";

@@ -5,11 +5,11 @@ import type {
   V2HorizontalPodAutoscaler,
   VersionInfo,
 } from "@kubernetes/client-node";
-import { qualifiedName } from "../../engine/cluster/objects";
-import type { Autoscaler, DaemonSet, Node, Pod, StoredRecord, Workload } from "../../engine/cluster/objects";
-import type { ClusterState } from "../../engine/cluster/state";
-import { ConflictError } from "../../engine/errors";
-import { NAMESPACE } from "../../engine/marks";
+import { qualifiedName } from "../../engine/domain/objects";
+import type { Autoscaler, DaemonSet, Node, Pod, StoredRecord, Workload } from "../../engine/domain/objects";
+import type { ClusterState } from "../../engine/domain/cluster-state";
+import { ConflictError } from "../../engine/domain/errors";
+import { NAMESPACE } from "../../engine/domain/marks";
 import type * as port from "../../engine/ports/cluster";
 import type { ControlPlaneAccess } from "../../engine/ports/control-plane";
 import { Cache } from "./cache";

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { ClusterEvent } from "../../engine/ports/cluster";
-import { SECOND } from "../../engine/settings";
+import { SECOND } from "../../engine/domain/settings";
 import type { Transport } from "./connection/transport";
 
 const MOST_QUEUED = 1000;

@@ -1,5 +1,5 @@
-import type { Pod } from "../../engine/cluster/objects";
-import { TransientError } from "../../engine/errors";
+import type { Pod } from "../../engine/domain/objects";
+import { TransientError } from "../../engine/domain/errors";
 import type { EvictionAnswer } from "../../engine/ports/cluster";
 import { failureOf, hasCause, statusOf, succeeded } from "./connection/answers";
 import type { Answer } from "./connection/answers";

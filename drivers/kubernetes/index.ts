@@ -1,5 +1,5 @@
 import type { Cluster } from "../../engine/ports/cluster";
-import type { ClusterRef } from "../../engine/spec";
+import type { ClusterRef } from "../../engine/domain/spec";
 import { KubernetesCluster } from "./cluster";
 import { DEFAULT_TIMING } from "./connection/timing";
 import type { Timing } from "./connection/timing";

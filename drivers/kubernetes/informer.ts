@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
-import type { Table } from "../../engine/cluster/table";
-import { messageOf } from "../../engine/errors";
-import { SECOND } from "../../engine/settings";
+import type { Table } from "../../engine/domain/table";
+import { messageOf } from "../../engine/domain/errors";
+import { SECOND } from "../../engine/domain/settings";
 import { backoffMs } from "./connection/timing";
 import type { Transport } from "./connection/transport";
 import { list } from "./listing";

@@ -1,7 +1,7 @@
 import type { V1Lease } from "@kubernetes/client-node";
-import { Table } from "../../engine/cluster/table";
-import { ConflictError } from "../../engine/errors";
-import { NAMESPACE } from "../../engine/marks";
+import { Table } from "../../engine/domain/table";
+import { ConflictError } from "../../engine/domain/errors";
+import { NAMESPACE } from "../../engine/domain/marks";
 import type { Lease } from "../../engine/ports/cluster";
 import type { Cache } from "./cache";
 import { bodyOf } from "./connection/answers";

@@ -1,6 +1,6 @@
 import type { V1ObjectMeta } from "@kubernetes/client-node";
-import { ROOM_FOR_SURGE } from "../../engine/cluster/largest";
-import { UserError } from "../../engine/errors";
+import { ROOM_FOR_SURGE } from "../../engine/domain/largest";
+import { UserError } from "../../engine/domain/errors";
 import { bodyOf } from "./connection/answers";
 import type { Raw } from "./connection/answers";
 import type { Transport } from "./connection/transport";

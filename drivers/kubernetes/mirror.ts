@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Table } from "../../engine/cluster/table";
+import type { Table } from "../../engine/domain/table";
 
 export interface Entry<Row> {
   readonly uid: string;

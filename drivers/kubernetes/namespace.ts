@@ -1,4 +1,4 @@
-import { NAMESPACE, NAMESPACE_LABELS } from "../../engine/marks";
+import { NAMESPACE, NAMESPACE_LABELS } from "../../engine/domain/marks";
 import { bodyOf } from "./connection/answers";
 import type { Answer } from "./connection/answers";
 import type { Call, Transport } from "./connection/transport";

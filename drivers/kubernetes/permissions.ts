@@ -3,7 +3,7 @@ import type {
   V1SelfSubjectAccessReview,
   V1SelfSubjectRulesReview,
 } from "@kubernetes/client-node";
-import { NAMESPACE } from "../../engine/marks";
+import { NAMESPACE } from "../../engine/domain/marks";
 import type { Permission } from "../../engine/ports/cluster";
 import { bodyOf } from "./connection/answers";
 import type { Transport } from "./connection/transport";

@@ -1,5 +1,5 @@
 import type { V1ConfigMap } from "@kubernetes/client-node";
-import type { StoredRecord } from "../../engine/cluster/objects";
+import type { StoredRecord } from "../../engine/domain/objects";
 import type { KeyChanges } from "../../engine/ports/cluster";
 import type { Cache } from "./cache";
 import { bodyOf, statusOf } from "./connection/answers";

@@ -1,7 +1,7 @@
 import type { V1ConfigMap } from "@kubernetes/client-node";
-import { LARGEST } from "../../engine/cluster/largest";
-import type { StoredRecord } from "../../engine/cluster/objects";
-import { NAMESPACE } from "../../engine/marks";
+import { LARGEST } from "../../engine/domain/largest";
+import type { StoredRecord } from "../../engine/domain/objects";
+import { NAMESPACE } from "../../engine/domain/marks";
 import type { Raw } from "./connection/answers";
 import { slimNode } from "./slim/nodes";
 import { slimPod } from "./slim/pods";

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import type { V1Pod } from "@kubernetes/client-node";
-import type { Node } from "../../engine/cluster/objects";
-import { NAMESPACE, UPGRADE_LABEL } from "../../engine/marks";
+import type { Node } from "../../engine/domain/objects";
+import { NAMESPACE, UPGRADE_LABEL } from "../../engine/domain/marks";
 import type { UpgradeOrder } from "../../engine/ports/cluster";
 import { PREPARE_SCRIPT, SWAP_SCRIPT } from "./upgrade-scripts";
 

@@ -1,6 +1,6 @@
 import type { V1RuleWithOperations, V1Service, V1ValidatingWebhook } from "@kubernetes/client-node";
-import { selectorOf } from "../../engine/cluster/matching";
-import { qualifiedName } from "../../engine/cluster/objects";
+import { selectorOf } from "../../engine/domain/matching";
+import { qualifiedName } from "../../engine/domain/objects";
 import type { FailClosedWebhook } from "../../engine/ports/cluster";
 import { bodyOf } from "./connection/answers";
 import type { Transport } from "./connection/transport";

@@ -1,15 +1,15 @@
 // Machines that belong to no cloud group, such as bare metal. All that is known of them is their Nodes.
-import { matches } from "../../engine/cluster/matching";
-import type { Node } from "../../engine/cluster/objects";
-import type { ClusterState } from "../../engine/cluster/state";
-import { UserError } from "../../engine/errors";
-import type { Finding } from "../../engine/findings";
-import { CONTROL_PLANE_LABEL, POOL_LABEL, ZONE_LABEL } from "../../engine/marks";
+import { matches } from "../../engine/domain/matching";
+import type { Node } from "../../engine/domain/objects";
+import type { ClusterState } from "../../engine/domain/cluster-state";
+import { UserError } from "../../engine/domain/errors";
+import type { Finding } from "../../engine/domain/findings";
+import { CONTROL_PLANE_LABEL, POOL_LABEL, ZONE_LABEL } from "../../engine/domain/marks";
 import { kubeProxyMismatch, tupleMismatch } from "../../engine/planner/proof";
 import type { Cloud, Group, Instance } from "../../engine/ports/cloud";
 import type { Cluster } from "../../engine/ports/cluster";
 import { ifAny, listed, referencesTo } from "../../engine/preflight/phrases";
-import type { CloudRef, PoolSpec } from "../../engine/spec";
+import type { CloudRef, PoolSpec } from "../../engine/domain/spec";
 
 const GROUP = "machines";
 

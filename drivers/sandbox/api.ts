@@ -1,7 +1,7 @@
 // What the sandbox's cloud accepts and answers over HTTP.
 import { join } from "node:path";
-import type { Labels, Taint } from "../../engine/cluster/objects";
-import type { VersionTuple } from "../../engine/spec";
+import type { Labels, Taint } from "../../engine/domain/objects";
+import type { VersionTuple } from "../../engine/domain/spec";
 
 export interface TemplateContent {
   readonly owner: string;

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { type IncomingMessage, request } from "node:http";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
-import { ConflictError, messageOf, TransientError, UserError } from "../../engine/errors";
+import { ConflictError, messageOf, TransientError, UserError } from "../../engine/domain/errors";
 import { endpointFile } from "./api";
 import type * as api from "./api";
 

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { UserError } from "../../engine/errors";
-import type { Finding } from "../../engine/findings";
+import { UserError } from "../../engine/domain/errors";
+import type { Finding } from "../../engine/domain/findings";
 import type { Bounds, Cloud, Group } from "../../engine/ports/cloud";
 import { PROVIDER_PREFIX, SHUTDOWN_MS, type SandboxGroup } from "./api";
 import type { SandboxClient } from "./client";

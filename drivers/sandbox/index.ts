@@ -1,6 +1,6 @@
-import { UserError } from "../../engine/errors";
+import { UserError } from "../../engine/domain/errors";
 import type { Cloud } from "../../engine/ports/cloud";
-import type { CloudRef } from "../../engine/spec";
+import type { CloudRef } from "../../engine/domain/spec";
 import { SandboxClient } from "./client";
 import { SandboxCloud } from "./cloud";
 

@@ -2,9 +2,9 @@
 import type { TimedWait } from "../planner/decision";
 import type { Member } from "../planner/member";
 import type { Pass } from "../planner/pass";
-import { MINUTE, SECOND } from "../settings";
-import { isOutOfEtcd, isSound, quorumObjection, troublesOf } from "./health";
-import type { Trouble } from "./health";
+import { MINUTE, SECOND } from "../domain/settings";
+import { isOutOfEtcd, isSound, quorumObjection, troublesOf } from "../checks/control-plane";
+import type { Trouble } from "../checks/control-plane";
 
 /** A machine may join etcd before its Node registers, and one lost probe proves nothing. */
 const ORPHAN_PATIENCE = 10 * SECOND;

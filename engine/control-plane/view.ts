@@ -1,13 +1,13 @@
 // Keeps a recent report on the control plane during a run, and makes the run's changes to etcd.
-import type { Node } from "../cluster/objects";
-import { messageOf, TransientError } from "../errors";
-import { REVISION_LABEL } from "../marks";
+import type { Node } from "../domain/objects";
+import { messageOf, TransientError } from "../domain/errors";
+import { REVISION_LABEL } from "../domain/marks";
 import type { ControlPlaneAccess, ControlPlaneReport, EtcdMember } from "../ports/control-plane";
 import type { Environment } from "../ports/environment";
-import { SECOND } from "../settings";
-import type { PoolSpec } from "../spec";
-import { etcdMemberOn, isSound, quorumObjection } from "./health";
-import type { ControlPlaneFacts } from "./health";
+import { SECOND } from "../domain/settings";
+import type { PoolSpec } from "../domain/spec";
+import { etcdMemberOn, isSound, quorumObjection } from "../checks/control-plane";
+import type { ControlPlaneFacts } from "../checks/control-plane";
 
 const POLL = SECOND;
 const STALE_AFTER = 20 * SECOND;

@@ -1,11 +1,11 @@
 // Whether a pod's budget has room, worked out from the cache so that an eviction is rarely refused.
-import { qualifiedName } from "../cluster/objects";
-import type { Budget, Pod } from "../cluster/objects";
-import { SCALED_UP } from "../marks";
+import { qualifiedName } from "../domain/objects";
+import type { Budget, Pod } from "../domain/objects";
+import { SCALED_UP } from "../domain/marks";
 import type { World } from "../planner/world";
-import { MINUTE } from "../settings";
-import type { RolloutSettings } from "../settings";
-import { impliedBudget, isJobPod } from "./classify";
+import { MINUTE } from "../domain/settings";
+import type { RolloutSettings } from "../domain/settings";
+import { impliedBudget, isJobPod } from "../pods/classify";
 import { healthOf } from "./health";
 import type { Health } from "./health";
 

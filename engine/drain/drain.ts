@@ -1,12 +1,12 @@
 // One pass over a cordoned node's pods: evict those that may go now, and say what the others wait for.
-import { matchesNode, repellingTaint, tolerates } from "../cluster/matching";
-import { qualifiedName } from "../cluster/objects";
-import type { Node, Pod } from "../cluster/objects";
-import { CORDON } from "../marks";
+import { matchesNode, repellingTaint, tolerates } from "../domain/matching";
+import { qualifiedName } from "../domain/objects";
+import type { Node, Pod } from "../domain/objects";
+import { CORDON } from "../domain/marks";
 import type { Pass } from "../planner/pass";
 import type { Verdict } from "./allowance";
-import { classify } from "./classify";
-import type { Treatment } from "./classify";
+import { classify } from "../pods/classify";
+import type { Treatment } from "../pods/classify";
 import { raiseLoneReplica } from "./single-replica";
 import { blockedWait, budgetWait, podWait, returningWait } from "./waits";
 

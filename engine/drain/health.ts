@@ -1,8 +1,8 @@
-import type { Pod } from "../cluster/objects";
+import type { Pod } from "../domain/objects";
 import type { World } from "../planner/world";
-import type { Displacement } from "../records/journal";
-import { MINUTE } from "../settings";
-import { hasFinished } from "./classify";
+import type { Displacement } from "../domain/records/journal";
+import { MINUTE } from "../domain/settings";
+import { hasFinished } from "../pods/classify";
 
 export interface Health {
   readonly replicas: number;

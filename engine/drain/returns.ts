@@ -1,5 +1,5 @@
 // Pods that come back to a node that is being drained. They are told by UID, since clocks disagree.
-import type { Pod } from "../cluster/objects";
+import type { Pod } from "../domain/objects";
 
 const MOST_RETURNS = 3;
 

@@ -1,8 +1,8 @@
 // `singleReplica: scale-up`. The mark goes on in the same write as the count, so a crash cannot part them.
-import type { Pod } from "../cluster/objects";
-import { SCALED_UP } from "../marks";
+import type { Pod } from "../domain/objects";
+import { SCALED_UP } from "../domain/marks";
 import type { Pass } from "../planner/pass";
-import { canAddReplica } from "./lone-replica";
+import { canAddReplica } from "../pods/lone-replica";
 
 /** Starts a second replica beside a lone one. Returns whether the eviction must wait for that. */
 export function raiseLoneReplica({ course, world: { state }, sheet }: Pass, pod: Pod): boolean {

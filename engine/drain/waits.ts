@@ -1,11 +1,11 @@
 // What a drain says that it waits for, and for how long it will.
-import { qualifiedName } from "../cluster/objects";
-import type { Node, Pod } from "../cluster/objects";
-import { UNSCHEDULABLE_TAINT } from "../marks";
+import { qualifiedName } from "../domain/objects";
+import type { Node, Pod } from "../domain/objects";
+import { UNSCHEDULABLE_TAINT } from "../domain/marks";
 import type { TimedWait } from "../planner/decision";
 import type { Load } from "../planner/order";
 import type { Pass } from "../planner/pass";
-import { SECOND } from "../settings";
+import { SECOND } from "../domain/settings";
 import type { Verdict } from "./allowance";
 
 /** For causes that only a change of config mends: long enough for one that is under way, no more. */

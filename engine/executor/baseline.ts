@@ -1,8 +1,8 @@
-import { matches } from "../cluster/matching";
-import type { Pod } from "../cluster/objects";
-import type { ClusterState } from "../cluster/state";
+import { matches } from "../domain/matching";
+import type { Pod } from "../domain/objects";
+import type { ClusterState } from "../domain/cluster-state";
 import { fitsNowhere } from "../drain/health";
-import { REVISION_LABEL } from "../marks";
+import { REVISION_LABEL } from "../domain/marks";
 import type { Baseline } from "../planner/world";
 import type { FailClosedWebhook } from "../ports/cluster";
 

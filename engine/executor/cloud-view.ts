@@ -1,12 +1,12 @@
 // Keeps a recent reading of a pool's groups, and the ledgers in step with it.
-import { messageOf, TransientError, UserError } from "../errors";
+import { messageOf, TransientError, UserError } from "../domain/errors";
 import { reconcile } from "../planner/ledger";
 import { machineKey } from "../planner/world";
 import type { Course, Memory } from "../planner/world";
 import type { Group } from "../ports/cloud";
 import type { Environment } from "../ports/environment";
-import type { Ledger } from "../records/journal";
-import { SECOND } from "../settings";
+import type { Ledger } from "../domain/records/journal";
+import { SECOND } from "../domain/settings";
 
 export class CloudView {
   readonly ledgers = new Map<string, Ledger>();

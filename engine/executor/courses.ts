@@ -1,6 +1,6 @@
 // The courses that a run can be on. Each is a policy for the same planner.
 import type { Course } from "../planner/world";
-import type { Hold, Release } from "../records/journal";
+import type { Hold, Release } from "../domain/records/journal";
 import type { Purpose } from "./lease";
 import type { Situation } from "./situation";
 

@@ -1,4 +1,4 @@
-import { formatDuration } from "../plan-text";
+import { formatDuration } from "../report/plan-text";
 import type { Failure, TimedWait } from "../planner/decision";
 
 /** Times each wait by its key. A new run starts every clock afresh. */

@@ -1,10 +1,10 @@
 // Runs a pass's actions. Cluster writes are quick, and are awaited so that the next pass sees them. Cloud
 // calls and hooks go on in the background. A failure is not retried here: the planner asks again, or not.
 import pLimit from "p-limit";
-import { ConflictError, messageOf, TransientError } from "../errors";
+import { ConflictError, messageOf, TransientError } from "../domain/errors";
 import type { Action, TimedWait } from "../planner/decision";
 import { hookKey } from "../planner/hooks";
-import { SECOND } from "../settings";
+import { SECOND } from "../domain/settings";
 import { carryOut } from "./effects";
 import type { Stage } from "./effects";
 import { backoff, OUTAGE_PATIENCE } from "./retry";

@@ -1,10 +1,10 @@
 // The workloads that a run has touched, and how healthy each was before.
-import type { Pod } from "../cluster/objects";
-import type { ClusterState } from "../cluster/state";
-import { isFollowed } from "../drain/classify";
+import type { Pod } from "../domain/objects";
+import type { ClusterState } from "../domain/cluster-state";
+import { isFollowed } from "../pods/classify";
 import { fitsNowhere, healthOf } from "../drain/health";
 import type { Health, HealthView } from "../drain/health";
-import type { Displacement } from "../records/journal";
+import type { Displacement } from "../domain/records/journal";
 
 export class Displacements {
   /** Those being moved or not yet back: all that the planner looks at, and all that is stored. */

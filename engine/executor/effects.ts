@@ -1,17 +1,17 @@
 // Carries out one of the planner's actions, and notes in memory what the caches do not show yet.
-import { qualifiedName } from "../cluster/objects";
-import type { Node, Pod } from "../cluster/objects";
-import { staysOnNode } from "../drain/classify";
-import { ConflictError, TransientError } from "../errors";
-import { DRAINING, SCALED_UP } from "../marks";
+import { qualifiedName } from "../domain/objects";
+import type { Node, Pod } from "../domain/objects";
+import { staysOnNode } from "../pods/classify";
+import { ConflictError, TransientError } from "../domain/errors";
+import { DRAINING, SCALED_UP } from "../domain/marks";
 import type { Action, GroupAction, Termination } from "../planner/decision";
 import { hookKey } from "../planner/hooks";
 import { isSealed } from "../planner/node-marks";
 import { machineKey } from "../planner/world";
 import type { Environment } from "../ports/environment";
 import type { Bounds } from "../ports/cloud";
-import { SECOND } from "../settings";
-import type { PoolSpec } from "../spec";
+import { SECOND } from "../domain/settings";
+import type { PoolSpec } from "../domain/spec";
 import type { HeldLease } from "./lease";
 import type { Observer } from "./observer";
 import type { Scribe } from "./scribe";

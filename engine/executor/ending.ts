@@ -1,10 +1,10 @@
 // How a run's end is stored and told.
-import { UserError } from "../errors";
-import { counted, firstFew, formatDuration } from "../plan-text";
-import type { Outcome, Summary } from "../progress";
-import type { Journal } from "../records/journal";
-import type { Request } from "../records/pool-record";
-import type { Survey } from "../survey";
+import { UserError } from "../domain/errors";
+import { counted, firstFew, formatDuration } from "../report/plan-text";
+import type { Outcome, Summary } from "../domain/progress";
+import type { Journal } from "../domain/records/journal";
+import type { Request } from "../domain/records/pool-record";
+import type { PoolDiff } from "../domain/pool-diff";
 import type { Purpose } from "./lease";
 import { patiently } from "./retry";
 import type { Session } from "./session";
@@ -22,7 +22,7 @@ function partial(left: readonly { name: string; why?: string }[]): Verdict {
 }
 
 /** For a run that had nothing to do. */
-export function summaryOf({ spec, target, machines, skipped, held }: Survey, outdated: number): Summary {
+export function summaryOf({ spec, target, machines, skipped, held }: PoolDiff, outdated: number): Summary {
   const left = skipped.map(({ node, instance, why }) => ({ name: node?.name ?? instance.id, why }));
   const verdict: Verdict = held ? { outcome: "held", reason: held } : partial(left);
   const untouched = { added: 0, removed: 0, upgradedInPlace: 0, podsEvicted: 0, seconds: 0 };

@@ -1,13 +1,13 @@
 // Decides which course a run is on, as requests, time limits and failures come, and how the run ends.
-import { UserError } from "../errors";
+import { UserError } from "../domain/errors";
 import type { Decision } from "../planner";
 import type { Failure, TimedWait } from "../planner/decision";
 import type { Course } from "../planner/world";
 import type { Group } from "../ports/cloud";
-import type { Hold, Release, Run } from "../records/journal";
-import type { Request } from "../records/pool-record";
-import { MINUTE } from "../settings";
-import { parseVersion } from "../versions";
+import type { Hold, Release, Run } from "../domain/records/journal";
+import type { Request } from "../domain/records/pool-record";
+import { MINUTE } from "../domain/settings";
+import { parseVersion } from "../domain/versions";
 import { forwardCourse, homeRelease, isOnTrial, stopCourse, undoCourse } from "./courses";
 import type { Purpose } from "./lease";
 import type { Situation } from "./situation";

@@ -1,11 +1,11 @@
 // One run drives a pool at a time. The Lease also carries its progress, which so costs no extra request.
-import { ConflictError, TransientError, UserError } from "../errors";
+import { ConflictError, TransientError, UserError } from "../domain/errors";
 import { sleep } from "../ports/clock";
 import type { Lease } from "../ports/cluster";
 import type { Environment } from "../ports/environment";
-import type { Progress } from "../progress";
-import { MINUTE, SECOND } from "../settings";
-import type { PoolSpec } from "../spec";
+import type { Progress } from "../domain/progress";
+import { MINUTE, SECOND } from "../domain/settings";
+import type { PoolSpec } from "../domain/spec";
 import { patiently } from "./retry";
 
 const PROGRESS = "noderoll/progress";

@@ -1,11 +1,11 @@
 // One read-only pass of the planner over a situation.
-import { kubeProxyStep } from "../kube-proxy/next-step";
+import { kubeProxyStep } from "../rollout/kube-proxy";
 import { plan } from "../planner";
 import { limitsOf, shareOf } from "../planner/limits";
 import type { Member } from "../planner/member";
 import { inOrder } from "../planner/order";
 import type { Environment } from "../ports/environment";
-import type { Machine, Survey } from "../survey";
+import type { Machine, PoolDiff } from "../domain/pool-diff";
 import { forwardCourse, homeRelease, undoCourse } from "./courses";
 import type { Purpose } from "./lease";
 import { Observer } from "./observer";
@@ -39,7 +39,7 @@ export function hasUndoPending({ journal, request }: Situation): boolean {
   return journal.hold?.undo !== undefined || (request !== undefined && request.kind !== "pause");
 }
 
-export function look(situation: Situation, env: Environment, purpose: Purpose): Survey {
+export function look(situation: Situation, env: Environment, purpose: Purpose): PoolDiff {
   const { spec, journal, groups, stored, request } = situation;
   const { hold, release, previous, run, completed } = journal;
   const world = new Observer(env, situation).world();

@@ -1,5 +1,5 @@
 import { ControlPlaneView } from "../control-plane/view";
-import type { Run } from "../records/journal";
+import type { Run } from "../domain/records/journal";
 import { newMemory } from "../planner/world";
 import type { Memory, World } from "../planner/world";
 import type { FailClosedWebhook } from "../ports/cluster";

@@ -1,6 +1,6 @@
-import { formatDuration } from "../plan-text";
+import { formatDuration } from "../report/plan-text";
 import type { Clock } from "../ports/clock";
-import { SECOND } from "../settings";
+import { SECOND } from "../domain/settings";
 import { StoppedError } from "./lease";
 import { OUTAGE_PATIENCE } from "./retry";
 

@@ -1,7 +1,7 @@
 import type { Environment } from "../ports/environment";
-import type { Summary } from "../progress";
-import { poolRecordName, requestIn } from "../records/pool-record";
-import type { Request } from "../records/pool-record";
+import type { Summary } from "../domain/progress";
+import { poolRecordName, requestIn } from "../domain/records/pool-record";
+import type { Request } from "../domain/records/pool-record";
 import type { HeldLease } from "./lease";
 import { Wakeup } from "./wakeup";
 

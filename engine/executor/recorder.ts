@@ -1,15 +1,15 @@
 // The story of a run, kept as it happens: for progress, the summary, the report and the next forecast.
-import { qualifiedName } from "../cluster/objects";
-import type { Pod } from "../cluster/objects";
-import type { ClusterState } from "../cluster/state";
-import { impliedBudget } from "../drain/classify";
+import { qualifiedName } from "../domain/objects";
+import type { Pod } from "../domain/objects";
+import type { ClusterState } from "../domain/cluster-state";
+import { impliedBudget } from "../pods/classify";
 import type { Health } from "../drain/health";
 import type { Decision } from "../planner";
 import type { Member } from "../planner/member";
 import { machineKey } from "../planner/world";
-import type { History, NodeHistory, Reason, Step, Wait, WorkloadHistory } from "../progress";
-import type { Displacement, Journal } from "../records/journal";
-import { SECOND } from "../settings";
+import type { History, NodeHistory, Reason, Step, Wait, WorkloadHistory } from "../domain/progress";
+import type { Displacement, Journal } from "../domain/records/journal";
+import { SECOND } from "../domain/settings";
 
 /** Past this many samples of a workload's Ready count, only new lows are kept. */
 const MOST_SAMPLES = 400;

@@ -1,12 +1,12 @@
 // Tells people how a run is going. Pulumi repeats every line at the end, so they are few.
-import { formatDuration, formatEstimate } from "../plan-text";
+import { formatDuration, formatEstimate } from "../report/plan-text";
 import type { Decision } from "../planner";
 import type { TimedWait } from "../planner/decision";
 import type { Course } from "../planner/world";
 import type { Environment } from "../ports/environment";
-import type { Notice, Progress, Wait } from "../progress";
-import type { Journal } from "../records/journal";
-import { MINUTE, SECOND } from "../settings";
+import type { Notice, Progress, Wait } from "../domain/progress";
+import type { Journal } from "../domain/records/journal";
+import { MINUTE, SECOND } from "../domain/settings";
 import type { HeldLease } from "./lease";
 import type { Recorder } from "./recorder";
 

@@ -1,7 +1,7 @@
-import { TransientError } from "../errors";
+import { TransientError } from "../domain/errors";
 import { sleep } from "../ports/clock";
 import type { Clock } from "../ports/clock";
-import { MINUTE, SECOND } from "../settings";
+import { MINUTE, SECOND } from "../domain/settings";
 
 /** How long the cluster or the cloud may fail before a run gives up. */
 export const OUTAGE_PATIENCE = 5 * MINUTE;

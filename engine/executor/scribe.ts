@@ -1,11 +1,11 @@
 // Writes a run's progress to the cluster, one write at a time.
-import { UserError } from "../errors";
+import { UserError } from "../domain/errors";
 import type { Environment } from "../ports/environment";
-import type { History } from "../progress";
-import { writeHistory } from "../records/history";
-import type { Journal } from "../records/journal";
-import { writeJournal } from "../records/pool-record";
-import type { Request } from "../records/pool-record";
+import type { History } from "../domain/progress";
+import { writeHistory } from "../domain/records/history";
+import type { Journal } from "../domain/records/journal";
+import { writeJournal } from "../domain/records/pool-record";
+import type { Request } from "../domain/records/pool-record";
 import type { Helm } from "./helm";
 import type { Observer } from "./observer";
 import type { Recorder } from "./recorder";

@@ -1,7 +1,7 @@
 // The loop: observe, plan, act, and sleep until something changes.
-import type { Pod } from "../cluster/objects";
-import { TransientError, UserError } from "../errors";
-import { DRAINING } from "../marks";
+import type { Pod } from "../domain/objects";
+import { TransientError, UserError } from "../domain/errors";
+import { DRAINING } from "../domain/marks";
 import { plan } from "../planner";
 import type { Decision } from "../planner";
 import { hasFailed } from "../planner/arrivals";
@@ -10,10 +10,10 @@ import { machineKey } from "../planner/world";
 import type { Course, World } from "../planner/world";
 import type { FailClosedWebhook } from "../ports/cluster";
 import type { Environment } from "../ports/environment";
-import { poolRecordName, requestIn } from "../records/pool-record";
-import type { Request } from "../records/pool-record";
-import { MINUTE, SECOND } from "../settings";
-import type { PoolSpec } from "../spec";
+import { poolRecordName, requestIn } from "../domain/records/pool-record";
+import type { Request } from "../domain/records/pool-record";
+import { MINUTE, SECOND } from "../domain/settings";
+import type { PoolSpec } from "../domain/spec";
 import { Deadlines } from "./deadlines";
 import { Dispatcher } from "./dispatcher";
 import type { Stage } from "./effects";

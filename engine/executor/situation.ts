@@ -1,14 +1,14 @@
 // Joins what a pool is declared to be with what its journal and its groups say, as a run would begin it.
-import { UserError } from "../errors";
-import { REVISION_LABEL } from "../marks";
+import { UserError } from "../domain/errors";
+import { REVISION_LABEL } from "../domain/marks";
 import type { Course } from "../planner/world";
 import type { Group } from "../ports/cloud";
 import type { Environment } from "../ports/environment";
-import { CLAIMS_RECORD, claimsIn } from "../records/claims";
-import type { Journal, Release } from "../records/journal";
-import { journalIn, poolRecordName, requestIn } from "../records/pool-record";
-import type { Request } from "../records/pool-record";
-import type { PoolSpec } from "../spec";
+import { CLAIMS_RECORD, claimsIn } from "../domain/records/claims";
+import type { Journal, Release } from "../domain/records/journal";
+import { journalIn, poolRecordName, requestIn } from "../domain/records/pool-record";
+import type { Request } from "../domain/records/pool-record";
+import type { PoolSpec } from "../domain/spec";
 import { patiently } from "./retry";
 
 /** The one group that the driver of a pool given by a node selector answers for. */

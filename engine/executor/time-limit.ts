@@ -1,8 +1,8 @@
 // When a run must stop starting drains: its `maxDuration`, its credentials' expiry, its maintenance window.
 import { Cron } from "croner";
-import { formatDuration } from "../plan-text";
-import { MINUTE } from "../settings";
-import type { MaintenanceWindow, RolloutSettings } from "../settings";
+import { formatDuration } from "../report/plan-text";
+import { MINUTE } from "../domain/settings";
+import type { MaintenanceWindow, RolloutSettings } from "../domain/settings";
 
 /** Windows that follow one another this many times count as always open. */
 const MOST_CHAINED = 200;

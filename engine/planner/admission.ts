@@ -1,5 +1,5 @@
 // Which queued nodes are cordoned now: the sliding window.
-import type { Node } from "../cluster/objects";
+import type { Node } from "../domain/objects";
 import { canSpare, leavesFirst } from "../control-plane/planning";
 import { blockedWait } from "../drain/waits";
 import type { Trust } from "./canary";

@@ -1,6 +1,6 @@
 // Machines on their way in: what they still lack, and when to give up on them.
-import { formatDuration } from "../plan-text";
-import { MINUTE } from "../settings";
+import { formatDuration } from "../report/plan-text";
+import { MINUTE } from "../domain/settings";
 import { passHook } from "./hooks";
 import type { Member } from "./member";
 import type { Pass } from "./pass";

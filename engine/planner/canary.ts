@@ -1,6 +1,6 @@
 // How far the new revision is trusted. First one node must come up on it. Then the pods of one drained
 // node must run on it, through the soak. In blue-green, the soak comes after every node has been drained.
-import { isFollowed } from "../drain/classify";
+import { isFollowed } from "../pods/classify";
 import { isBroken } from "./member";
 import type { Member } from "./member";
 import { loadOf } from "./order";

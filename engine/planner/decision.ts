@@ -1,12 +1,12 @@
 // The planner's output: what to do now, and what everything else is waiting for.
-import type { Autoscaler, Budget, Node, Pod, Workload } from "../cluster/objects";
+import type { Autoscaler, Budget, Node, Pod, Workload } from "../domain/objects";
 import type { Bounds, Instance, Vacancies } from "../ports/cloud";
 import type { NodeChange, UpgradeOrder } from "../ports/cluster";
 import type { EtcdMember } from "../ports/control-plane";
 import type { HookCall } from "../ports/environment";
-import type { Step, Wait } from "../progress";
-import type { Run } from "../records/journal";
-import type { Hook } from "../settings";
+import type { Step, Wait } from "../domain/progress";
+import type { Run } from "../domain/records/journal";
+import type { Hook } from "../domain/settings";
 
 export interface Termination {
   readonly instance: Instance;

@@ -1,8 +1,8 @@
 // A cordoned node's way out. The first step that is not finished ends its pass.
-import type { Node } from "../cluster/objects";
+import type { Node } from "../domain/objects";
 import { canSpare } from "../control-plane/planning";
 import { drainNode } from "../drain/drain";
-import { lingeringVolumes } from "../drain/volumes";
+import { lingeringVolumes } from "../pods/volumes";
 import { clusterSlotWait, drainsInCluster } from "./gates";
 import { passHook } from "./hooks";
 import { upgradeInPlace, upgradePodOn } from "./in-place";

@@ -1,6 +1,6 @@
 // Conditions in the wider cluster that hold back new drains.
-import type { ClusterState } from "../cluster/state";
-import { countOf } from "../settings";
+import type { ClusterState } from "../domain/cluster-state";
+import { countOf } from "../domain/settings";
 import type { TimedWait } from "./decision";
 import { drainMarkOf } from "./node-marks";
 import type { Pass } from "./pass";

@@ -1,4 +1,4 @@
-import type { Node } from "../cluster/objects";
+import type { Node } from "../domain/objects";
 import type { HookCall } from "../ports/environment";
 import type { Blame } from "./decision";
 import type { Member } from "./member";

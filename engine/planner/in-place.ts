@@ -1,8 +1,8 @@
 // The steps that take the place of termination when a drained node is upgraded where it stands.
-import type { Node, Pod } from "../cluster/objects";
-import { isUpgradePod } from "../drain/classify";
-import { UPGRADE_LABEL } from "../marks";
-import { MINUTE } from "../settings";
+import type { Node, Pod } from "../domain/objects";
+import { isUpgradePod } from "../pods/classify";
+import { UPGRADE_LABEL } from "../domain/marks";
+import { MINUTE } from "../domain/settings";
 import { passHook } from "./hooks";
 import type { Member } from "./member";
 import type { Pass } from "./pass";

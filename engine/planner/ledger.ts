@@ -1,7 +1,7 @@
 // No cloud offers compare-and-swap on a group's size, and an autoscaler may change it at any time. The
 // ledger tells our surge from their changes, so that we give back only what we added.
 import type { Bounds, Group } from "../ports/cloud";
-import type { Ledger } from "../records/journal";
+import type { Ledger } from "../domain/records/journal";
 import { shareOf } from "./limits";
 import type { Course } from "./world";
 

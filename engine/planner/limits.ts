@@ -1,5 +1,5 @@
-import { countOf } from "../settings";
-import type { PoolSpec } from "../spec";
+import { countOf } from "../domain/settings";
+import type { PoolSpec } from "../domain/spec";
 
 export interface Limits {
   readonly size: number;

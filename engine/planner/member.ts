@@ -1,12 +1,12 @@
 // One machine of the pool, judged: does it work, and should it leave?
-import { matches } from "../cluster/matching";
-import type { Node } from "../cluster/objects";
-import { controlPlaneGap } from "../control-plane/health";
-import { holdsLocalVolume } from "../drain/volumes";
-import { AUTOSCALER_DELETING_TAINT, DO_NOT_DISRUPT, REPLACE, REVISION_LABEL } from "../marks";
+import { matches } from "../domain/matching";
+import type { Node } from "../domain/objects";
+import { controlPlaneGap } from "../checks/control-plane";
+import { holdsLocalVolume } from "../pods/volumes";
+import { AUTOSCALER_DELETING_TAINT, DO_NOT_DISRUPT, REPLACE, REVISION_LABEL } from "../domain/marks";
 import type { Group, Instance } from "../ports/cloud";
-import type { Reason } from "../progress";
-import { MINUTE } from "../settings";
+import type { Reason } from "../domain/progress";
+import { MINUTE } from "../domain/settings";
 import { hookKey } from "./hooks";
 import { drainMarkOf, isSealed } from "./node-marks";
 import type { DrainMark } from "./node-marks";

@@ -1,5 +1,5 @@
 // Marks on Nodes. Each one records what we changed, so that only our own changes are ever undone.
-import type { Node, Taint } from "../cluster/objects";
+import type { Node, Taint } from "../domain/objects";
 import {
   DRAINING,
   EXCLUDE_FROM_BALANCERS,
@@ -9,9 +9,9 @@ import {
   SCALE_DOWN_DISABLED,
   SHIELDED,
   TERMINATING,
-} from "../marks";
+} from "../domain/marks";
 import type { NodeChange } from "../ports/cluster";
-import type { Reason } from "../progress";
+import type { Reason } from "../domain/progress";
 import type { Sheet } from "./decision";
 
 export interface DrainMark {

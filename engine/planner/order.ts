@@ -1,7 +1,7 @@
 // Which nodes leave first.
-import type { Node, Pod } from "../cluster/objects";
-import { classify, isFollowed } from "../drain/classify";
-import { localDataOn } from "../drain/volumes";
+import type { Node, Pod } from "../domain/objects";
+import { classify, isFollowed } from "../pods/classify";
+import { localDataOn } from "../pods/volumes";
 import { isBroken } from "./member";
 import type { Member } from "./member";
 import type { Course, World } from "./world";

@@ -1,12 +1,12 @@
 // When a node on the target revision counts as working.
-import { matchesNode, repellingTaint } from "../cluster/matching";
-import { qualifiedName } from "../cluster/objects";
-import type { DaemonSet, Node, Pod, Taint } from "../cluster/objects";
-import { staticKubeProxyAmong } from "../kube-proxy/static-pod";
-import { UNSCHEDULABLE_TAINT } from "../marks";
+import { matchesNode, repellingTaint } from "../domain/matching";
+import { qualifiedName } from "../domain/objects";
+import type { DaemonSet, Node, Pod, Taint } from "../domain/objects";
+import { staticKubeProxyAmong } from "../pods/static-kube-proxy";
+import { UNSCHEDULABLE_TAINT } from "../domain/marks";
 import type { Group } from "../ports/cloud";
-import type { VersionTuple } from "../spec";
-import { sameRuntime, sameVersion, tagOfImage } from "../versions";
+import type { VersionTuple } from "../domain/spec";
+import { sameRuntime, sameVersion, tagOfImage } from "../domain/versions";
 import type { Course, World } from "./world";
 
 const STARTUP_TAINT =

@@ -1,5 +1,5 @@
 // Pacing by recovery: a node's turn is not over until the workloads moved off it are as healthy as they were.
-import { qualifiedName } from "../cluster/objects";
+import { qualifiedName } from "../domain/objects";
 import type { Health } from "../drain/health";
 import type { Pass } from "./pass";
 import type { Roster } from "./roster";

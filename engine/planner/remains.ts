@@ -1,9 +1,9 @@
 // After a termination: wait until the machine is off, free what it still holds, and delete its Node.
-import type { Node } from "../cluster/objects";
-import { staysOnNode } from "../drain/classify";
-import { lingeringVolumes } from "../drain/volumes";
-import { OUT_OF_SERVICE_TAINT } from "../marks";
-import { MINUTE } from "../settings";
+import type { Node } from "../domain/objects";
+import { staysOnNode } from "../pods/classify";
+import { lingeringVolumes } from "../pods/volumes";
+import { OUT_OF_SERVICE_TAINT } from "../domain/marks";
+import { MINUTE } from "../domain/settings";
 import { drainMarkOf, isSealed } from "./node-marks";
 import type { Pass } from "./pass";
 import { machineKey } from "./world";

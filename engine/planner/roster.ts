@@ -1,10 +1,10 @@
 // The pool's machines, each matched with its Node and sorted into those that stay and those that leave.
-import type { Node } from "../cluster/objects";
+import type { Node } from "../domain/objects";
 import { upgradePodOn } from "./in-place";
-import { TERMINATING } from "../marks";
+import { TERMINATING } from "../domain/marks";
 import type { Group, Instance } from "../ports/cloud";
-import type { Ledger } from "../records/journal";
-import { countOf } from "../settings";
+import type { Ledger } from "../domain/records/journal";
+import { countOf } from "../domain/settings";
 import { limitsOf } from "./limits";
 import { exemption, isBroken, isOutdated, isPrecious, judge, upgradesInPlace } from "./member";
 import type { Member } from "./member";

@@ -1,6 +1,6 @@
 // The marks that a pool's nodes carry for as long as its rollout lasts, and no longer.
-import { hasFinished } from "../drain/classify";
-import { POOL_LABEL, REVISION_LABEL } from "../marks";
+import { hasFinished } from "../pods/classify";
+import { POOL_LABEL, REVISION_LABEL } from "../domain/marks";
 import { returnToService, upgradePodOn } from "./in-place";
 import { isSealed, steeringTaintOf } from "./node-marks";
 import type { Pass } from "./pass";

@@ -1,11 +1,11 @@
 // The planner's whole input: where to go (the course) and how things stand (the world).
-import type { ClusterState } from "../cluster/state";
-import type { ControlPlaneFacts } from "../control-plane/health";
+import type { ClusterState } from "../domain/cluster-state";
+import type { ControlPlaneFacts } from "../checks/control-plane";
 import { Returns } from "../drain/returns";
 import type { Group, Instance } from "../ports/cloud";
-import type { Progress } from "../progress";
-import type { Ledger, Release, Run } from "../records/journal";
-import type { PoolSpec } from "../spec";
+import type { Progress } from "../domain/progress";
+import type { Ledger, Release, Run } from "../domain/records/journal";
+import type { PoolSpec } from "../domain/spec";
 
 export interface Course {
   readonly spec: PoolSpec;

@@ -1,6 +1,6 @@
-import type { Resources } from "../cluster/objects";
-import type { Finding } from "../findings";
-import type { PoolSpec } from "../spec";
+import type { Resources } from "../domain/objects";
+import type { Finding } from "../domain/findings";
+import type { PoolSpec } from "../domain/spec";
 
 export interface Instance {
   readonly id: string;

@@ -8,8 +8,8 @@ import type {
   StoredRecord,
   Taint,
   Workload,
-} from "../cluster/objects";
-import type { ClusterState } from "../cluster/state";
+} from "../domain/objects";
+import type { ClusterState } from "../domain/cluster-state";
 import type { ControlPlaneAccess } from "./control-plane";
 
 /** `null` removes a key. */

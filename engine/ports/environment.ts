@@ -1,5 +1,5 @@
-import type { Notice } from "../progress";
-import type { Hook } from "../settings";
+import type { Notice } from "../domain/progress";
+import type { Hook } from "../domain/settings";
 import type { Clock } from "./clock";
 import type { Cloud } from "./cloud";
 import type { Cluster } from "./cluster";

@@ -1,27 +1,27 @@
 // Services that a drain can take down although no budget is broken.
-import { matches } from "../cluster/matching";
-import type { Pod } from "../cluster/objects";
-import { isJobPod } from "../drain/classify";
-import { canAddReplica } from "../drain/lone-replica";
-import type { Finding } from "../findings";
-import { firstFew } from "../plan-text/words";
+import { matches } from "../domain/matching";
+import type { Pod } from "../domain/objects";
+import { isJobPod } from "../pods/classify";
+import { canAddReplica } from "../pods/lone-replica";
+import type { Finding } from "../domain/findings";
+import { firstFew } from "../domain/words";
 import type { FailClosedWebhook } from "../ports/cluster";
 import { isLive } from "./budget-terms";
 import { groupBy, podsOf, workloadsOf } from "./moves";
 import type { Move } from "./moves";
 import { ifAny, listed, referencesTo, workloadName } from "./phrases";
-import type { Scope } from "./scope";
+import type { Context } from "./context";
 
-function isCovered(pod: Pod, { spec, state }: Scope): boolean {
+function isCovered(pod: Pod, { spec, state }: Context): boolean {
   return spec.settings.singleReplica === "scale-up" && canAddReplica(pod, state);
 }
 
-export function unguardedFindings(scope: Scope, moves: readonly Move[]): Finding[] {
-  const { state, spec } = scope;
+export function unguardedFindings(context: Context, moves: readonly Move[]): Finding[] {
+  const { state, spec } = context;
   const serving = podsOf(moves).filter((pod) => pod.ready && pod.workload && !isJobPod(pod));
   const replicasOf = (key: string): number =>
     state.workloads.get(key)?.replicas ?? state.podsByWorkload.get(key).length;
-  const lone = serving.filter((pod) => replicasOf(pod.workload ?? "") === 1 && !isCovered(pod, scope));
+  const lone = serving.filter((pod) => replicasOf(pod.workload ?? "") === 1 && !isCovered(pod, context));
   const unbudgeted = serving.filter(
     (pod) => replicasOf(pod.workload ?? "") > 1 && state.budgetKeysOf(pod).length === 0,
   );
@@ -47,20 +47,20 @@ export function unguardedFindings(scope: Scope, moves: readonly Move[]): Finding
 }
 
 export function webhookFindings(
-  scope: Scope,
+  context: Context,
   moves: readonly Move[],
   webhooks: readonly FailClosedWebhook[],
 ): Finding[] {
   if (webhooks.length === 0) return [];
   const moving = new Set(moves.map(({ pod }) => pod.uid));
-  const serving = groupBy(scope.state.pods.values(), (pod) =>
+  const serving = groupBy(context.state.pods.values(), (pod) =>
     pod.ready && isLive(pod) ? [pod.namespace] : [],
   );
   const exposed = webhooks.flatMap((webhook) => {
     const [pod, ...others] = (serving.get(webhook.namespace) ?? []).filter(({ labels }) =>
       matches(webhook.backends, labels),
     );
-    return pod && others.length === 0 && moving.has(pod.uid) && !isCovered(pod, scope)
+    return pod && others.length === 0 && moving.has(pod.uid) && !isCovered(pod, context)
       ? { name: webhook.name, pod }
       : [];
   });

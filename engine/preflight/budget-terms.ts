@@ -1,9 +1,9 @@
 // The disruption controller's sums, for a budget whose pods have all come up.
-import type { Budget, Pod } from "../cluster/objects";
-import type { ClusterState } from "../cluster/state";
-import { hasFinished, impliedBudget } from "../drain/classify";
-import { countOf } from "../settings";
-import type { Amount } from "../settings";
+import type { Budget, Pod } from "../domain/objects";
+import type { ClusterState } from "../domain/cluster-state";
+import { hasFinished, impliedBudget } from "../pods/classify";
+import { countOf } from "../domain/settings";
+import type { Amount } from "../domain/settings";
 import { groupBy } from "./moves";
 
 export function isLive(pod: Pod): boolean {

@@ -1,13 +1,13 @@
-import { qualifiedName } from "../cluster/objects";
-import type { Budget, Pod } from "../cluster/objects";
-import { canAddReplica } from "../drain/lone-replica";
-import type { Finding } from "../findings";
-import { counted, firstFew } from "../plan-text/words";
+import { qualifiedName } from "../domain/objects";
+import type { Budget, Pod } from "../domain/objects";
+import { canAddReplica } from "../pods/lone-replica";
+import type { Finding } from "../domain/findings";
+import { counted, firstFew } from "../domain/words";
 import { expectedPods, isLive, isUncountable, mustStay, termsOf } from "./budget-terms";
 import { groupBy, hasOperator, podsOf, severityFor, workloadsOf } from "./moves";
 import type { Move } from "./moves";
 import { ifAny, listed, referencesTo, workloadName } from "./phrases";
-import type { Scope } from "./scope";
+import type { Context } from "./context";
 
 /** A budget that stands in the way of some pods. */
 interface Obstacle {
@@ -28,7 +28,7 @@ function ownersOf(pods: readonly Pod[]): string {
  * An operator guards its primary, or a node's last copy of some data, with a budget that allows nothing, and
  * lifts it once it sees the cordon. Longhorn has one pod for each; a database has other replicas to promote.
  */
-function isOperatorsGuard(pod: Pod, guarded: readonly Pod[], { state }: Scope): boolean {
+function isOperatorsGuard(pod: Pod, guarded: readonly Pod[], { state }: Context): boolean {
   const { workload = "" } = pod;
   if (workload.startsWith("InstanceManager.longhorn.io/")) return true;
   return (
@@ -40,9 +40,9 @@ function obstacleIn(
   budget: Budget,
   moving: readonly Pod[],
   all: readonly Pod[],
-  scope: Scope,
+  context: Context,
 ): Obstacle | undefined {
-  const { state, spec, journal } = scope;
+  const { state, spec, journal } = context;
   const name = `${qualifiedName(budget)} (${termsOf(budget)})`;
   const guarded = moving.filter(({ ready }) => ready || !budget.evictsUnhealthy);
   const ready = guarded.filter((pod) => pod.ready);
@@ -67,7 +67,7 @@ function obstacleIn(
       mustStay(budget, expected + 1) <= expected && ready.every((pod) => canAddReplica(pod, state));
     if (scaleUpHelps && spec.settings.singleReplica === "scale-up") return undefined;
     const detail = `${name} keeps ${floor} of the ${counted(expected, "pod")} of ${ownersOf(all)}`;
-    if (ready.every((pod) => isOperatorsGuard(pod, all, scope)))
+    if (ready.every((pod) => isOperatorsGuard(pod, all, context)))
       return { kind: "operator", budget, pods: ready, detail, passing: true };
     return { kind: "never", budget, pods: ready, detail, scaleUpHelps };
   }
@@ -97,7 +97,7 @@ function obstacleIn(
 }
 
 function report(
-  scope: Scope,
+  context: Context,
   code: string,
   obstacles: readonly Obstacle[],
   headline: (pods: string) => string,
@@ -113,7 +113,7 @@ function report(
     code,
     severity: severityFor(
       lasting.flatMap((obstacle) => obstacle.pods),
-      scope,
+      context,
     ),
     message: `${headline(listed("pod", pods))}: ${firstFew(details)}`,
     fix,
@@ -125,19 +125,19 @@ function report(
   }));
 }
 
-function overlaps(scope: Scope, pods: readonly Pod[]): Finding[] {
-  const budgets = pods.flatMap((pod) => scope.state.budgetsOf(pod));
+function overlaps(context: Context, pods: readonly Pod[]): Finding[] {
+  const budgets = pods.flatMap((pod) => context.state.budgetsOf(pod));
   return ifAny(pods, (first) => ({
     code: "budget-overlap",
-    severity: severityFor(pods, scope),
-    message: `more than one PodDisruptionBudget selects ${listed("pod", pods)}, so the API server would refuse the eviction: ${qualifiedName(first)} is under ${scope.state.budgetKeysOf(first).toSorted().join(" and ")}`,
+    severity: severityFor(pods, context),
+    message: `more than one PodDisruptionBudget selects ${listed("pod", pods)}, so the API server would refuse the eviction: ${qualifiedName(first)} is under ${context.state.budgetKeysOf(first).toSorted().join(" and ")}`,
     fix: "narrow or delete budgets until each pod is under one",
     objects: [...referencesTo("PodDisruptionBudget", budgets), ...referencesTo("Pod", pods)],
   }));
 }
 
-export function budgetFindings(scope: Scope, moves: readonly Move[]): Finding[] {
-  const { state } = scope;
+export function budgetFindings(context: Context, moves: readonly Move[]): Finding[] {
+  const { state } = context;
   // The API server lets a pod that has not started go, whatever its budgets say.
   const started = podsOf(moves).filter(({ phase }) => phase !== "Pending");
   const underOne = started.filter((pod) => state.budgetKeysOf(pod).length === 1);
@@ -148,7 +148,7 @@ export function budgetFindings(scope: Scope, moves: readonly Move[]): Finding[] 
 
   const obstacles = [...moving.keys()].sort().flatMap((key) => {
     const budget = state.budgets.get(key);
-    return (budget && obstacleIn(budget, moving.get(key) ?? [], selected.get(key) ?? [], scope)) ?? [];
+    return (budget && obstacleIn(budget, moving.get(key) ?? [], selected.get(key) ?? [], context)) ?? [];
   });
   const ofKind = (kind: Obstacle["kind"]): Obstacle[] =>
     obstacles.filter((obstacle) => obstacle.kind === kind);
@@ -162,14 +162,14 @@ export function budgetFindings(scope: Scope, moves: readonly Move[]): Finding[] 
   ];
   return [
     ...report(
-      scope,
+      context,
       "budget-never-met",
       [...ofKind("never"), ...ofKind("uncountable")],
       (pods) => `${pods} can never be evicted`,
       remedies.filter(Boolean).join("; "),
     ),
     ...report(
-      scope,
+      context,
       "operator-budget",
       ofKind("operator"),
       (pods) =>
@@ -177,18 +177,18 @@ export function budgetFindings(scope: Scope, moves: readonly Move[]): Finding[] 
       "make sure that the operator acts on a cordoned node, or move the role away first",
     ),
     ...overlaps(
-      scope,
+      context,
       started.filter((pod) => state.budgetKeysOf(pod).length > 1),
     ),
     ...report(
-      scope,
+      context,
       "unhealthy-pods",
       ofKind("unhealthy"),
       (pods) => `a budget holds on to unhealthy ${pods} until the app recovers`,
       "mend the app, set unhealthyPodEvictionPolicy: AlwaysAllow on the budget, or set rollout.unhealthyPods to delete",
     ),
     ...report(
-      scope,
+      context,
       "budget-exhausted",
       ofKind("exhausted"),
       (pods) => `${pods} cannot be evicted until more replicas are Ready`,

@@ -1,6 +1,6 @@
 // Where the pods that a rule selects are, for rules that look past one node.
-import { matches } from "../cluster/matching";
-import type { Node, Pod, PodTerm } from "../cluster/objects";
+import { matches } from "../domain/matching";
+import type { Node, Pod, PodTerm } from "../domain/objects";
 
 export type Resident = readonly [pod: Pod, node: Node];
 

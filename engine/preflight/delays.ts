@@ -1,15 +1,15 @@
 // Pods that can make a drain outlast its deadline.
-import { tolerates } from "../cluster/matching";
-import type { Finding } from "../findings";
-import { CORDON, UNSCHEDULABLE_TAINT } from "../marks";
-import { formatDuration } from "../plan-text/words";
-import { SECOND } from "../settings";
+import { tolerates } from "../domain/matching";
+import type { Finding } from "../domain/findings";
+import { CORDON, UNSCHEDULABLE_TAINT } from "../domain/marks";
+import { formatDuration } from "../domain/words";
+import { SECOND } from "../domain/settings";
 import { podsOf } from "./moves";
 import type { Move } from "./moves";
 import { ifAny, listed, referencesTo } from "./phrases";
-import type { Scope } from "./scope";
+import type { Context } from "./context";
 
-export function delayFindings({ spec, disrupted }: Scope, allMoves: readonly Move[]): Finding[] {
+export function delayFindings({ spec, disrupted }: Context, allMoves: readonly Move[]): Finding[] {
   const { drainTimeoutMs, jobWaitMs } = spec.settings;
   const timeout = `rollout.drainTimeout (${formatDuration(drainTimeoutMs)})`;
   // On a broken node the drain waits for none of these.

@@ -1,9 +1,9 @@
 // Whether every pod has somewhere to run, after the rollout and during it.
-import { qualifiedName } from "../cluster/objects";
-import type { Node, Pod, PodTerm } from "../cluster/objects";
-import { isJobPod, isUnmanaged, staysOnNode } from "../drain/classify";
-import type { Finding } from "../findings";
-import { DRAINING, UNSCHEDULABLE_TAINT, ZONE_LABEL } from "../marks";
+import { qualifiedName } from "../domain/objects";
+import type { Node, Pod, PodTerm } from "../domain/objects";
+import { isJobPod, isUnmanaged, staysOnNode } from "../pods/classify";
+import type { Finding } from "../domain/findings";
+import { DRAINING, UNSCHEDULABLE_TAINT, ZONE_LABEL } from "../domain/marks";
 import { allowedDown } from "./budget-terms";
 import { selects } from "./census";
 import { localClaimsOf } from "./losses";
@@ -11,8 +11,8 @@ import { groupBy, hasOperator, isPinned, podsOf, severityFor } from "./moves";
 import type { Move } from "./moves";
 import { newNodesOf } from "./new-nodes";
 import { ifAny, listed, referencesTo } from "./phrases";
-import { staysInPlace } from "./scope";
-import type { Scope } from "./scope";
+import { staysInPlace } from "./context";
+import type { Context } from "./context";
 import { Seat, Seating } from "./seating";
 import type { Refusal } from "./seating";
 
@@ -20,7 +20,7 @@ interface Homeless extends Refusal {
   readonly pod: Pod;
 }
 
-function seatsOutside(vacated: ReadonlySet<string>, { state, machines }: Scope): Seat[] {
+function seatsOutside(vacated: ReadonlySet<string>, { state, machines }: Context): Seat[] {
   // A drain that an earlier run began ends with that node, or its replacement, in service.
   const returning = new Set(
     machines.map(({ node }) => node).filter((it) => it && DRAINING in it.annotations),
@@ -70,16 +70,16 @@ function placeAll(seating: Seating, pods: readonly Pod[]): Homeless[] {
   });
 }
 
-function homelessAfterwards(scope: Scope, moves: readonly Move[]): Homeless[] {
-  const { state } = scope;
+function homelessAfterwards(context: Context, moves: readonly Move[]): Homeless[] {
+  const { state } = context;
   const vacated = new Set(
-    scope.leavers.filter((leaver) => !staysInPlace(leaver, scope)).map(({ node }) => node.name),
+    context.leavers.filter((leaver) => !staysInPlace(leaver, context)).map(({ node }) => node.name),
   );
   const pods = podsOf(moves).filter(({ node = "" }) => vacated.has(node));
   if (pods.length === 0) return [];
 
   const twins = new Map<string, Seat>();
-  const newSeats = newNodesOf(scope).map(({ node, like, isTwin }) => {
+  const newSeats = newNodesOf(context).map(({ node, like, isTwin }) => {
     const seat = new Seat(
       node,
       state.podsByNode.get(like.name).filter((pod) => staysOnNode(pod, state)),
@@ -87,7 +87,7 @@ function homelessAfterwards(scope: Scope, moves: readonly Move[]): Homeless[] {
     if (isTwin) twins.set(like.name, seat);
     return seat;
   });
-  const seating = new Seating(state, [...newSeats, ...seatsOutside(vacated, scope)], vacated);
+  const seating = new Seating(state, [...newSeats, ...seatsOutside(vacated, context)], vacated);
   // Today's packing is known to work, so it is kept wherever it can be; a tight cluster is no finding.
   const displaced = inRounds(pods, (pod) => {
     const twin = twins.get(pod.node ?? "");
@@ -102,7 +102,7 @@ function isMadeForItsNode(pod: Pod): boolean {
 }
 
 /** Tells the refusals that the real scheduler would repeat from those that only this seating order may cause. */
-function certainty({ state }: Scope, mayFindRoom: boolean): (homeless: Homeless) => boolean {
+function certainty({ state }: Context, mayFindRoom: boolean): (homeless: Homeless) => boolean {
   const absent = new Map<PodTerm, boolean>();
   const isAbsent = (term: PodTerm): boolean => {
     if (!absent.has(term)) absent.set(term, ![...state.pods.values()].some((pod) => selects(term, pod)));
@@ -115,20 +115,20 @@ function certainty({ state }: Scope, mayFindRoom: boolean): (homeless: Homeless)
   };
 }
 
-function afterwards(scope: Scope, moves: readonly Move[]): Finding[] {
-  const homeless = homelessAfterwards(scope, moves);
+function afterwards(context: Context, moves: readonly Move[]): Finding[] {
+  const homeless = homelessAfterwards(context, moves);
   // An autoscaler adds nodes where room is all that is missing.
-  const { size } = scope.spec;
-  const canGrow = size.kind === "range" && scope.sizes.reduce((sum, count) => sum + count, 0) < size.max;
+  const { size } = context.spec;
+  const canGrow = size.kind === "range" && context.sizes.reduce((sum, count) => sum + count, 0) < size.max;
   // Halfway through, today's packing is broken up, and failing to find another proves nothing.
-  const isResuming = scope.journal?.run && !scope.departures.some(({ reason }) => reason === "surplus");
-  const lasting = homeless.filter(certainty(scope, canGrow || !!isResuming));
+  const isResuming = context.journal?.run && !context.departures.some(({ reason }) => reason === "surplus");
+  const lasting = homeless.filter(certainty(context, canGrow || !!isResuming));
   const pods = homeless.map(({ pod }) => pod);
   return ifAny([...lasting, ...homeless], ({ pod, reason }) => ({
     code: "pods-fit-nowhere",
     severity: severityFor(
       lasting.map((it) => it.pod),
-      scope,
+      context,
     ),
     message: `${listed("pod", pods)} would fit on no node afterwards: ${pods.length > 1 ? `for ${qualifiedName(pod)}, ` : ""}${reason}`,
     fix: "change the pool's size, zones, labels or taints, or the pods' constraints; if new nodes will differ in a way that cannot be seen yet, add pods-fit-nowhere to rollout.ignore",
@@ -139,7 +139,7 @@ function afterwards(scope: Scope, moves: readonly Move[]): Finding[] {
 /** A workload with more pods that fit nowhere than may be down at once: its node could never be emptied. */
 function stallsDrain(
   homeless: readonly Homeless[],
-  { state, spec, machines, sizes }: Scope,
+  { state, spec, machines, sizes }: Context,
 ): string | undefined {
   // A pool that is short of nodes gets them first.
   const working = machines.filter(({ node }) => node?.health === "ready").length;
@@ -157,10 +157,10 @@ function stallsDrain(
 }
 
 /** Without a surge, a node's pods need room on the others until it is back. The fullest of each zone is tried. */
-function meanwhile(scope: Scope, moves: readonly Move[]): Finding[] {
-  if (scope.maxSurge > 0) return [];
+function meanwhile(context: Context, moves: readonly Move[]): Finding[] {
+  if (context.maxSurge > 0) return [];
   const replaced = moves.filter(
-    ({ from }) => from.reason !== "surplus" && scope.disrupted.has(from.node.name),
+    ({ from }) => from.reason !== "surplus" && context.disrupted.has(from.node.name),
   );
   const load = (pods: readonly Pod[]): number =>
     pods.reduce((sum, { placement }) => sum + (placement.requests.cpu ?? 0) + 1, 0);
@@ -170,7 +170,7 @@ function meanwhile(scope: Scope, moves: readonly Move[]): Finding[] {
     load: load(pods),
   }));
   const zoneOf = ({ node }: { node: string }): string[] => [
-    scope.state.nodes.get(node)?.labels[ZONE_LABEL] ?? "",
+    context.state.nodes.get(node)?.labels[ZONE_LABEL] ?? "",
   ];
   const trials = [
     ...groupBy(
@@ -180,8 +180,11 @@ function meanwhile(scope: Scope, moves: readonly Move[]): Finding[] {
   ].flatMap(([fullest]) => {
     if (!fullest) return [];
     const vacated = new Set([fullest.node]);
-    const homeless = placeAll(new Seating(scope.state, seatsOutside(vacated, scope), vacated), fullest.pods);
-    return homeless.length > 0 ? { node: fullest.node, homeless, stuck: stallsDrain(homeless, scope) } : [];
+    const homeless = placeAll(
+      new Seating(context.state, seatsOutside(vacated, context), vacated),
+      fullest.pods,
+    );
+    return homeless.length > 0 ? { node: fullest.node, homeless, stuck: stallsDrain(homeless, context) } : [];
   });
   const worst = trials.find(({ stuck }) => stuck) ?? trials[0];
   if (!worst) return [];
@@ -196,10 +199,10 @@ function meanwhile(scope: Scope, moves: readonly Move[]): Finding[] {
   }));
 }
 
-export function fitFindings(scope: Scope, moves: readonly Move[]): Finding[] {
+export function fitFindings(context: Context, moves: readonly Move[]): Finding[] {
   // The others are not coming back, or have a finding of their own.
   const returning = moves.filter(
-    ({ pod }) => !isUnmanaged(pod, scope.state) && localClaimsOf(pod, scope).length === 0,
+    ({ pod }) => !isUnmanaged(pod, context.state) && localClaimsOf(pod, context).length === 0,
   );
-  return [...afterwards(scope, returning), ...meanwhile(scope, returning)];
+  return [...afterwards(context, returning), ...meanwhile(context, returning)];
 }

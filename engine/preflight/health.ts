@@ -1,14 +1,14 @@
-import type { Node } from "../cluster/objects";
-import type { Finding } from "../findings";
-import { countOf, SECOND } from "../settings";
+import type { Node } from "../domain/objects";
+import type { Finding } from "../domain/findings";
+import { countOf, SECOND } from "../domain/settings";
 import { ifAny, listed, referencesTo } from "./phrases";
-import { isOnTarget, nodesOf } from "./scope";
-import type { Scope } from "./scope";
+import { isOnTarget, nodesOf } from "./context";
+import type { Context } from "./context";
 
 /** A kubelet registers its node and reports NotReady in two steps. */
 const REGISTRATION_MS = 5 * SECOND;
 
-function isStillJoining(node: Node, { now, spec, journal }: Scope): boolean {
+function isStillJoining(node: Node, { now, spec, journal }: Context): boolean {
   const isYoung = now - node.createdAt < spec.settings.joinTimeoutMs;
   const wasNeverReady = node.healthSince - node.createdAt <= REGISTRATION_MS;
   // An interrupted run has left it behind, and the next one will prove it or give it up.
@@ -16,10 +16,10 @@ function isStillJoining(node: Node, { now, spec, journal }: Scope): boolean {
   return node.health === "not-ready" && isYoung && (wasNeverReady || isSurge);
 }
 
-function failingRevision(scope: Scope, leaving: ReadonlySet<Node>): Finding[] {
-  if (scope.upgraded.length === 0) return [];
-  const failing = nodesOf(scope.machines.filter((machine) => isOnTarget(machine, scope))).filter(
-    (node) => node.health !== "ready" && !leaving.has(node) && !isStillJoining(node, scope),
+function failingRevision(context: Context, leaving: ReadonlySet<Node>): Finding[] {
+  if (context.upgraded.length === 0) return [];
+  const failing = nodesOf(context.machines.filter((machine) => isOnTarget(machine, context))).filter(
+    (node) => node.health !== "ready" && !leaving.has(node) && !isStillJoining(node, context),
   );
   return ifAny(failing, ({ healthMessage }) => ({
     code: "new-node-not-ready",
@@ -30,12 +30,16 @@ function failingRevision(scope: Scope, leaving: ReadonlySet<Node>): Finding[] {
   }));
 }
 
-function unreadyCluster(scope: Scope, leaving: ReadonlySet<Node>, reported: readonly string[]): Finding[] {
-  const { nodes } = scope.state;
-  const { maxUnreadyNodes } = scope.spec.settings;
-  if (scope.disrupted.size === 0) return [];
+function unreadyCluster(
+  context: Context,
+  leaving: ReadonlySet<Node>,
+  reported: readonly string[],
+): Finding[] {
+  const { nodes } = context.state;
+  const { maxUnreadyNodes } = context.spec.settings;
+  if (context.disrupted.size === 0) return [];
   const unready = [...nodes.values()].filter(
-    (node) => node.health !== "ready" && !leaving.has(node) && !isStillJoining(node, scope),
+    (node) => node.health !== "ready" && !leaving.has(node) && !isStillJoining(node, context),
   );
   const objects = referencesTo("Node", unready);
   const share = `${unready.length} of the cluster's ${nodes.size} nodes ${unready.length === 1 ? "is" : "are"} not Ready`;
@@ -59,8 +63,8 @@ function unreadyCluster(scope: Scope, leaving: ReadonlySet<Node>, reported: read
   }));
 }
 
-export function healthFindings(scope: Scope): Finding[] {
-  const leaving = new Set(nodesOf(scope.leavers));
-  const failing = failingRevision(scope, leaving);
-  return [...failing, ...unreadyCluster(scope, leaving, failing[0]?.objects ?? [])];
+export function healthFindings(context: Context): Finding[] {
+  const leaving = new Set(nodesOf(context.leavers));
+  const failing = failingRevision(context, leaving);
+  return [...failing, ...unreadyCluster(context, leaving, failing[0]?.objects ?? [])];
 }

@@ -1,16 +1,16 @@
-import type { Node } from "../cluster/objects";
-import type { Finding } from "../findings";
-import { minorsAhead, parseVersion, sameRuntime } from "../versions";
+import type { Node } from "../domain/objects";
+import type { Finding } from "../domain/findings";
+import { minorsAhead, parseVersion, sameRuntime } from "../domain/versions";
 import { ifAny, listed, referencesTo } from "./phrases";
-import { nodesOf } from "./scope";
-import type { Scope } from "./scope";
+import { nodesOf } from "./context";
+import type { Context } from "./context";
 
 const IMMUTABLE_SYSTEM = /Bottlerocket|Container-Optimized|Flatcar|CoreOS|Talos|NixOS/i;
 /** These distributions have no kubelet service of its own to swap. */
 const BUNDLED_KUBELET = /\+(k3s|rke2|k0s)/;
 const REPLACE_INSTEAD = "set rollout.strategy to surge";
 
-function machineChange({ target, previous }: Scope, nodes: readonly Node[]): string | undefined {
+function machineChange({ target, previous }: Context, nodes: readonly Node[]): string | undefined {
   const [from, to] = [previous?.tuple?.image, target.tuple?.image];
   if (from && to && from !== to) return `the image from ${from} to ${to}`;
   const runtime = target.tuple?.runtime;
@@ -22,9 +22,9 @@ function machineChange({ target, previous }: Scope, nodes: readonly Node[]): str
   return undefined;
 }
 
-export function inPlaceFindings(scope: Scope): Finding[] {
-  const nodes = nodesOf(scope.upgraded);
-  if (scope.spec.settings.strategy !== "in-place" || nodes.length === 0) return [];
+export function inPlaceFindings(context: Context): Finding[] {
+  const nodes = nodesOf(context.upgraded);
+  if (context.spec.settings.strategy !== "in-place" || nodes.length === 0) return [];
   const refuse = (code: string, concerned: readonly Node[], message: string, fix: string): Finding => ({
     code,
     severity: "blocker",
@@ -33,7 +33,7 @@ export function inPlaceFindings(scope: Scope): Finding[] {
     objects: referencesTo("Node", concerned),
   });
 
-  const kubelet = parseVersion(scope.target.tuple?.kubelet ?? "");
+  const kubelet = parseVersion(context.target.tuple?.kubelet ?? "");
   if (!kubelet)
     return [
       refuse(
@@ -44,7 +44,7 @@ export function inPlaceFindings(scope: Scope): Finding[] {
       ),
     ];
 
-  const change = machineChange(scope, nodes);
+  const change = machineChange(context, nodes);
   const far = nodes.filter(
     (node) => Math.abs(minorsAhead(kubelet, parseVersion(node.kubeletVersion) ?? kubelet)) > 1,
   );
@@ -73,7 +73,7 @@ export function inPlaceFindings(scope: Scope): Finding[] {
       refuse(
         "in-place-minor-skipped",
         far,
-        `an in-place upgrade moves one minor version at most, and ${listed("node", far)} would go from ${kubeletVersion} to ${scope.target.tuple?.kubelet}`,
+        `an in-place upgrade moves one minor version at most, and ${listed("node", far)} would go from ${kubeletVersion} to ${context.target.tuple?.kubelet}`,
         `go one minor version at a time, or ${REPLACE_INSTEAD}`,
       ),
     ),

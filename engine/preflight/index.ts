@@ -1,9 +1,9 @@
-import { controlPlaneFindings } from "../control-plane/findings";
-import { messageOf, TransientError, UserError } from "../errors";
-import type { Finding } from "../findings";
-import { kubeProxyFindings } from "../kube-proxy/next-step";
+import { controlPlaneFindings } from "./control-plane";
+import { messageOf, TransientError, UserError } from "../domain/errors";
+import type { Finding } from "../domain/findings";
+import { kubeProxyFindings } from "../rollout/kube-proxy";
 import type { Environment } from "../ports/environment";
-import type { Survey } from "../survey";
+import type { PoolDiff } from "../domain/pool-diff";
 import { unguardedFindings, webhookFindings } from "./availability";
 import { budgetFindings } from "./budgets";
 import { delayFindings } from "./delays";
@@ -14,8 +14,8 @@ import { lossFindings } from "./losses";
 import { movesOf } from "./moves";
 import type { Move } from "./moves";
 import { neededPermissions, permissionFindings } from "./permissions";
-import { asWarning, scopeOf } from "./scope";
-import type { Scope } from "./scope";
+import { asWarning, contextOf } from "./context";
+import type { Context } from "./context";
 import { selfEvictionFindings } from "./self-eviction";
 import { skippedFindings, unknownNameFindings, unusedSettingFindings } from "./settings";
 import { sizeFindings } from "./size";
@@ -36,23 +36,23 @@ function blockingIf(applies: boolean, findings: Finding[]): Finding[] {
 }
 
 async function checkSkew(
-  scope: Scope,
+  context: Context,
   { cluster }: Environment,
   { serverVersion }: PreflightOptions,
 ): Promise<Finding[]> {
-  if (!scope.target.tuple) return [];
-  if (serverVersion && scope.spec.role === "worker") return skewFindings(scope, [serverVersion]);
-  return skewFindings(scope, [...(await cluster.serverVersions()), ...staticServerVersions(scope.state)]);
+  if (!context.target.tuple) return [];
+  if (serverVersion && context.spec.role === "worker") return skewFindings(context, [serverVersion]);
+  return skewFindings(context, [...(await cluster.serverVersions()), ...staticServerVersions(context.state)]);
 }
 
 async function checkWebhooks(
-  scope: Scope,
+  context: Context,
   moves: readonly Move[],
   { cluster }: Environment,
 ): Promise<Finding[]> {
   if (moves.length === 0) return [];
   try {
-    return webhookFindings(scope, moves, await cluster.failClosedWebhooks());
+    return webhookFindings(context, moves, await cluster.failClosedWebhooks());
   } catch (error) {
     if (!(error instanceof UserError) || error instanceof TransientError) throw error;
     const message = `admission webhooks were not checked: ${messageOf(error)}`;
@@ -61,30 +61,30 @@ async function checkWebhooks(
   }
 }
 
-async function checkRun(scope: Scope, env: Environment, options: PreflightOptions): Promise<Finding[]> {
-  const { changesMachines, disrupted, leavers } = scope;
-  const moves = movesOf(scope);
+async function checkRun(context: Context, env: Environment, options: PreflightOptions): Promise<Finding[]> {
+  const { changesMachines, disrupted, leavers } = context;
+  const moves = movesOf(context);
   const answers = Promise.all([
-    checkSkew(scope, env, options),
-    env.cloud.preflight(scope.spec, scope.groups),
-    options.readOnly ? [] : env.cluster.denied(neededPermissions(scope)),
-    checkWebhooks(scope, moves, env),
-    controlPlaneFindings(scope, env, options.readOnly ?? false),
+    checkSkew(context, env, options),
+    env.cloud.preflight(context.spec, context.groups),
+    options.readOnly ? [] : env.cluster.denied(neededPermissions(context)),
+    checkWebhooks(context, moves, env),
+    controlPlaneFindings(context, env, options.readOnly ?? false),
   ]);
-  // The cluster's state moves on during any wait, so these look at it now, while it is as the survey saw it.
+  // The cluster's state moves on during any wait, so these look at it now, while it is as the diff saw it.
   const local = [
-    ...inPlaceFindings(scope),
-    ...healthFindings(scope),
-    ...sizeFindings(scope),
-    ...blockingIf(!options.readOnly, selfEvictionFindings(scope, moves, env.host.hostname)),
-    ...budgetFindings(scope, moves),
-    ...lossFindings(scope, moves),
-    ...fitFindings(scope, moves),
-    ...spreadFindings(scope, moves),
-    ...strandedFindings(scope, moves),
-    ...delayFindings(scope, moves),
-    ...unguardedFindings(scope, moves),
-    ...unusedSettingFindings(scope),
+    ...inPlaceFindings(context),
+    ...healthFindings(context),
+    ...sizeFindings(context),
+    ...blockingIf(!options.readOnly, selfEvictionFindings(context, moves, env.host.hostname)),
+    ...budgetFindings(context, moves),
+    ...lossFindings(context, moves),
+    ...fitFindings(context, moves),
+    ...spreadFindings(context, moves),
+    ...strandedFindings(context, moves),
+    ...delayFindings(context, moves),
+    ...unguardedFindings(context, moves),
+    ...unusedSettingFindings(context),
   ];
   const [skew, cloud, denied, webhooks, controlPlane] = await answers;
 
@@ -102,28 +102,28 @@ async function checkRun(scope: Scope, env: Environment, options: PreflightOption
 }
 
 /** The owner of an adopted group may change its template at any time, unseen by any plan. */
-async function checkIdle({ spec, groups }: Scope, { cloud }: Environment): Promise<Finding[]> {
+async function checkIdle({ spec, groups }: Context, { cloud }: Environment): Promise<Finding[]> {
   if (spec.size.kind !== "adopted") return [];
   return (await cloud.preflight(spec, groups)).filter(({ standing }) => standing);
 }
 
 /** All that would stop the rollout halfway, or that its reviewer should know. Blockers come first. Reads only. */
 export async function preflight(
-  survey: Survey,
+  diff: PoolDiff,
   env: Environment,
   options: PreflightOptions = {},
 ): Promise<Finding[]> {
-  const scope = scopeOf(survey);
-  const hasWork = survey.needsRun || scope.changesMachines || survey.departures.length > 0;
+  const context = contextOf(diff);
+  const hasWork = diff.needsRun || context.changesMachines || diff.departures.length > 0;
   const findings = [
-    ...wrongClusterFindings(survey),
-    ...(hasWork ? await checkRun(scope, env, options) : await checkIdle(scope, env)),
-    ...skippedFindings(scope),
-    ...unknownNameFindings(scope),
-    ...kubeProxyFindings(survey.spec, survey.state),
+    ...wrongClusterFindings(diff),
+    ...(hasWork ? await checkRun(context, env, options) : await checkIdle(context, env)),
+    ...skippedFindings(context),
+    ...unknownNameFindings(context),
+    ...kubeProxyFindings(diff.spec, diff.state),
   ];
-  const { hold, ignore } = survey.spec.settings;
+  const { hold, ignore } = diff.spec.settings;
   return findings
-    .map((finding) => (hold || survey.held || ignore.includes(finding.code) ? asWarning(finding) : finding))
+    .map((finding) => (hold || diff.held || ignore.includes(finding.code) ? asWarning(finding) : finding))
     .sort((a, b) => Number(a.severity === "warning") - Number(b.severity === "warning"));
 }

@@ -1,9 +1,9 @@
-import { messageOf, TransientError } from "../errors";
-import type { Finding } from "../findings";
+import { messageOf, TransientError } from "../domain/errors";
+import type { Finding } from "../domain/findings";
 import type { Cluster } from "../ports/cluster";
-import { HOUR, MINUTE } from "../settings";
-import type { PoolSpec } from "../spec";
-import { parseVersion } from "../versions";
+import { HOUR, MINUTE } from "../domain/settings";
+import type { PoolSpec } from "../domain/spec";
+import { parseVersion } from "../domain/versions";
 
 /** Where a pool's machines get their kubeadm token. */
 export interface JoinSecret {

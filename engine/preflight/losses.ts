@@ -1,23 +1,23 @@
 // What evicting a pod would lose for good.
-import type { Pod } from "../cluster/objects";
-import { isUnmanaged, unconsentedEmptyDirs } from "../drain/classify";
-import { localDataOn } from "../drain/volumes";
-import type { Finding } from "../findings";
-import { SAFE_TO_EVICT, SAFE_TO_EVICT_VOLUMES } from "../marks";
+import type { Pod } from "../domain/objects";
+import { isUnmanaged, unconsentedEmptyDirs } from "../pods/classify";
+import { localDataOn } from "../pods/volumes";
+import type { Finding } from "../domain/findings";
+import { SAFE_TO_EVICT, SAFE_TO_EVICT_VOLUMES } from "../domain/marks";
 import { podsOf, severityFor } from "./moves";
 import type { Move } from "./moves";
 import { ifAny, listed, referencesTo } from "./phrases";
-import { staysInPlace } from "./scope";
-import type { Scope } from "./scope";
+import { staysInPlace } from "./context";
+import type { Context } from "./context";
 
-function unmanagedPods(scope: Scope, moves: readonly Move[]): Finding[] {
+function unmanagedPods(context: Context, moves: readonly Move[]): Finding[] {
   const pods = podsOf(moves).filter(
-    (pod) => isUnmanaged(pod, scope.state) && pod.annotations[SAFE_TO_EVICT] !== "true",
+    (pod) => isUnmanaged(pod, context.state) && pod.annotations[SAFE_TO_EVICT] !== "true",
   );
-  const blocks = scope.spec.settings.unmanagedPods === "block";
+  const blocks = context.spec.settings.unmanagedPods === "block";
   return ifAny(pods, () => ({
     code: "unmanaged-pods",
-    severity: blocks ? severityFor(pods, scope) : "warning",
+    severity: blocks ? severityFor(pods, context) : "warning",
     message: `no controller would bring back ${listed("pod", pods)} after the drain`,
     fix: blocks
       ? `run them under a controller, annotate them ${SAFE_TO_EVICT}=true, or set rollout.unmanagedPods to delete`
@@ -26,13 +26,13 @@ function unmanagedPods(scope: Scope, moves: readonly Move[]): Finding[] {
   }));
 }
 
-function emptyDirs(scope: Scope, moves: readonly Move[]): Finding[] {
+function emptyDirs(context: Context, moves: readonly Move[]): Finding[] {
   const pods = podsOf(moves).filter((pod) => unconsentedEmptyDirs(pod).length > 0);
-  const blocks = scope.spec.settings.emptyDir === "block";
+  const blocks = context.spec.settings.emptyDir === "block";
   const consent = `list the volumes that may go in the pods' ${SAFE_TO_EVICT_VOLUMES} annotation`;
   return ifAny(pods, () => ({
     code: "empty-dir",
-    severity: blocks ? severityFor(pods, scope) : "warning",
+    severity: blocks ? severityFor(pods, context) : "warning",
     message: `the data in the emptyDir volumes of ${listed("pod", pods)} would be lost`,
     fix: blocks
       ? `${consent}, or set rollout.emptyDir to delete`
@@ -41,21 +41,21 @@ function emptyDirs(scope: Scope, moves: readonly Move[]): Finding[] {
   }));
 }
 
-export function localClaimsOf(pod: Pod, { state }: Scope): string[] {
+export function localClaimsOf(pod: Pod, { state }: Context): string[] {
   return pod.claims.filter((claim) => state.volumesOf({ ...pod, claims: [claim] })[0]?.local);
 }
 
-function localVolumes(scope: Scope, moves: readonly Move[]): Finding[] {
-  const { state, spec, leavers, disrupted } = scope;
+function localVolumes(context: Context, moves: readonly Move[]): Finding[] {
+  const { state, spec, leavers, disrupted } = context;
   const pods = podsOf(
-    moves.filter(({ pod, from }) => !staysInPlace(from, scope) && localClaimsOf(pod, scope).length > 0),
+    moves.filter(({ pod, from }) => !staysInPlace(from, context) && localClaimsOf(pod, context).length > 0),
   );
   // Data that no pod uses at the moment, such as a CronJob's, is lost all the same.
   const data = leavers
-    .filter((leaver) => !staysInPlace(leaver, scope))
+    .filter((leaver) => !staysInPlace(leaver, context))
     .flatMap(({ node }) => localDataOn(node, state).map((it) => ({ ...it, node })));
   const claims = [
-    ...pods.flatMap((pod) => localClaimsOf(pod, scope).map((name) => ({ namespace: pod.namespace, name }))),
+    ...pods.flatMap((pod) => localClaimsOf(pod, context).map((name) => ({ namespace: pod.namespace, name }))),
     ...data.flatMap(({ claim }) => claim ?? []),
   ];
   const unclaimed = data.flatMap(({ claim, volume }) => (claim ? [] : volume));
@@ -68,7 +68,7 @@ function localVolumes(scope: Scope, moves: readonly Move[]): Finding[] {
   const consequence = pods.length > 0 ? `so ${listed("pod", pods)} cannot follow` : "and would go with it";
   return ifAny(names, () => ({
     code: "local-volumes",
-    severity: blocks && (isAtStake || severityFor(pods, scope) === "blocker") ? "blocker" : "warning",
+    severity: blocks && (isAtStake || severityFor(pods, context) === "blocker") ? "blocker" : "warning",
     message: `the data of ${names.join(" and ")} is local to a node that would be removed, ${consequence}`,
     fix: blocks
       ? "move the data, set rollout.strategy to in-place, or accept the loss with rollout.localVolumes: delete"
@@ -81,6 +81,6 @@ function localVolumes(scope: Scope, moves: readonly Move[]): Finding[] {
   }));
 }
 
-export function lossFindings(scope: Scope, moves: readonly Move[]): Finding[] {
-  return [...unmanagedPods(scope, moves), ...localVolumes(scope, moves), ...emptyDirs(scope, moves)];
+export function lossFindings(context: Context, moves: readonly Move[]): Finding[] {
+  return [...unmanagedPods(context, moves), ...localVolumes(context, moves), ...emptyDirs(context, moves)];
 }

@@ -1,9 +1,9 @@
-import type { Pod, Requirement } from "../cluster/objects";
-import { classify } from "../drain/classify";
-import type { Treatment } from "../drain/classify";
-import type { Finding } from "../findings";
-import { HOSTNAME_LABEL } from "../marks";
-import type { Leaver, Scope } from "./scope";
+import type { Pod, Requirement } from "../domain/objects";
+import { classify } from "../pods/classify";
+import type { Treatment } from "../pods/classify";
+import type { Finding } from "../domain/findings";
+import { HOSTNAME_LABEL } from "../domain/marks";
+import type { Leaver, Context } from "./context";
 
 /** A pod that the rollout has to get off its node. */
 export interface Move {
@@ -12,7 +12,7 @@ export interface Move {
   readonly treatment: Treatment;
 }
 
-export function movesOf({ leavers, state, spec, now }: Scope): Move[] {
+export function movesOf({ leavers, state, spec, now }: Context): Move[] {
   const moves: Move[] = [];
   for (const from of leavers) {
     for (const pod of state.podsByNode.get(from.node.name)) {
@@ -28,7 +28,7 @@ export function podsOf(moves: readonly Move[]): Pod[] {
 }
 
 /** Trouble with the pods of a broken node never keeps that node from being replaced. */
-export function severityFor(pods: readonly Pod[], { disrupted }: Scope): Finding["severity"] {
+export function severityFor(pods: readonly Pod[], { disrupted }: Context): Finding["severity"] {
   return pods.some(({ node = "" }) => disrupted.has(node)) ? "blocker" : "warning";
 }
 

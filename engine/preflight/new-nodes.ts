@@ -1,12 +1,12 @@
 // A guess at the nodes that a rollout will leave behind, from the ones that the pool has now.
-import type { Labels, Node, Taint } from "../cluster/objects";
-import { PLACE_LABEL, relocated } from "../cluster/places";
-import { HOSTNAME_LABEL, POOL_LABEL, REVISION_LABEL, ZONE_LABEL } from "../marks";
-import type { GroupSpec } from "../spec";
-import type { Survey } from "../survey";
+import type { Labels, Node, Taint } from "../domain/objects";
+import { PLACE_LABEL, relocated } from "../domain/places";
+import { HOSTNAME_LABEL, POOL_LABEL, REVISION_LABEL, ZONE_LABEL } from "../domain/marks";
+import type { GroupSpec } from "../domain/spec";
+import type { PoolDiff } from "../domain/pool-diff";
 import { groupBy } from "./moves";
-import { isOnTarget, nodesOf, staysInPlace } from "./scope";
-import type { Leaver, Scope } from "./scope";
+import { isOnTarget, nodesOf, staysInPlace } from "./context";
+import type { Leaver, Context } from "./context";
 
 export interface NewNode {
   readonly node: Node;
@@ -26,7 +26,7 @@ function keysOnAll(nodes: readonly Node[], keysOf: (node: Node) => string[]): Se
 }
 
 /** Makes the taints that a new node has once it is up from those of an old one. */
-export function taintInheritance({ spec, journal, machines }: Survey): (old: readonly Taint[]) => Taint[] {
+export function taintInheritance({ spec, journal, machines }: PoolDiff): (old: readonly Taint[]) => Taint[] {
   const ready = nodesOf(machines).filter(({ health }) => health === "ready");
   const usualTaints = keysOnAll(ready, ({ taints }) => taints.map(({ key }) => key));
   // A taint that nodes were born with and no longer have is a start-up taint, whatever its name.
@@ -38,10 +38,10 @@ export function taintInheritance({ spec, journal, machines }: Survey): (old: rea
 }
 
 /** Makes the labels and taints of a new node from those of an old one. */
-function inheritance(scope: Scope): (old: Node) => { labels: Labels; taints: readonly Taint[] } {
-  const { spec, target, journal } = scope;
-  const ready = scope.machines.filter(({ node }) => node?.health === "ready");
-  const proven = nodesOf(ready.filter((machine) => isOnTarget(machine, scope)));
+function inheritance(context: Context): (old: Node) => { labels: Labels; taints: readonly Taint[] } {
+  const { spec, target, journal } = context;
+  const ready = context.machines.filter(({ node }) => node?.health === "ready");
+  const proven = nodesOf(ready.filter((machine) => isOnTarget(machine, context)));
   const usualLabels = keysOnAll(nodesOf(ready), ({ labels }) => Object.keys(labels));
   const provenLabels = keysOnAll(proven, ({ labels }) => Object.keys(labels));
   // Without a domain, a label that the template does not give was put there by hand, unless a hook does it.
@@ -52,7 +52,7 @@ function inheritance(scope: Scope): (old: Node) => { labels: Labels; taints: rea
   const isInherited = (key: string): boolean =>
     PLACE_LABEL.test(key) ||
     (usualLabels.has(key) && (provenLabels.has(key) || (comesByItself(key) && !wasDeclared(key))));
-  const taintsAfter = taintInheritance(scope);
+  const taintsAfter = taintInheritance(context);
 
   const own = spec.labels && { ...spec.labels, [POOL_LABEL]: spec.name, [REVISION_LABEL]: target.revision };
   return ({ labels, taints }) => ({
@@ -62,7 +62,11 @@ function inheritance(scope: Scope): (old: Node) => { labels: Labels; taints: rea
 }
 
 /** A group may span zones. Where its surge is already up, the launches still to come go to the other zones. */
-function unreplacedFirst(leavers: readonly Leaver[], staying: readonly Node[], { journal }: Scope): Leaver[] {
+function unreplacedFirst(
+  leavers: readonly Leaver[],
+  staying: readonly Node[],
+  { journal }: Context,
+): Leaver[] {
   const filled = new Map<string | undefined, number>();
   const fill = ({ labels }: Node): number => {
     const zone = labels[ZONE_LABEL];
@@ -80,8 +84,8 @@ function unreplacedFirst(leavers: readonly Leaver[], staying: readonly Node[], {
     .map(({ leaver }) => leaver);
 }
 
-export function newNodesOf(scope: Scope): NewNode[] {
-  const inherit = inheritance(scope);
+export function newNodesOf(context: Context): NewNode[] {
+  const inherit = inheritance(context);
   const made: NewNode[] = [];
   const add = (like: Node, isTwin: boolean, group?: GroupSpec): void => {
     const name = `new node ${made.length + 1}`;
@@ -103,19 +107,21 @@ export function newNodesOf(scope: Scope): NewNode[] {
   };
 
   const leaving = new Set(
-    scope.departures.filter((departure) => !staysInPlace(departure, scope)).map(({ instance }) => instance),
+    context.departures
+      .filter((departure) => !staysInPlace(departure, context))
+      .map(({ instance }) => instance),
   );
-  const byGroup = groupBy(scope.machines, ({ group }) => [group]);
-  const leaversByGroup = groupBy(scope.leavers, ({ group, instance }) =>
+  const byGroup = groupBy(context.machines, ({ group }) => [group]);
+  const leaversByGroup = groupBy(context.leavers, ({ group, instance }) =>
     leaving.has(instance) ? [group] : [],
   );
-  scope.spec.groups.forEach((group, index) => {
+  context.spec.groups.forEach((group, index) => {
     const machines = byGroup.get(group.id ?? "") ?? [];
     const staying = nodesOf(machines.filter(({ instance }) => !leaving.has(instance)));
-    const replaced = nodesOf(unreplacedFirst(leaversByGroup.get(group.id ?? "") ?? [], staying, scope));
+    const replaced = nodesOf(unreplacedFirst(leaversByGroup.get(group.id ?? "") ?? [], staying, context));
     const [neighbour] = nodesOf(machines);
-    const sample = neighbour ?? scope.leavers[0]?.node;
-    for (let count = 0; sample && count < (scope.sizes[index] ?? 0) - staying.length; count++) {
+    const sample = neighbour ?? context.leavers[0]?.node;
+    for (let count = 0; sample && count < (context.sizes[index] ?? 0) - staying.length; count++) {
       const twin = replaced[count];
       add(twin ?? sample, twin !== undefined, neighbour ? undefined : group);
     }

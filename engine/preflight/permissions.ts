@@ -1,10 +1,10 @@
-import type { Finding } from "../findings";
-import { NAMESPACE } from "../marks";
-import { firstFew } from "../plan-text/words";
+import type { Finding } from "../domain/findings";
+import { NAMESPACE } from "../domain/marks";
+import { firstFew } from "../domain/words";
 import type { Permission } from "../ports/cluster";
-import type { RolloutSettings } from "../settings";
+import type { RolloutSettings } from "../domain/settings";
 import { ifAny } from "./phrases";
-import type { Scope } from "./scope";
+import type { Context } from "./context";
 
 function allow(verbs: string[], group: string, resources: string[], namespace?: string): Permission[] {
   return resources.flatMap((resource) => verbs.map((verb) => ({ verb, group, resource, namespace })));
@@ -83,7 +83,7 @@ export function rolloutPermissions(pools: readonly Powers[]): Permission[] {
 }
 
 /** What this run cannot finish without. */
-export function neededPermissions({ spec, leavers }: Scope): Permission[] {
+export function neededPermissions({ spec, leavers }: Context): Permission[] {
   const toDrain = leavers.length > 0 ? [...TO_CHECK_WEBHOOKS, ...TO_DRAIN, ...toCarryOut(spec.settings)] : [];
   return [...TO_FOLLOW_THE_CLUSTER, ...TO_KEEP_RECORDS, ...toDrain];
 }

@@ -1,5 +1,5 @@
-import type { Finding } from "../findings";
-import { firstFew } from "../plan-text/words";
+import type { Finding } from "../domain/findings";
+import { firstFew } from "../domain/words";
 
 type Named = { readonly namespace?: string; readonly name: string };
 

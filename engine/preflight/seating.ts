@@ -1,8 +1,8 @@
 // A small scheduler for one question: is there a place for every pod?
-import { matches, matchesNode, repellingTaint } from "../cluster/matching";
-import type { Node, Pod, PodTerm } from "../cluster/objects";
-import type { ClusterState } from "../cluster/state";
-import { HOSTNAME_LABEL, UNSCHEDULABLE_TAINT } from "../marks";
+import { matches, matchesNode, repellingTaint } from "../domain/matching";
+import type { Node, Pod, PodTerm } from "../domain/objects";
+import type { ClusterState } from "../domain/cluster-state";
+import { HOSTNAME_LABEL, UNSCHEDULABLE_TAINT } from "../domain/marks";
 import { isLive } from "./budget-terms";
 import type { Resident } from "./census";
 import { Topology } from "./topology";

@@ -1,9 +1,9 @@
-import { qualifiedName } from "../cluster/objects";
-import type { Finding } from "../findings";
-import { RESUMES_ELSEWHERE } from "../marks";
+import { qualifiedName } from "../domain/objects";
+import type { Finding } from "../domain/findings";
+import { RESUMES_ELSEWHERE } from "../domain/marks";
 import type { Move } from "./moves";
-import { staysInPlace } from "./scope";
-import type { Scope } from "./scope";
+import { staysInPlace } from "./context";
+import type { Context } from "./context";
 
 /** A machine's hostname is often the first part of its node's name, or the other way round. */
 const shortName = (name: string): string => name.toLowerCase().replace(/^([^.]*[a-z][^.]*)\..*/, "$1");
@@ -11,7 +11,7 @@ const shortName = (name: string): string => name.toLowerCase().replace(/^([^.]*[
 /** Kubernetes cuts a pod's name down to make its hostname. */
 const hostnameOf = (podName: string): string => podName.slice(0, 63).replace(/[-.]+$/, "");
 
-export function selfEvictionFindings(scope: Scope, moves: readonly Move[], hostname: string): Finding[] {
+export function selfEvictionFindings(context: Context, moves: readonly Move[], hostname: string): Finding[] {
   const blocker = (where: string, objects: string[]): Finding[] => [
     {
       code: "evicts-itself",
@@ -25,16 +25,16 @@ export function selfEvictionFindings(scope: Scope, moves: readonly Move[], hostn
   const own = moves.find(({ pod }) => hostnameOf(pod.name) === hostname);
   if (own) {
     const { pod, from } = own;
-    if (RESUMES_ELSEWHERE in pod.labels || !scope.disrupted.has(from.node.name)) return [];
+    if (RESUMES_ELSEWHERE in pod.labels || !context.disrupted.has(from.node.name)) return [];
     return blocker(`in pod ${qualifiedName(pod)} on node ${from.node.name}`, [
       `Pod/${qualifiedName(pod)}`,
       `Node/${from.node.name}`,
     ]);
   }
-  const host = scope.leavers.find(
+  const host = context.leavers.find(
     (leaver) =>
-      scope.disrupted.has(leaver.node.name) &&
-      !staysInPlace(leaver, scope) &&
+      context.disrupted.has(leaver.node.name) &&
+      !staysInPlace(leaver, context) &&
       shortName(leaver.node.name) === shortName(hostname),
   );
   return host ? blocker(`on node ${host.node.name}`, [`Node/${host.node.name}`]) : [];

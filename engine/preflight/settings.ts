@@ -1,13 +1,13 @@
 // Where the rollout will do less than its config seems to ask.
-import type { Finding } from "../findings";
-import { firstFew } from "../plan-text/words";
-import { countOf } from "../settings";
+import type { Finding } from "../domain/findings";
+import { firstFew } from "../domain/words";
+import { countOf } from "../domain/settings";
 import { groupBy } from "./moves";
 import { ifAny, listed } from "./phrases";
-import { nodesOf, poolFinding } from "./scope";
-import type { Scope } from "./scope";
+import { nodesOf, poolFinding } from "./context";
+import type { Context } from "./context";
 
-export function skippedFindings({ skipped, held }: Scope): Finding[] {
+export function skippedFindings({ skipped, held }: Context): Finding[] {
   if (held) return [];
   const machines = skipped.map(({ node, instance, why }) => ({
     kind: node ? "Node" : "Instance",
@@ -27,14 +27,14 @@ export function skippedFindings({ skipped, held }: Scope): Finding[] {
 }
 
 /** A name is also unknown once its node has been replaced, so this cannot block. */
-export function unknownNameFindings(scope: Scope): Finding[] {
-  const { spec, machines, skipped, held } = scope;
+export function unknownNameFindings(context: Context): Finding[] {
+  const { spec, machines, skipped, held } = context;
   if (held || skipped.length === 0) return [];
   const known = new Set(nodesOf(machines).map(({ name }) => name));
   const unknown = (spec.settings.only?.names ?? []).filter((name) => !known.has(name));
   return ifAny(unknown, () =>
     poolFinding(
-      scope,
+      context,
       "only-unknown-node",
       "warning",
       `rollout.only names ${firstFew(unknown)}, and the pool has no such node`,
@@ -43,14 +43,14 @@ export function unknownNameFindings(scope: Scope): Finding[] {
   );
 }
 
-export function unusedSettingFindings(scope: Scope): Finding[] {
-  const { spec, maxSurge, upgraded } = scope;
+export function unusedSettingFindings(context: Context): Finding[] {
+  const { spec, maxSurge, upgraded } = context;
   const { maxUnavailable, onNoCapacity } = spec.settings;
   const isSet = countOf(maxUnavailable, 100, "up") > 0;
   if (!isSet || maxSurge === 0 || onNoCapacity === "drain-first" || upgraded.length === 0) return [];
   return [
     poolFinding(
-      scope,
+      context,
       "max-unavailable-unused",
       "warning",
       `rollout.maxUnavailable (${maxUnavailable}) has no effect while there is a surge`,

@@ -1,13 +1,13 @@
 // The rules are those of https://kubernetes.io/releases/version-skew-policy/
-import type { Node } from "../cluster/objects";
-import type { ClusterState } from "../cluster/state";
-import type { Finding } from "../findings";
-import type { VersionTuple } from "../spec";
-import { compareVersions, minorsAhead, parseRuntime, parseVersion, tagOfImage } from "../versions";
-import type { Version } from "../versions";
+import type { Node } from "../domain/objects";
+import type { ClusterState } from "../domain/cluster-state";
+import type { Finding } from "../domain/findings";
+import type { VersionTuple } from "../domain/spec";
+import { compareVersions, minorsAhead, parseRuntime, parseVersion, tagOfImage } from "../domain/versions";
+import type { Version } from "../domain/versions";
 import { ifAny, listed, referencesTo } from "./phrases";
-import { nodesOf, poolFinding } from "./scope";
-import type { Scope } from "./scope";
+import { nodesOf, poolFinding } from "./context";
+import type { Context } from "./context";
 
 /** The least release of each containerd line that its makers advise, from a Kubernetes minor on. */
 const CONTAINERD_ADVICE = [
@@ -38,7 +38,7 @@ export function staticServerVersions(state: ClusterState): string[] {
 }
 
 function againstServers(
-  scope: Scope,
+  context: Context,
   key: "kubelet" | "kubeProxy",
   text: string,
   { oldest, newest }: Servers,
@@ -48,7 +48,7 @@ function againstServers(
   const subject = `${key === "kubelet" ? "kubelet" : "kube-proxy"} ${text}`;
   const forbidden = (problem: string, fix: string): Finding[] => [
     poolFinding(
-      scope,
+      context,
       "version-skew",
       "blocker",
       `${subject} ${problem}, which the version-skew policy forbids`,
@@ -73,7 +73,7 @@ function againstServers(
   const message = `${subject} is ${lag} minor versions behind the API server, so the control plane can go no further`;
   return [
     poolFinding(
-      scope,
+      context,
       "version-skew-limit",
       "warning",
       message,
@@ -82,23 +82,23 @@ function againstServers(
   ];
 }
 
-function workerSkew(scope: Scope, { kubelet, kubeProxy }: VersionTuple, servers: Servers): Finding[] {
+function workerSkew(context: Context, { kubelet, kubeProxy }: VersionTuple, servers: Servers): Finding[] {
   const differs = compareVersions(kubelet, kubeProxy) !== 0;
   // Two versions that are both within reach of the API server are within reach of each other.
   return [
-    ...againstServers(scope, "kubelet", kubelet, servers),
-    ...(differs ? againstServers(scope, "kubeProxy", kubeProxy, servers) : []),
+    ...againstServers(context, "kubelet", kubelet, servers),
+    ...(differs ? againstServers(context, "kubeProxy", kubeProxy, servers) : []),
   ];
 }
 
 /** An upgrade in place changes the kubelet alone, and leaves the API server beside it as it is. */
-function bringsServers({ role, settings }: Scope["spec"]): boolean {
+function bringsServers({ role, settings }: Context["spec"]): boolean {
   return role === "control-plane" && settings.strategy !== "in-place";
 }
 
 /** These machines bring their own API server, so they may lead the others by one minor. */
 function controlPlaneSkew(
-  scope: Scope,
+  context: Context,
   tuple: VersionTuple,
   version: Version,
   { oldest, newest }: Servers,
@@ -106,24 +106,24 @@ function controlPlaneSkew(
   if (minorsAhead(version, oldest) > 1) {
     const message = `the control plane would go from ${minorText(oldest)} to ${tuple.kubelet}, and the version-skew policy lets it skip no minor version`;
     return [
-      poolFinding(scope, "minor-skipped", "blocker", message, `upgrade to ${minorText(oldest, 1)} first`),
+      poolFinding(context, "minor-skipped", "blocker", message, `upgrade to ${minorText(oldest, 1)} first`),
     ];
   }
-  const goesBack = minorsAhead(oldest, version) > 0 && scope.upgraded.length > 0;
+  const goesBack = minorsAhead(oldest, version) > 0 && context.upgraded.length > 0;
   if (goesBack || minorsAhead(newest, version) > 1) {
     const message = `the control plane would go back from ${minorText(newest)} to ${tuple.kubelet}, which may not read what etcd now holds`;
     const fix = `set version.kubelet to a ${minorText(newest)} release, or restore the etcd snapshot from before the upgrade`;
-    return [poolFinding(scope, "control-plane-downgrade", "blocker", message, fix)];
+    return [poolFinding(context, "control-plane-downgrade", "blocker", message, fix)];
   }
 
-  const own = new Set(nodesOf(scope.machines));
-  const behind = [...scope.state.nodes.values()].filter((node) => {
+  const own = new Set(nodesOf(context.machines));
+  const behind = [...context.state.nodes.values()].filter((node) => {
     const kubelet = parseVersion(node.kubeletVersion);
     return !own.has(node) && kubelet && minorsAhead(version, kubelet) > allowedLag(kubelet);
   });
   const afterwards = { oldest: version, newest: version };
   return [
-    ...againstServers(scope, "kubeProxy", tuple.kubeProxy, afterwards),
+    ...againstServers(context, "kubeProxy", tuple.kubeProxy, afterwards),
     ...ifAny(behind, (first) => ({
       code: "version-skew",
       severity: "blocker",
@@ -134,8 +134,8 @@ function controlPlaneSkew(
   ];
 }
 
-function downgrade(scope: Scope, { kubelet }: VersionTuple): Finding[] {
-  const newer: Node[] = nodesOf(scope.upgraded).filter(
+function downgrade(context: Context, { kubelet }: VersionTuple): Finding[] {
+  const newer: Node[] = nodesOf(context.upgraded).filter(
     (node) => compareVersions(node.kubeletVersion, kubelet) > 0,
   );
   return ifAny(newer, (first) => ({
@@ -147,9 +147,9 @@ function downgrade(scope: Scope, { kubelet }: VersionTuple): Finding[] {
   }));
 }
 
-function containerdAdvice(scope: Scope, tuple: VersionTuple, kubelet: Version): Finding[] {
+function containerdAdvice(context: Context, tuple: VersionTuple, kubelet: Version): Finding[] {
   // With no runtime named, only a machine that stays is known to keep the one that it has.
-  const kept = scope.spec.settings.strategy === "in-place" ? scope.upgraded[0]?.node.runtime : undefined;
+  const kept = context.spec.settings.strategy === "in-place" ? context.upgraded[0]?.node.runtime : undefined;
   const runtime = parseRuntime(tuple.runtime ?? kept ?? "");
   const version = runtime.name === "containerd" ? parseVersion(runtime.version) : undefined;
   if (!version) return [];
@@ -161,11 +161,11 @@ function containerdAdvice(scope: Scope, tuple: VersionTuple, kubelet: Version): 
       : (lines.find((line) => line.startsWith(`${minorText(version)}.`)) ?? lines[0]);
   if (!least || compareVersions(runtime.version, least) >= 0) return [];
   const message = `containerd ${runtime.version} is older than is advised for Kubernetes ${minorText(kubelet)}`;
-  return [poolFinding(scope, "runtime-old", "warning", message, `use containerd ${least} or later`)];
+  return [poolFinding(context, "runtime-old", "warning", message, `use containerd ${least} or later`)];
 }
 
-export function skewFindings(scope: Scope, serverVersions: readonly string[]): Finding[] {
-  const { tuple } = scope.target;
+export function skewFindings(context: Context, serverVersions: readonly string[]): Finding[] {
+  const { tuple } = context.target;
   const kubelet = tuple && parseVersion(tuple.kubelet);
   if (!tuple || !kubelet) return [];
 
@@ -175,7 +175,7 @@ export function skewFindings(scope: Scope, serverVersions: readonly string[]): F
     const message = `the API server calls its version "${serverVersions.join(", ")}", so version skew cannot be checked`;
     return [
       poolFinding(
-        scope,
+        context,
         "server-version-unknown",
         "warning",
         message,
@@ -183,8 +183,8 @@ export function skewFindings(scope: Scope, serverVersions: readonly string[]): F
       ),
     ];
   }
-  const skew = bringsServers(scope.spec)
-    ? controlPlaneSkew(scope, tuple, kubelet, { oldest, newest })
-    : workerSkew(scope, tuple, { oldest, newest });
-  return [...skew, ...downgrade(scope, tuple), ...containerdAdvice(scope, tuple, kubelet)];
+  const skew = bringsServers(context.spec)
+    ? controlPlaneSkew(context, tuple, kubelet, { oldest, newest })
+    : workerSkew(context, tuple, { oldest, newest });
+  return [...skew, ...downgrade(context, tuple), ...containerdAdvice(context, tuple, kubelet)];
 }

@@ -1,17 +1,17 @@
 // A cordoned node still counts in a spread constraint, unless that sets `nodeTaintsPolicy: Honor`. As it
 // empties it becomes the lowest domain, and the scheduler lets no other rise more than `maxSkew` above it.
-import { matchesNode, repellingTaint, tolerates } from "../cluster/matching";
-import type { Node, Pod, Spread } from "../cluster/objects";
-import type { Finding } from "../findings";
-import { CORDON, HOSTNAME_LABEL } from "../marks";
-import { firstFew } from "../plan-text/words";
+import { matchesNode, repellingTaint, tolerates } from "../domain/matching";
+import type { Node, Pod, Spread } from "../domain/objects";
+import type { Finding } from "../domain/findings";
+import { CORDON, HOSTNAME_LABEL } from "../domain/marks";
+import { firstFew } from "../domain/words";
 import { allowedDown, isLive } from "./budget-terms";
 import { selects } from "./census";
 import type { Resident } from "./census";
 import { groupBy, podsOf, workloadsOf } from "./moves";
 import type { Move } from "./moves";
 import { ifAny, workloadName } from "./phrases";
-import type { Scope } from "./scope";
+import type { Context } from "./context";
 import { Topology } from "./topology";
 
 interface Squeeze {
@@ -36,15 +36,20 @@ function pendingAfterEach(pods: number, open: number[], floor: number, maxSkew: 
   return pending;
 }
 
-function squeeze(pods: readonly Pod[], rule: Spread, topology: Topology, scope: Scope): Squeeze | undefined {
+function squeeze(
+  pods: readonly Pod[],
+  rule: Spread,
+  topology: Topology,
+  context: Context,
+): Squeeze | undefined {
   const [pod] = pods;
-  const node = scope.state.nodes.get(pod?.node ?? "");
+  const node = context.state.nodes.get(pod?.node ?? "");
   const own = node?.labels[rule.topologyKey];
   if (!pod || own === undefined || !selects(rule, pod)) return undefined;
   const { tolerations, nodeTerms } = pod.placement;
   if (rule.honoursTaints || tolerates(tolerations, CORDON)) return undefined;
   // In any wider domain, the replacement takes the node's place.
-  const surges = scope.maxSurge > 0;
+  const surges = context.maxSurge > 0;
   if (surges && rule.topologyKey !== HOSTNAME_LABEL) return undefined;
 
   const takesIt = (it: Node): boolean =>
@@ -71,12 +76,12 @@ function squeeze(pods: readonly Pod[], rule: Spread, topology: Topology, scope: 
   }
   const pending = pendingAfterEach(pods.length, open, floor, rule.maxSkew);
   if (pending.at(-1) === 0) return undefined;
-  const allowed = allowedDown(pod, scope.state);
+  const allowed = allowedDown(pod, context.state);
   return { pod, rule, stalls: pending.slice(0, -1).some((count) => count >= allowed) };
 }
 
-export function spreadFindings(scope: Scope, moves: readonly Move[]): Finding[] {
-  const { state, spec, disrupted } = scope;
+export function spreadFindings(context: Context, moves: readonly Move[]): Finding[] {
+  const { state, spec, disrupted } = context;
   const bound = podsOf(moves.filter(({ from }) => from.reason !== "surplus")).filter(
     ({ placement, ready, workload, node = "" }) =>
       placement.spread && ready && workload && disrupted.has(node),
@@ -94,10 +99,10 @@ export function spreadFindings(scope: Scope, moves: readonly Move[]): Finding[] 
   const squeezes = [...groupBy(bound, ({ workload = "" }) => [workload]).values()].flatMap((replicas) => {
     const byNode = [...groupBy(replicas, ({ node = "" }) => [node]).values()];
     const most = byNode.reduce((a, b) => (b.length > a.length ? b : a));
-    return most[0]?.placement.spread?.flatMap((rule) => squeeze(most, rule, topology, scope) ?? []) ?? [];
+    return most[0]?.placement.spread?.flatMap((rule) => squeeze(most, rule, topology, context) ?? []) ?? [];
   });
   // More new nodes than one are more domains to go to, and a half-done rollout has an uneven spread.
-  const isCertain = scope.maxSurge <= 1 && spec.size.kind !== "range" && !scope.journal?.run;
+  const isCertain = context.maxSurge <= 1 && spec.size.kind !== "range" && !context.journal?.run;
   const stalling = squeezes.filter(({ stalls }) => stalls);
   const workloads = workloadsOf(squeezes.map(({ pod }) => pod));
   return ifAny([...stalling, ...squeezes], ({ pod, rule, stalls }) => ({

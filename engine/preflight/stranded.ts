@@ -1,22 +1,24 @@
 // In place, a pod that can run on no other node is down until its own is back.
-import { tolerates } from "../cluster/matching";
-import type { Pod } from "../cluster/objects";
-import { isJobPod } from "../drain/classify";
-import type { Finding } from "../findings";
-import { CORDON } from "../marks";
+import { tolerates } from "../domain/matching";
+import type { Pod } from "../domain/objects";
+import { isJobPod } from "../pods/classify";
+import type { Finding } from "../domain/findings";
+import { CORDON } from "../domain/marks";
 import { allowedDown } from "./budget-terms";
 import { localClaimsOf } from "./losses";
 import { groupBy, isPinned, podsOf } from "./moves";
 import type { Move } from "./moves";
 import { ifAny, listed, referencesTo, workloadName } from "./phrases";
-import { staysInPlace } from "./scope";
-import type { Scope } from "./scope";
+import { staysInPlace } from "./context";
+import type { Context } from "./context";
 
-export function strandedFindings(scope: Scope, moves: readonly Move[]): Finding[] {
-  const { state, disrupted } = scope;
-  const tied = podsOf(moves.filter(({ from }) => staysInPlace(from, scope) && disrupted.has(from.node.name)))
+export function strandedFindings(context: Context, moves: readonly Move[]): Finding[] {
+  const { state, disrupted } = context;
+  const tied = podsOf(
+    moves.filter(({ from }) => staysInPlace(from, context) && disrupted.has(from.node.name)),
+  )
     .filter((pod) => pod.ready && !tolerates(pod.placement.tolerations, CORDON))
-    .filter((pod) => isPinned(pod) || localClaimsOf(pod, scope).length > 0);
+    .filter((pod) => isPinned(pod) || localClaimsOf(pod, context).length > 0);
   const guardOf = (pod: Pod): string | undefined => {
     const [budget] = state.budgetKeysOf(pod);
     if (budget) return `PodDisruptionBudget ${budget}`;

@@ -1,6 +1,6 @@
 // The scheduler's rules that depend on where other pods are: affinity, anti-affinity and spread.
-import { matchesNode, repellingTaint } from "../cluster/matching";
-import type { Node, Pod, PodTerm, Spread } from "../cluster/objects";
+import { matchesNode, repellingTaint } from "../domain/matching";
+import type { Node, Pod, PodTerm, Spread } from "../domain/objects";
 import { Census, selects } from "./census";
 import type { Resident } from "./census";
 import { groupBy } from "./moves";

@@ -1,10 +1,10 @@
-import type { Finding } from "../findings";
-import { counted } from "../plan-text/words";
-import type { Survey } from "../survey";
+import type { Finding } from "../domain/findings";
+import { counted } from "../domain/words";
+import type { PoolDiff } from "../domain/pool-diff";
 import { ifAny } from "./phrases";
 
 /** Seen from another cluster, every machine of a pool looks as if it had never joined, and would go undrained. */
-export function wrongClusterFindings({ spec, machines, journal, now }: Survey): Finding[] {
+export function wrongClusterFindings({ spec, machines, journal, now }: PoolDiff): Finding[] {
   // A record vouches only for the groups that it names: an adopted pool can be given any other.
   const recorded = (id: string): boolean => journal?.spec.groups.some((group) => group.id === id) ?? false;
   const vouched = journal && (spec.size.kind !== "adopted" || machines.some(({ group }) => recorded(group)));

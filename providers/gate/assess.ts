@@ -1,14 +1,14 @@
 // Plans a pool from inputs that a preview may not fully know.
 import { isDeepStrictEqual } from "node:util";
-import { surveyPool } from "../../engine";
-import type { Finding } from "../../engine/findings";
-import { planPool } from "../../engine/forecast";
-import type { PoolPlan } from "../../engine/forecast/pool-plan";
+import { diffPool } from "../../engine";
+import type { Finding } from "../../engine/domain/findings";
+import { planPool } from "../../engine/simulation/forecast";
+import type { PoolPlan } from "../../engine/domain/pool-plan";
 import type { Environment } from "../../engine/ports/environment";
-import { UNKNOWN_REVISION } from "../../engine/revision";
-import { countOf } from "../../engine/settings";
-import type { PoolSpec } from "../../engine/spec";
-import type { Survey } from "../../engine/survey";
+import { UNKNOWN_REVISION } from "../../engine/domain/revision";
+import { countOf } from "../../engine/domain/settings";
+import type { PoolSpec } from "../../engine/domain/spec";
+import type { PoolDiff } from "../../engine/domain/pool-diff";
 import { UnreachableError, withEnvironment } from "../connections";
 import type { Decision, GateInputs, Standstill } from "../state";
 import { hasUnknowns, ifKnown } from "../unknowns";
@@ -85,7 +85,7 @@ function withoutBlockers(plan: PoolPlan): PoolPlan {
 }
 
 /** A zone that has no group yet gets what the others launch. */
-function liveTemplates({ spec, groups }: Survey): Record<string, string> {
+function liveTemplates({ spec, groups }: PoolDiff): Record<string, string> {
   const entries = spec.groups.map(({ zone, id }) => [
     zone,
     (groups.find((group) => group.id === id) ?? groups[0])?.template.id,
@@ -98,9 +98,9 @@ async function assessLive(inputs: GateInputs, spec: PoolSpec, env: Environment):
   const plan = await planPool(spec, env, foreseen);
   const waiting = waitingBehind(inputs, plan);
   if (plan.verdict !== "held" && !waiting) return { plan };
-  const survey = await surveyPool(spec, env);
+  const diff = await diffPool(spec, env);
   const standstill: Standstill | undefined =
-    survey.held === undefined ? waiting : { outcome: "held", reason: survey.held };
+    diff.held === undefined ? waiting : { outcome: "held", reason: diff.held };
   const behind: PoolPlan = {
     ...withoutBlockers(plan),
     verdict: "held",
@@ -109,7 +109,7 @@ async function assessLive(inputs: GateInputs, spec: PoolSpec, env: Environment):
     nodes: [],
     workloads: [],
   };
-  return { plan: standstill?.behind ? behind : plan, standstill, keep: liveTemplates(survey) };
+  return { plan: standstill?.behind ? behind : plan, standstill, keep: liveTemplates(diff) };
 }
 
 /** `before` is the pool as the last run declared it. */

@@ -1,8 +1,8 @@
 import { forgetPool } from "../../engine";
-import { UserError } from "../../engine/errors";
-import { blockersIn, describeFinding } from "../../engine/findings";
-import type { PoolPlan } from "../../engine/forecast/pool-plan";
-import { nodeLines, shortPlan } from "../../engine/plan-text";
+import { UserError } from "../../engine/domain/errors";
+import { blockersIn, describeFinding } from "../../engine/domain/findings";
+import type { PoolPlan } from "../../engine/domain/pool-plan";
+import { nodeLines, shortPlan } from "../../engine/report/plan-text";
 import { withEnvironment } from "../connections";
 import type { Provider } from "../hosted";
 import { isStillDeclared, noteDeclared } from "../removal";

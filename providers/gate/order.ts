@@ -1,7 +1,7 @@
 // What the pools that go first mean for this one.
 import { isDeepStrictEqual } from "node:util";
-import type { PoolPlan } from "../../engine/forecast/pool-plan";
-import { compareVersions, parseVersion } from "../../engine/versions";
+import type { PoolPlan } from "../../engine/domain/pool-plan";
+import { compareVersions, parseVersion } from "../../engine/domain/versions";
 import type { GateInputs, Standstill } from "../state";
 import { hasUnknowns, ifKnown } from "../unknowns";
 

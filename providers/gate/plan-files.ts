@@ -2,9 +2,9 @@
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { messageOf, UserError } from "../../engine/errors";
-import type { PoolPlan } from "../../engine/forecast/pool-plan";
-import { UNKNOWN_REVISION } from "../../engine/revision";
+import { messageOf, UserError } from "../../engine/domain/errors";
+import type { PoolPlan } from "../../engine/domain/pool-plan";
+import { UNKNOWN_REVISION } from "../../engine/domain/revision";
 
 export function planDirectory(): string | undefined {
   return process.env.NODEROLL_PLAN_DIR || undefined;

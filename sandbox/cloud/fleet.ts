@@ -2,8 +2,8 @@ import { randomBytes } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
 import { PROVIDER_PREFIX, SHUTDOWN_MS } from "../../drivers/sandbox/api";
 import type * as api from "../../drivers/sandbox/api";
-import { ConflictError, messageOf, UserError } from "../../engine/errors";
-import { POOL_LABEL, REVISION_LABEL, ZONE_LABEL } from "../../engine/marks";
+import { ConflictError, messageOf, UserError } from "../../engine/domain/errors";
+import { POOL_LABEL, REVISION_LABEL, ZONE_LABEL } from "../../engine/domain/marks";
 import type { Machine, Machines } from "./machine";
 
 type Mutable<T> = { -readonly [Key in keyof T]: T[Key] };

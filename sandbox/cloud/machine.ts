@@ -1,5 +1,5 @@
 import type { SandboxInstance, SandboxTemplate, TemplateContent } from "../../drivers/sandbox/api";
-import type { Labels } from "../../engine/cluster/objects";
+import type { Labels } from "../../engine/domain/objects";
 
 export interface BootOrder {
   readonly instance: SandboxInstance;

@@ -3,7 +3,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import { text } from "node:stream/consumers";
 import { z } from "zod";
 import type { Endpoint } from "../../drivers/sandbox/api";
-import { ConflictError, messageOf, UserError } from "../../engine/errors";
+import { ConflictError, messageOf, UserError } from "../../engine/domain/errors";
 import { listenOnLoopback } from "../control-plane/ports";
 import type { Faults } from "./faults";
 import type { Fleet } from "./fleet";

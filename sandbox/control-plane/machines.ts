@@ -1,5 +1,5 @@
 // Instances of control-plane pools: a real API server and etcd member each, under a simulated kubelet.
-import { CONTROL_PLANE_LABEL } from "../../engine/marks";
+import { CONTROL_PLANE_LABEL } from "../../engine/domain/marks";
 import type { BootOrder, Machine, Machines } from "../cloud/machine";
 import type { Node } from "../kube/objects";
 import type { SimulatedKubelets } from "../kubelet";

@@ -1,4 +1,4 @@
-import type { Labels, Taint } from "../../engine/cluster/objects";
+import type { Labels, Taint } from "../../engine/domain/objects";
 
 export interface NodeSpec {
   readonly name: string;

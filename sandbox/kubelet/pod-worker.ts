@@ -1,4 +1,4 @@
-import { NAMESPACE, UPGRADE_LABEL } from "../../engine/marks";
+import { NAMESPACE, UPGRADE_LABEL } from "../../engine/domain/marks";
 import { LONGEST_TIMER } from "../../engine/ports/clock";
 import type { KubeApi } from "../kube/api";
 import { controllerOf, hasEnded, isReady, type Pod, podPath, versionOf } from "../kube/objects";

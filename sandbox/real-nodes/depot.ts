@@ -3,7 +3,7 @@ import { createReadStream, existsSync, statSync } from "node:fs";
 import { createServer, type Server, type ServerResponse } from "node:http";
 import path from "node:path";
 import { pipeline } from "node:stream/promises";
-import { messageOf, UserError } from "../../engine/errors";
+import { messageOf, UserError } from "../../engine/domain/errors";
 import { ensureTools, installableKubernetes } from "../toolchain";
 import { ARCHITECTURE, ImageBuilder, MANIFEST_TYPE, sha256Of, type Blob } from "./images";
 import { systemProgram } from "./requirements";

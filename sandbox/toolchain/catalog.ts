@@ -1,4 +1,4 @@
-import { UserError } from "../../engine/errors";
+import { UserError } from "../../engine/domain/errors";
 
 export type ToolName = "node" | "pulumi" | "etcd" | "kubernetes";
 

@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import path from "node:path";
 import { promisify } from "node:util";
-import { messageOf, UserError } from "../../engine/errors";
+import { messageOf, UserError } from "../../engine/domain/errors";
 import { PULUMI_HOSTS, type Tool } from "./catalog";
 import { findOnPath, packageRoot } from "./locations";
 

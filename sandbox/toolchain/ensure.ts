@@ -1,7 +1,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import path from "node:path";
 import satisfies from "semver/functions/satisfies";
-import { UserError } from "../../engine/errors";
+import { UserError } from "../../engine/domain/errors";
 import { describeTool, OFFICIAL_SITES, type Platform, type Sites, type Tool, type ToolName } from "./catalog";
 import { condaFolderName, findConda, installFromConda } from "./conda";
 import { findIn, findOnPath, searchPath, toolsFolder } from "./locations";

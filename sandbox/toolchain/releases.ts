@@ -5,7 +5,7 @@ import { chmod, mkdir, rename, rm } from "node:fs/promises";
 import path from "node:path";
 import { pipeline } from "node:stream/promises";
 import { promisify } from "node:util";
-import { messageOf, UserError } from "../../engine/errors";
+import { messageOf, UserError } from "../../engine/domain/errors";
 import type { Download } from "./catalog";
 
 const STALL_MS = 60_000;

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, readdir, rm, symlink } from "node:fs/promises";
 import path from "node:path";
 import { lock } from "proper-lockfile";
-import { messageOf, UserError } from "../../engine/errors";
+import { messageOf, UserError } from "../../engine/domain/errors";
 
 const WAIT_FOR_OTHER_INSTALL = { retries: 7200, factor: 1, minTimeout: 250 };
 

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { openCluster, openEnvironment } from "../../drivers";
 import { runRollout, sendRequest } from "../../engine";
-import { DEFAULT_SETTINGS, type RolloutSettings } from "../../engine/settings";
+import { DEFAULT_SETTINGS, type RolloutSettings } from "../../engine/domain/settings";
 import { ACCOUNT, AMI, REGION, setVariables, SUBNETS } from "../support/aws";
 import { Scene, specificationOf, TARGET_GROUP } from "../support/aws/scene";
 import { useAwsCluster } from "../support/aws/stack";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { HOUR } from "../../engine/settings";
+import { HOUR } from "../../engine/domain/settings";
 import { POOL, poolScenario, type Release } from "../support/cloud-scenario";
 import { SERVICE_ACCOUNT, ZONES } from "../support/gcp";
 import { issueToken } from "../support/gcp/nodes";

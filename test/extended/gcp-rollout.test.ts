@@ -4,7 +4,7 @@ import { openCluster } from "../../drivers";
 import { createHost } from "../../drivers/host";
 import { runRollout } from "../../engine";
 import { systemClock } from "../../engine/ports/clock";
-import { DEFAULT_SETTINGS, HOUR, SECOND, type RolloutSettings } from "../../engine/settings";
+import { DEFAULT_SETTINGS, HOUR, SECOND, type RolloutSettings } from "../../engine/domain/settings";
 import { assertPool, judged, POOL, REPLICAS, WORKLOAD, type Release } from "../support/cloud-scenario";
 import { driverFor, PROJECT, properties, ZONES } from "../support/gcp";
 import { tupleOf, useGcp } from "../support/gcp/scenario";

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { parse } from "yaml";
 import { openCluster, openEnvironment } from "../../drivers";
 import { readJournal, runRollout } from "../../engine";
-import { NAMESPACE, REPLACE } from "../../engine/marks";
+import { NAMESPACE, REPLACE } from "../../engine/domain/marks";
 import { rolloutPermissions } from "../../engine/preflight/permissions";
 import { addonCheck, addonWait } from "../../providers/addons";
 import { runCli } from "../support/cli";

@@ -116,7 +116,7 @@ export const SAFETY_GUARDS = [
   ],
   [
     "pods that would be lost block",
-    "drain/classify.ts",
+    "pods/classify.ts",
     "loss(pod, state, settings) ??",
     "",
     "pods",
@@ -124,7 +124,7 @@ export const SAFETY_GUARDS = [
   ],
   [
     "do-not-disrupt marks",
-    "drain/classify.ts",
+    "pods/classify.ts",
     "?? protection(pod, now)",
     "",
     "pods",

@@ -5,7 +5,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
-import type { Notice } from "../../engine/progress";
+import type { Notice } from "../../engine/domain/progress";
 import { Referee } from "../../sandbox/referee";
 import { runCli } from "../support/cli";
 import { Operator, pinPods, startWeb } from "../support/operator";

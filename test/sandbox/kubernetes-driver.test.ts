@@ -3,9 +3,9 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "yaml";
 import { openCluster } from "../../drivers/kubernetes";
-import { NAMESPACE, UPGRADE_LABEL } from "../../engine/marks";
+import { NAMESPACE, UPGRADE_LABEL } from "../../engine/domain/marks";
 import type { Cluster, Lease } from "../../engine/ports/cluster";
-import { ConflictError } from "../../engine/errors";
+import { ConflictError } from "../../engine/domain/errors";
 import { OLD } from "../support/releases";
 import { barePod, budget, daemonSet, deployment, statefulSet, until, useSandbox } from "../support/sandbox";
 

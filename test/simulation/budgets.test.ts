@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { TransientError } from "../../engine/errors";
+import { TransientError } from "../../engine/domain/errors";
 import { simulate } from "./support";
 import { assertFails, callsOf, cordoned, cordons, MINUTE, NO_PREFLIGHT, SECOND } from "./support/expect";
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { TransientError } from "../../engine/errors";
-import { DO_NOT_DISRUPT } from "../../engine/marks";
+import { TransientError } from "../../engine/domain/errors";
+import { DO_NOT_DISRUPT } from "../../engine/domain/marks";
 import { type Scenario, simulate } from "./support";
 import { assertFails, callsOf, cordons, MINUTE, SECOND, watchCordons } from "./support/expect";
 

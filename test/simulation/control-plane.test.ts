@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 
-import { retireGroup, surveyPool } from "../../engine";
+import { retireGroup, diffPool } from "../../engine";
 import { preflight } from "../../engine/preflight";
 import { simulate } from "./support";
 import { SimulatedControlPlane } from "./support/control-plane";
@@ -213,7 +213,7 @@ describe("a control-plane pool", () => {
   describe("in preflight", () => {
     async function findings(sim, change, options = {}) {
       const spec = sim.pool().spec(change);
-      const { summary } = await sim.run(async (env) => preflight(await surveyPool(spec, env), env, options));
+      const { summary } = await sim.run(async (env) => preflight(await diffPool(spec, env), env, options));
       return summary.map(({ severity, code }) => `${severity} ${code}`);
     }
 

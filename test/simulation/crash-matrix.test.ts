@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { messageOf } from "../../engine/errors";
+import { messageOf } from "../../engine/domain/errors";
 import { isWrite, simulate } from "./support";
 import type { Scenario, Up } from "./support";
 

@@ -1,10 +1,10 @@
 // What real clusters have, and a plan must not mistake for a stall or a delay.
 import assert from "node:assert/strict";
-import { selectorOf } from "../../engine/cluster/matching";
-import { planPool } from "../../engine/forecast";
-import { ZONE_LABEL } from "../../engine/marks";
-import { silentHost } from "../../engine/model/host";
-import { MINUTE } from "../../engine/settings";
+import { selectorOf } from "../../engine/domain/matching";
+import { planPool } from "../../engine/simulation/forecast";
+import { ZONE_LABEL } from "../../engine/domain/marks";
+import { silentHost } from "../../engine/simulation/host";
+import { MINUTE } from "../../engine/domain/settings";
 import { simulate } from "./support";
 import type { Rollouts, Up } from "./support";
 

@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { readJournal } from "../../engine";
-import { planPool } from "../../engine/forecast";
-import type { PlanOptions } from "../../engine/forecast";
-import { silentHost } from "../../engine/model/host";
+import { planPool } from "../../engine/simulation/forecast";
+import type { PlanOptions } from "../../engine/simulation/forecast";
+import { silentHost } from "../../engine/simulation/host";
 import type { Host } from "../../engine/ports/environment";
-import { MINUTE } from "../../engine/settings";
-import type { PoolSpec } from "../../engine/spec";
+import { MINUTE } from "../../engine/domain/settings";
+import type { PoolSpec } from "../../engine/domain/spec";
 import { simulate } from "./support";
 import type { Rollouts, Scenario, Up } from "./support";
 import { releaseOf } from "./support/play";

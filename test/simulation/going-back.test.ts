@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { runRollout, surveyPool } from "../../engine";
+import { runRollout, diffPool } from "../../engine";
 import { isChange, simulate } from "./support";
 import {
   annotate,
@@ -151,9 +151,9 @@ describe("repair", () => {
     await sim.wait(2 * MINUTE);
     await sim.assertAtRest();
     await sim.wait(5 * MINUTE);
-    const { summary: survey } = await sim.run((env) => surveyPool(sim.pool().spec(), env));
+    const { summary: diff } = await sim.run((env) => diffPool(sim.pool().spec(), env));
     assert.deepEqual(
-      survey.departures.map(({ node, reason }) => [node.name, reason]),
+      diff.departures.map(({ node, reason }) => [node.name, reason]),
       [["workers-a-2", "unhealthy"]],
     );
     await sim.converge();

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { claimGroup, retireGroup } from "../../engine";
-import { UserError } from "../../engine/errors";
+import { UserError } from "../../engine/domain/errors";
 import { isChange, simulate } from "./support";
 import { assertFails, callsOf, cordoned, cordons, MINUTE, SECOND, watchCordons } from "./support/expect";
 

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { ConflictError } from "../../engine/errors";
-import { StuckError, VirtualClock } from "../../engine/model";
+import { ConflictError } from "../../engine/domain/errors";
+import { StuckError, VirtualClock } from "../../engine/simulation";
 import { sleep } from "../../engine/ports/clock";
-import { MINUTE, SECOND } from "../../engine/settings";
+import { MINUTE, SECOND } from "../../engine/domain/settings";
 import type { WorkloadScenario } from "./support/scenario";
 import { Simulation } from "./support/simulation";
 

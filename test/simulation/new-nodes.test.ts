@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { surveyPool } from "../../engine";
+import { diffPool } from "../../engine";
 import { isChange, simulate } from "./support";
 import {
   assertFails,
@@ -70,8 +70,8 @@ describe("the new node", () => {
     ["v1.34.3-eks-abc123", "v1.34.3-gke.100", "v1.34.3+k3s1"].forEach((kubeletVersion, index) =>
       sim.world.nodes.update(`workers-a-${index + 1}`, { kubeletVersion }),
     );
-    const { summary: survey } = await sim.run((env) => surveyPool(sim.pool().spec(), env));
-    assert.deepEqual([survey.departures, survey.needsRun], [[], false]);
+    const { summary: diff } = await sim.run((env) => diffPool(sim.pool().spec(), env));
+    assert.deepEqual([diff.departures, diff.needsRun], [[], false]);
   });
 
   it("counts a node only once its DaemonSet pods are Ready", async () => {

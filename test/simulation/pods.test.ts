@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { selectorOf } from "../../engine/cluster/matching";
-import { TransientError } from "../../engine/errors";
+import { selectorOf } from "../../engine/domain/matching";
+import { TransientError } from "../../engine/domain/errors";
 import { simulate } from "./support";
 import { assertFails, callsOf, cordoned, cordons, MINUTE, NO_PREFLIGHT } from "./support/expect";
 

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { messageOf } from "../../engine/errors";
+import { messageOf } from "../../engine/domain/errors";
 import { checkSeed } from "./support/play";
 
 const SEEDS = 300;

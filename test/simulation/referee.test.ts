@@ -1,11 +1,11 @@
 // The referee must be able to fail: each test plays a careless engine that breaks one invariant.
 import assert from "node:assert/strict";
-import type { Node } from "../../engine/cluster/objects";
+import type { Node } from "../../engine/domain/objects";
 import { sleep } from "../../engine/ports/clock";
 import type { NodeChange } from "../../engine/ports/cluster";
 import type { Environment } from "../../engine/ports/environment";
-import type { Summary } from "../../engine/progress";
-import { MINUTE } from "../../engine/settings";
+import type { Summary } from "../../engine/domain/progress";
+import { MINUTE } from "../../engine/domain/settings";
 import { Simulation } from "./support/simulation";
 
 const [FIRST, GROUP] = ["workers-a-1", "workers-a"];

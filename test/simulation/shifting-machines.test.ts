@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { UserError } from "../../engine/errors";
+import { UserError } from "../../engine/domain/errors";
 import { simulate } from "./support";
 import { assertFails, callsOf, cordoned, cordons, launches, MINUTE, SECOND } from "./support/expect";
 

@@ -1,7 +1,7 @@
 import { AssertionError } from "node:assert";
 import { inspect } from "node:util";
 import { Command } from "commander";
-import { messageOf } from "../../engine/errors";
+import { messageOf } from "../../engine/domain/errors";
 import { checkSeed } from "./support/play";
 
 function firstLine(error: unknown): string {

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { ZONE_LABEL } from "../../engine/marks";
+import { ZONE_LABEL } from "../../engine/domain/marks";
 import { simulate } from "./support";
 import { annotate, cordons, MINUTE } from "./support/expect";
 

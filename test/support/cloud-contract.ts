@@ -1,9 +1,9 @@
 // What every driver of the `Cloud` port must do. A driver's tests call `cloudContract` with a fixture.
 import assert from "node:assert/strict";
-import { UserError } from "../../engine/errors";
+import { UserError } from "../../engine/domain/errors";
 import type { Cloud, Group, Instance } from "../../engine/ports/cloud";
-import { DEFAULT_SETTINGS } from "../../engine/settings";
-import type { PoolSpec } from "../../engine/spec";
+import { DEFAULT_SETTINGS } from "../../engine/domain/settings";
+import type { PoolSpec } from "../../engine/domain/spec";
 import { until } from "../../sandbox/wait";
 
 type Awaitable<T> = T | Promise<T>;

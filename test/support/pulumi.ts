@@ -4,7 +4,7 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { copyFileSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import type { Summary } from "../../engine/progress";
+import type { Summary } from "../../engine/domain/progress";
 import { createProject, writeStackConfig } from "../../sandbox/project";
 import { ROOT, type TestSandbox } from "./sandbox";
 

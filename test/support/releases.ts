@@ -1,5 +1,5 @@
 import { installableKubernetes } from "../../sandbox/toolchain";
-import { parseVersion } from "../../engine/versions";
+import { parseVersion } from "../../engine/domain/versions";
 
 /** The control plane that the sandbox tests run against. Absent: the sandbox's own choice. */
 export const KUBERNETES = process.env.NODEROLL_TEST_KUBERNETES || undefined;

@@ -4,8 +4,8 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { environmentOn } from "../../drivers";
 import type { Cluster } from "../../engine/ports/cluster";
-import { DEFAULT_SETTINGS } from "../../engine/settings";
-import type { CloudRef, PoolSpec } from "../../engine/spec";
+import { DEFAULT_SETTINGS } from "../../engine/domain/settings";
+import type { CloudRef, PoolSpec } from "../../engine/domain/spec";
 
 describe("a cloud's driver, opened as a rollout opens it", () => {
   const GROUP = "projects/acme/zones/europe-west1-b/instanceGroupManagers/workers";

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { ConflictError, TransientError } from "../../engine/errors";
+import { ConflictError, TransientError } from "../../engine/domain/errors";
 import { Dispatcher } from "../../engine/executor/dispatcher";
 
 /** What the user is told after each of four attempts to mark a node. */

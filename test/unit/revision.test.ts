@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { type MachineInputs, revisionOf } from "../../engine/revision";
+import { type MachineInputs, revisionOf } from "../../engine/domain/revision";
 
 const full: MachineInputs = {
   tuple: { kubelet: "1.34.3", kubeProxy: "1.34.3", runtime: "containerd://2.1.4", image: "node-2026-12" },

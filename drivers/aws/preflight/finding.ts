@@ -1,4 +1,4 @@
-import type { Finding } from "../../../engine/findings";
+import type { Finding } from "../../../engine/domain/findings";
 
 type Make = (code: string, message: string, fix: string) => Finding;
 

@@ -1,5 +1,5 @@
 import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
-import type { Finding } from "../../../engine/findings";
+import type { Finding } from "../../../engine/domain/findings";
 import { replacesDeregistered, targetGroupsOf } from "../balancers";
 import { isSuspended, rebalancesZones } from "../scale-in";
 import { tagOf } from "../session";

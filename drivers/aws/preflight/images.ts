@@ -1,8 +1,8 @@
 import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
 import type { Image } from "@aws-sdk/client-ec2";
-import type { Finding } from "../../../engine/findings";
-import type { PoolSpec } from "../../../engine/spec";
-import { parseVersion } from "../../../engine/versions";
+import type { Finding } from "../../../engine/domain/findings";
+import type { PoolSpec } from "../../../engine/domain/spec";
+import { parseVersion } from "../../../engine/domain/versions";
 import { unless } from "../errors";
 import { gpusOf, type InstanceTypes } from "../instance-types";
 import { isDeleted, type LaunchPlan } from "../launch-plan";

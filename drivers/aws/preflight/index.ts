@@ -1,8 +1,8 @@
-import type { Finding } from "../../../engine/findings";
+import type { Finding } from "../../../engine/domain/findings";
 import type { Group } from "../../../engine/ports/cloud";
 import type { Cluster } from "../../../engine/ports/cluster";
 import { kubeadmFindings, type JoinSecret } from "../../../engine/preflight/kubeadm";
-import type { PoolSpec } from "../../../engine/spec";
+import type { PoolSpec } from "../../../engine/domain/spec";
 import { unless } from "../errors";
 import type { InstanceTypes } from "../instance-types";
 import { launchPlanOf } from "../launch-plan";

@@ -1,5 +1,5 @@
-import type { Finding } from "../../../engine/findings";
-import type { PoolSpec } from "../../../engine/spec";
+import type { Finding } from "../../../engine/domain/findings";
+import type { PoolSpec } from "../../../engine/domain/spec";
 import { unless } from "../errors";
 import type { Launches } from "../ref";
 import type { Session } from "../session";

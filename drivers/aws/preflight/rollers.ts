@@ -1,6 +1,6 @@
 import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
 import { OWNER_TAG, ROLLER_OFF_TAG } from "../names";
-import type { Finding } from "../../../engine/findings";
+import type { Finding } from "../../../engine/domain/findings";
 import { mainSpecification } from "../launch-plan";
 import { tagOf, type Session } from "../session";
 import { findingsAbout, those } from "./finding";

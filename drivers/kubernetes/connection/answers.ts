@@ -1,5 +1,5 @@
 import type { V1Status } from "@kubernetes/client-node";
-import { ConflictError, TransientError, UserError } from "../../../engine/errors";
+import { ConflictError, TransientError, UserError } from "../../../engine/domain/errors";
 
 /** An object as the server sends it: the client's type, with its times still text. */
 export type Raw<T> = T extends Date ? string : T extends object ? { [K in keyof T]: Raw<T[K]> } : T;

@@ -1,8 +1,8 @@
 import { X509Certificate } from "node:crypto";
 import type { OutgoingHttpHeaders } from "node:http";
 import type { KubeConfig } from "@kubernetes/client-node";
-import { messageOf, TransientError, UserError } from "../../../engine/errors";
-import { MINUTE, SECOND } from "../../../engine/settings";
+import { messageOf, TransientError, UserError } from "../../../engine/domain/errors";
+import { MINUTE, SECOND } from "../../../engine/domain/settings";
 import { runExecPlugin } from "./exec-plugin";
 import { readNamedFile, readPem } from "./kubeconfig";
 import type { Access, UserEntry } from "./kubeconfig";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { UserError } from "../../../engine/errors";
+import { UserError } from "../../../engine/domain/errors";
 import { runCommand } from "../../command";
 import { excerpt } from "../../excerpt";
 import { authorityOf } from "./kubeconfig";

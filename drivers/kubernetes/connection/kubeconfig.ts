@@ -3,8 +3,8 @@ import { homedir } from "node:os";
 import path from "node:path";
 import { parse, YAMLParseError } from "yaml";
 import { z } from "zod";
-import { messageOf, UserError } from "../../../engine/errors";
-import type { ClusterRef } from "../../../engine/spec";
+import { messageOf, UserError } from "../../../engine/domain/errors";
+import type { ClusterRef } from "../../../engine/domain/spec";
 
 const SERVICE_ACCOUNT_FOLDER = "/var/run/secrets/kubernetes.io/serviceaccount";
 

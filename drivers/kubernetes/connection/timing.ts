@@ -1,4 +1,4 @@
-import { SECOND } from "../../../engine/settings";
+import { SECOND } from "../../../engine/domain/settings";
 
 export const DEFAULT_TIMING = {
   /** One request. Longer than the 10 s for which the server lets an admission webhook think. */

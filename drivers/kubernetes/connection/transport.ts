@@ -1,9 +1,9 @@
 import { setMaxListeners } from "node:events";
 import type { Agent, IncomingMessage } from "node:http";
 import { setTimeout as delay } from "node:timers/promises";
-import { messageOf, TransientError, UserError } from "../../../engine/errors";
-import { SECOND } from "../../../engine/settings";
-import type { ClusterRef } from "../../../engine/spec";
+import { messageOf, TransientError, UserError } from "../../../engine/domain/errors";
+import { SECOND } from "../../../engine/domain/settings";
+import type { ClusterRef } from "../../../engine/domain/spec";
 import { excerpt } from "../../excerpt";
 import { agentFor, proxyFor } from "../../http/proxy";
 import { networkProblem, readBody, send } from "../../http/send";

@@ -1,7 +1,7 @@
 // Calls to one server of the control plane at its own address.
 import type { IncomingMessage } from "node:http";
 import type { RequestOptions } from "node:https";
-import { TransientError } from "../../../engine/errors";
+import { TransientError } from "../../../engine/domain/errors";
 import { excerpt } from "../../excerpt";
 import { agentFor, proxyFor } from "../../http/proxy";
 import { networkProblem, readBody, send } from "../../http/send";

@@ -1,9 +1,9 @@
 // etcd's v3 API, through the JSON gateway on its client port.
 import { readFileSync } from "node:fs";
 import type { IncomingMessage } from "node:http";
-import { messageOf, UserError } from "../../../engine/errors";
+import { messageOf, UserError } from "../../../engine/domain/errors";
 import type { ControlPlaneReport, EtcdMember } from "../../../engine/ports/control-plane";
-import { MINUTE, SECOND } from "../../../engine/settings";
+import { MINUTE, SECOND } from "../../../engine/domain/settings";
 import { readBody } from "../../http/send";
 import { callDirectly } from "./direct";
 import type { Route } from "./direct";

@@ -1,8 +1,8 @@
 // Finds the control plane's servers as kubeadm itself does: by the annotations of their static pods.
 import type { V1Pod, V1PodList } from "@kubernetes/client-node";
-import { messageOf } from "../../../engine/errors";
+import { messageOf } from "../../../engine/domain/errors";
 import type { ApiServer, ControlPlaneAccess, ControlPlaneReport } from "../../../engine/ports/control-plane";
-import { SECOND } from "../../../engine/settings";
+import { SECOND } from "../../../engine/domain/settings";
 import { readBody } from "../../http/send";
 import { bodyOf } from "../connection/answers";
 import type { Raw } from "../connection/answers";

@@ -3,7 +3,7 @@ import { type FileHandle, mkdir, open, rename, rm } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
-import { messageOf, UserError } from "../../../engine/errors";
+import { messageOf, UserError } from "../../../engine/domain/errors";
 
 export const SNAPSHOT_VARIABLE = "NODEROLL_SNAPSHOT_DIR";
 

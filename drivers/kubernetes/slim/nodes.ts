@@ -1,5 +1,5 @@
 import type { V1Node } from "@kubernetes/client-node";
-import type { Node, Taint } from "../../../engine/cluster/objects";
+import type { Node, Taint } from "../../../engine/domain/objects";
 import type { Raw } from "../connection/answers";
 import { NO_LABELS, resourcesOf, timeOf } from "./shared";
 

@@ -1,5 +1,5 @@
 import type { V1Container, V1PodAffinityTerm, V1PodSpec } from "@kubernetes/client-node";
-import { selectorOf } from "../../../engine/cluster/matching";
+import { selectorOf } from "../../../engine/domain/matching";
 import type {
   Labels,
   Placement,
@@ -7,7 +7,7 @@ import type {
   Resources,
   Spread,
   Toleration,
-} from "../../../engine/cluster/objects";
+} from "../../../engine/domain/objects";
 import type { Raw } from "../connection/answers";
 import { labelSelectorOf, nodeTermsOf, pickKeys, resourcesOf } from "./shared";
 

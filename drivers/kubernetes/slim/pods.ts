@@ -1,7 +1,7 @@
 import type { V1ContainerStatus, V1ObjectMeta, V1Pod, V1PodStatus } from "@kubernetes/client-node";
-import { workloadKey } from "../../../engine/cluster/objects";
-import type { Pod } from "../../../engine/cluster/objects";
-import { POD_ANNOTATIONS } from "../../../engine/marks";
+import { workloadKey } from "../../../engine/domain/objects";
+import type { Pod } from "../../../engine/domain/objects";
+import { POD_ANNOTATIONS } from "../../../engine/domain/marks";
 import { excerpt } from "../../excerpt";
 import type { Raw } from "../connection/answers";
 import { placementOf } from "./placement";

@@ -1,6 +1,6 @@
 import type { V1LabelSelector, V1NodeSelector } from "@kubernetes/client-node";
-import { selectorOf } from "../../../engine/cluster/matching";
-import type { Labels, NodeTerms, Requirement, Resources, Selector } from "../../../engine/cluster/objects";
+import { selectorOf } from "../../../engine/domain/matching";
+import type { Labels, NodeTerms, Requirement, Resources, Selector } from "../../../engine/domain/objects";
 import type { ApiObject } from "../listing";
 
 export const NO_LABELS: Labels = {};

@@ -3,8 +3,8 @@ import type {
   V1PersistentVolumeClaim,
   V1VolumeAttachment,
 } from "@kubernetes/client-node";
-import type { Attachment, Claim, Selector, Volume } from "../../../engine/cluster/objects";
-import { ZONE_LABEL } from "../../../engine/marks";
+import type { Attachment, Claim, Selector, Volume } from "../../../engine/domain/objects";
+import { ZONE_LABEL } from "../../../engine/domain/marks";
 import type { Raw } from "../connection/answers";
 import { identityOf, nodeTermsOf } from "./shared";
 

@@ -1,6 +1,6 @@
 import type { V1DaemonSet, V1PodDisruptionBudget, V2HorizontalPodAutoscaler } from "@kubernetes/client-node";
-import { workloadKey } from "../../../engine/cluster/objects";
-import type { Autoscaler, Budget, DaemonSet, Workload } from "../../../engine/cluster/objects";
+import { workloadKey } from "../../../engine/domain/objects";
+import type { Autoscaler, Budget, DaemonSet, Workload } from "../../../engine/domain/objects";
 import { excerpt } from "../../excerpt";
 import type { Raw } from "../connection/answers";
 import type { ApiObject } from "../listing";

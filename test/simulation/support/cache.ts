@@ -1,7 +1,7 @@
-import { ClusterState } from "../../../engine/cluster/state";
-import type { World } from "../../../engine/model";
-import { TABLE_NAMES, copyState, tableOf } from "../../../engine/model/copy";
-import type { TableName } from "../../../engine/model/copy";
+import { ClusterState } from "../../../engine/domain/cluster-state";
+import type { World } from "../../../engine/simulation";
+import { TABLE_NAMES, copyState, tableOf } from "../../../engine/simulation/copy";
+import type { TableName } from "../../../engine/simulation/copy";
 
 interface Change {
   readonly due: number;

@@ -1,7 +1,7 @@
-import type { Taint } from "../../../engine/cluster/objects";
-import type { Finding } from "../../../engine/findings";
-import { ModelCloud } from "../../../engine/model";
-import type { ModelGroup, ModelTemplate } from "../../../engine/model";
+import type { Taint } from "../../../engine/domain/objects";
+import type { Finding } from "../../../engine/domain/findings";
+import { ModelCloud } from "../../../engine/simulation";
+import type { ModelGroup, ModelTemplate } from "../../../engine/simulation";
 import type { Group, Instance } from "../../../engine/ports/cloud";
 
 const RETRY_MS = 30_000;

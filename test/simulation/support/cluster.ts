@@ -1,5 +1,5 @@
-import type { Pod } from "../../../engine/cluster/objects";
-import { ModelCluster } from "../../../engine/model";
+import type { Pod } from "../../../engine/domain/objects";
+import { ModelCluster } from "../../../engine/simulation";
 import type {
   ClusterEvent,
   EvictionAnswer,

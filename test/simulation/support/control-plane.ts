@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import type { Node } from "../../../engine/cluster/objects";
-import { newPod } from "../../../engine/model/pods";
+import type { Node } from "../../../engine/domain/objects";
+import { newPod } from "../../../engine/simulation/pods";
 import type { ControlPlaneAccess, ControlPlaneReport, EtcdMember } from "../../../engine/ports/control-plane";
 import type { Simulation } from "./simulation";
 

@@ -1,9 +1,9 @@
-import type { Pod, Taint } from "../../../engine/cluster/objects";
-import { TransientError, UserError } from "../../../engine/errors";
-import type { TableName } from "../../../engine/model/copy";
+import type { Pod, Taint } from "../../../engine/domain/objects";
+import { TransientError, UserError } from "../../../engine/domain/errors";
+import type { TableName } from "../../../engine/simulation/copy";
 import { sleep } from "../../../engine/ports/clock";
 import type { HookCall } from "../../../engine/ports/environment";
-import type { Hook } from "../../../engine/settings";
+import type { Hook } from "../../../engine/domain/settings";
 import type { Call, CallOf, Method } from "./calls";
 import type { Run } from "./run";
 import type { Simulation } from "./simulation";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { runRollout, sendRequest, surveyPool } from "../../../engine";
-import type { Summary } from "../../../engine/progress";
-import type { PoolSpec } from "../../../engine/spec";
+import { runRollout, sendRequest, diffPool } from "../../../engine";
+import type { Summary } from "../../../engine/domain/progress";
+import type { PoolSpec } from "../../../engine/domain/spec";
 import { isChange } from "./calls";
 import type { Result, Run, RunOptions } from "./run";
 import type { PoolConfig, Scenario } from "./scenario";
@@ -63,11 +63,11 @@ export class Rollouts extends Simulation {
 
   async assertAtRest(pool?: string): Promise<void> {
     if (this.cloud.staleMs > 0) await this.wait(this.cloud.staleMs);
-    const { summary: survey } = await this.run((env) => surveyPool(this.pool(pool).spec(), env));
+    const { summary: diff } = await this.run((env) => diffPool(this.pool(pool).spec(), env));
     const { calls } = await this.up({ pool });
     const changes = calls.filter(isChange).map(({ method }) => method);
     assert.deepEqual(changes, [], `invariant 7: a further run changes things\n\n${this.transcript.text()}`);
-    assert.equal(survey?.needsRun, false, "invariant 7: a preview still shows a change");
+    assert.equal(diff?.needsRun, false, "invariant 7: a preview still shows a change");
   }
 }
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { messageOf } from "../../../engine/errors";
-import { MINUTE } from "../../../engine/settings";
+import { messageOf } from "../../../engine/domain/errors";
+import { MINUTE } from "../../../engine/domain/settings";
 import { Rollouts } from ".";
 import type { Up } from ".";
 import { cases, leastPerZone } from "./random-cases";

@@ -1,7 +1,7 @@
-import { POOL_LABEL, REVISION_LABEL } from "../../../engine/marks";
-import type { ModelGroup, ModelTemplate } from "../../../engine/model";
-import { DEFAULT_SETTINGS } from "../../../engine/settings";
-import type { PoolSize, PoolSpec } from "../../../engine/spec";
+import { POOL_LABEL, REVISION_LABEL } from "../../../engine/domain/marks";
+import type { ModelGroup, ModelTemplate } from "../../../engine/simulation";
+import { DEFAULT_SETTINGS } from "../../../engine/domain/settings";
+import type { PoolSize, PoolSpec } from "../../../engine/domain/spec";
 import type { SimulatedCloud } from "./cloud";
 import type { PoolConfig, PoolScenario } from "./scenario";
 

@@ -1,7 +1,7 @@
 // Random clusters and random things that befall them. Every case is one that a rollout can finish.
 import * as fc from "fast-check";
-import { MINUTE, SECOND } from "../../../engine/settings";
-import type { RolloutSettings } from "../../../engine/settings";
+import { MINUTE, SECOND } from "../../../engine/domain/settings";
+import type { RolloutSettings } from "../../../engine/domain/settings";
 import type { Method } from "./calls";
 import type { PoolScenario, Scenario, WorkloadScenario } from "./scenario";
 

@@ -1,4 +1,4 @@
-import { TransientError, UserError } from "../../../engine/errors";
+import { TransientError, UserError } from "../../../engine/domain/errors";
 import type { Clock } from "../../../engine/ports/clock";
 import type { Cloud } from "../../../engine/ports/cloud";
 import type { Cluster } from "../../../engine/ports/cluster";

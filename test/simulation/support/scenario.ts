@@ -1,10 +1,10 @@
-import { selectorOf } from "../../../engine/cluster/matching";
-import { workloadKey } from "../../../engine/cluster/objects";
-import type { Budget, Labels, Placement, Pod, Resources, Taint } from "../../../engine/cluster/objects";
-import { HOSTNAME_LABEL, ZONE_LABEL } from "../../../engine/marks";
-import type { World } from "../../../engine/model";
-import { ANYWHERE } from "../../../engine/model/pods";
-import type { RolloutSettings } from "../../../engine/settings";
+import { selectorOf } from "../../../engine/domain/matching";
+import { workloadKey } from "../../../engine/domain/objects";
+import type { Budget, Labels, Placement, Pod, Resources, Taint } from "../../../engine/domain/objects";
+import { HOSTNAME_LABEL, ZONE_LABEL } from "../../../engine/domain/marks";
+import type { World } from "../../../engine/simulation";
+import { ANYWHERE } from "../../../engine/simulation/pods";
+import type { RolloutSettings } from "../../../engine/domain/settings";
 
 /** What a config says of a pool. A later `up` keeps whatever it does not name; `settings` merge by key. */
 export interface PoolConfig {

@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
-import type { Node, Pod } from "../../../engine/cluster/objects";
-import type { ClusterState } from "../../../engine/cluster/state";
-import { StuckError, VirtualClock, World } from "../../../engine/model";
-import type { Timings } from "../../../engine/model";
+import type { Node, Pod } from "../../../engine/domain/objects";
+import type { ClusterState } from "../../../engine/domain/cluster-state";
+import { StuckError, VirtualClock, World } from "../../../engine/simulation";
+import type { Timings } from "../../../engine/simulation";
 import { sleep } from "../../../engine/ports/clock";
 import type { Environment } from "../../../engine/ports/environment";
-import type { Notice } from "../../../engine/progress";
-import { HOUR } from "../../../engine/settings";
+import type { Notice } from "../../../engine/domain/progress";
+import { HOUR } from "../../../engine/domain/settings";
 import { SimulatedCloud } from "./cloud";
 import { SimulatedCluster } from "./cluster";
 import { Faults } from "./faults";

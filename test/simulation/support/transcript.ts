@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { Node } from "../../../engine/cluster/objects";
+import type { Node } from "../../../engine/domain/objects";
 import type { NodeChange } from "../../../engine/ports/cluster";
 import type { Call } from "./calls";
 import type { Simulation } from "./simulation";

@@ -1,6 +1,6 @@
 // Boots the fake's instances into a sandbox, as their user data says.
 import { parse } from "yaml";
-import type { Taint } from "../../../engine/cluster/objects";
+import type { Taint } from "../../../engine/domain/objects";
 import type { Machine } from "../../../sandbox/cloud/machine";
 import type { Release, ScenarioCloud, ScenarioInstance } from "../cloud-scenario";
 import type { TestSandbox } from "../sandbox";

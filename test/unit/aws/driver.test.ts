@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { TransientError } from "../../../engine/errors";
+import { TransientError } from "../../../engine/domain/errors";
 import { until } from "../../../sandbox/wait";
 import { ACCOUNT, OTHER_ACCOUNT, setVariables } from "../../support/aws";
 import { ALL_SUBNETS, openAws, specificationOf, TARGET_GROUP, useScene } from "../../support/aws/scene";

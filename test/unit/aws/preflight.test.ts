@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { ROLLER_OFF_TAG } from "../../../drivers/aws/names";
-import { DEFAULT_SETTINGS } from "../../../engine/settings";
-import type { PoolSpec } from "../../../engine/spec";
+import { DEFAULT_SETTINGS } from "../../../engine/domain/settings";
+import type { PoolSpec } from "../../../engine/domain/spec";
 import { AMI, SUBNETS } from "../../support/aws";
 import { ALL_SUBNETS, openAws, specificationOf, TARGET_GROUP, useScene } from "../../support/aws/scene";
 

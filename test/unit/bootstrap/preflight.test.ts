@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { TransientError, UserError } from "../../../engine/errors";
+import { TransientError, UserError } from "../../../engine/domain/errors";
 import type { Cluster, JoinTokenStatus } from "../../../engine/ports/cluster";
 import { kubeadmFindings } from "../../../engine/preflight/kubeadm";
-import { DEFAULT_SETTINGS, HOUR } from "../../../engine/settings";
-import type { PoolSpec } from "../../../engine/spec";
+import { DEFAULT_SETTINGS, HOUR } from "../../../engine/domain/settings";
+import type { PoolSpec } from "../../../engine/domain/spec";
 
 const TOKEN = "abcdef.0123456789abcdef";
 const NOW = Date.UTC(2026, 0, 1);

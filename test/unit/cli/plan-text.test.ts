@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { gist, planDocument } from "../../../cli/plan/document";
-import { formatDuration, longPlan, nodeLines, shortPlan } from "../../../engine/plan-text";
+import { formatDuration, longPlan, nodeLines, shortPlan } from "../../../engine/report/plan-text";
 import { blockedPlan, finding, NEW, OLD, samplePlan, times } from "./samples";
 
 describe("the plan in words", () => {

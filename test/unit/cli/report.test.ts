@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { type Browser, chromium, type Page } from "playwright-core";
 import { reportPage } from "../../../cli/report/page";
-import type { History } from "../../../engine/progress";
+import type { History } from "../../../engine/domain/progress";
 import { needProgram } from "../../support/programs";
 import { sampleHistory, times } from "./samples";
 

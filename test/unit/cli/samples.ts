@@ -1,6 +1,6 @@
-import type { Finding } from "../../../engine/findings";
-import type { PoolPlan } from "../../../engine/forecast/pool-plan";
-import type { History } from "../../../engine/progress";
+import type { Finding } from "../../../engine/domain/findings";
+import type { PoolPlan } from "../../../engine/domain/pool-plan";
+import type { History } from "../../../engine/domain/progress";
 
 export const OLD = { kubelet: "1.33.4", kubeProxy: "1.33.4", image: "node-a" };
 export const NEW = { kubelet: "1.34.3", kubeProxy: "1.34.3", image: "node-a" };

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { watchPools } from "../../../cli/status/watch";
-import { ClusterState } from "../../../engine/cluster/state";
-import { UserError } from "../../../engine/errors";
+import { ClusterState } from "../../../engine/domain/cluster-state";
+import { UserError } from "../../../engine/domain/errors";
 
 /** A cluster whose reads are `read`, which can change, and whose Lease changes on demand. */
 function watched() {

@@ -4,9 +4,9 @@ import { Screen } from "../../../cli/status/screen";
 import { statusLines } from "../../../cli/status/text";
 import { poolStatus } from "../../../cli/status/view";
 import { plain } from "../../../cli/terminal";
-import type { Node } from "../../../engine/cluster/objects";
-import type { Progress } from "../../../engine/progress";
-import type { Journal } from "../../../engine/records/journal";
+import type { Node } from "../../../engine/domain/objects";
+import type { Progress } from "../../../engine/domain/progress";
+import type { Journal } from "../../../engine/domain/records/journal";
 import { simulate } from "../../simulation/support";
 import { times } from "./samples";
 

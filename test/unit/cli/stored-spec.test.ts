@@ -6,8 +6,8 @@ import {
   requireHookChoice,
 } from "../../../cli/stored-spec";
 import type { Host } from "../../../engine/ports/environment";
-import { DEFAULT_SETTINGS, type RolloutSettings } from "../../../engine/settings";
-import type { PoolSpec } from "../../../engine/spec";
+import { DEFAULT_SETTINGS, type RolloutSettings } from "../../../engine/domain/settings";
+import type { PoolSpec } from "../../../engine/domain/spec";
 
 const COMMAND = { command: ["./check", "--all"], timeoutMs: 1000 };
 const CALL = { url: "http://127.0.0.1/ok", tokenEnv: "SECRET", timeoutMs: 1000 };

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { rolloutKeys, writtenDefault } from "../../../components/config/rollout";
-import { DEFAULT_SETTINGS, HOUR, MINUTE } from "../../../engine/settings";
+import { DEFAULT_SETTINGS, HOUR, MINUTE } from "../../../engine/domain/settings";
 import { problemsOf, settingsOf } from "./written";
 
 describe("rollout settings", () => {

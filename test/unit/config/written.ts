@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { rolloutSchema, resolveRollout } from "../../../components/config/rollout";
-import { UserError } from "../../../engine/errors";
+import { UserError } from "../../../engine/domain/errors";
 import { readConfig } from "../../../stacks/config";
 
 /** Text for every value, and JSON for lists and mappings. Keys without a namespace get ours. */

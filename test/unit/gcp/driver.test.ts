@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { TransientError } from "../../../engine/errors";
+import { TransientError } from "../../../engine/domain/errors";
 import type { Cloud } from "../../../engine/ports/cloud";
 import { until } from "../../../sandbox/wait";
 import { driverFor, PROJECT, properties, REGION, useFakeGcp, ZONES, type FakeGcp } from "../../support/gcp";

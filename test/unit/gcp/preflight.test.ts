@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import type { Cluster } from "../../../engine/ports/cluster";
-import { DEFAULT_SETTINGS } from "../../../engine/settings";
-import type { PoolSpec } from "../../../engine/spec";
+import { DEFAULT_SETTINGS } from "../../../engine/domain/settings";
+import type { PoolSpec } from "../../../engine/domain/spec";
 import {
   driverFor,
   imagePath,

@@ -5,7 +5,7 @@ import fs from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { upgradePod } from "../../../drivers/kubernetes/upgrade-pod";
-import type { Node } from "../../../engine/cluster/objects";
+import type { Node } from "../../../engine/domain/objects";
 import type { UpgradeOrder } from "../../../engine/ports/cluster";
 
 /** What a release does once it is started: `works`, `exits`, or `hangs` without ever becoming Ready. */

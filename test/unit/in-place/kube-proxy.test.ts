@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
-import type { DaemonSet, Node, Pod } from "../../../engine/cluster/objects";
-import { ClusterState } from "../../../engine/cluster/state";
-import { KUBE_PROXY, kubeProxyFindings, kubeProxyStep } from "../../../engine/kube-proxy/next-step";
-import { upgradeKubeProxy } from "../../../engine/kube-proxy/upgrade";
-import { VirtualClock } from "../../../engine/model/clock";
-import { ANYWHERE } from "../../../engine/model/pods";
+import type { DaemonSet, Node, Pod } from "../../../engine/domain/objects";
+import { ClusterState } from "../../../engine/domain/cluster-state";
+import { KUBE_PROXY, kubeProxyFindings, kubeProxyStep } from "../../../engine/rollout/kube-proxy";
+import { upgradeKubeProxy } from "../../../engine/controller/kube-proxy";
+import { VirtualClock } from "../../../engine/simulation/clock";
+import { ANYWHERE } from "../../../engine/simulation/pods";
 import type { Environment } from "../../../engine/ports/environment";
-import { DEFAULT_SETTINGS } from "../../../engine/settings";
-import type { PoolSpec } from "../../../engine/spec";
+import { DEFAULT_SETTINGS } from "../../../engine/domain/settings";
+import type { PoolSpec } from "../../../engine/domain/spec";
 
 const imageOf = (tag: string) => `registry.test:5000/kube-proxy:${tag}`;
 const [OLD, NEW] = [imageOf("v1.33.4"), imageOf("v1.34.3")];

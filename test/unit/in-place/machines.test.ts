@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { openCloud } from "../../../drivers/machines";
-import { selectorOf } from "../../../engine/cluster/matching";
-import type { Node } from "../../../engine/cluster/objects";
-import { ClusterState } from "../../../engine/cluster/state";
+import { selectorOf } from "../../../engine/domain/matching";
+import type { Node } from "../../../engine/domain/objects";
+import { ClusterState } from "../../../engine/domain/cluster-state";
 import type { Cluster } from "../../../engine/ports/cluster";
-import type { PoolSpec } from "../../../engine/spec";
+import type { PoolSpec } from "../../../engine/domain/spec";
 
 const spec = {
   name: "rack",

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { slimPod } from "../../../drivers/kubernetes/slim/pods";
 import { resourcesOf } from "../../../drivers/kubernetes/slim/shared";
 import { slimClaim, slimVolume } from "../../../drivers/kubernetes/slim/storage";
-import { matchesNode, selectorOf } from "../../../engine/cluster/matching";
+import { matchesNode, selectorOf } from "../../../engine/domain/matching";
 
 const podWith = (spec: object, metadata: object = {}, status: object = {}) =>
   slimPod({

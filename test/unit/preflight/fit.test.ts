@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { selectorOf } from "../../../engine/cluster/matching";
-import { HOSTNAME_LABEL, ZONE_LABEL } from "../../../engine/marks";
+import { selectorOf } from "../../../engine/domain/matching";
+import { HOSTNAME_LABEL, ZONE_LABEL } from "../../../engine/domain/marks";
 import { findingsOf, NOW, table, type AppCase, type Case, type NodeCase } from "./support";
 
 const NOWHERE = ["blocker pods-fit-nowhere"];
@@ -177,12 +177,12 @@ describe("preflight: somewhere to go", () => {
     ],
     [
       "warns where draining first leaves pods Pending",
-      { nodes: [{}, {}], survey: { maxSurge: 0 }, apps: [{ requests: { cpu: 3000 } }] },
+      { nodes: [{}, {}], diff: { maxSurge: 0 }, apps: [{ requests: { cpu: 3000 } }] },
       ["warning no-spare-room"],
     ],
     [
       "passes draining first with room to spare",
-      { survey: { maxSurge: 0 }, apps: [{ requests: { cpu: 3000 } }] },
+      { diff: { maxSurge: 0 }, apps: [{ requests: { cpu: 3000 } }] },
       [],
     ],
   ]);

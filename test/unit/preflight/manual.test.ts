@@ -8,10 +8,12 @@ describe("the preflight page", () => {
   it("explains every code that preflight can give", () => {
     const folder = join(ROOT, "engine", "preflight");
     const source = readdirSync(folder).map((file) => readFileSync(join(folder, file), "utf8"));
-    const given = /(?:code: |(?:finding|refuse|report|warn)\(\s*(?:scope,\s*)?)"([a-z-]+)"/g;
+    const given = /(?:code: |(?:finding|refuse|report|warn)\(\s*(?:context,\s*)?)"([a-z-]+)"/g;
     const codes = [...source.join().matchAll(given)].map(([, code]) => code);
     assert.ok(codes.length > 30);
-    const page = readFileSync(join(ROOT, "docs", "preflight.md"), "utf8");
+    const page = ["preflight.md", "control-plane.md"]
+      .map((it) => readFileSync(join(ROOT, "docs", it), "utf8"))
+      .join();
     assert.deepEqual(
       codes.filter((code) => !page.includes(`| \`${code}\``)),
       [],

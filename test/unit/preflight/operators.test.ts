@@ -1,5 +1,5 @@
-import { selectorOf } from "../../../engine/cluster/matching";
-import { HOSTNAME_LABEL, ZONE_LABEL } from "../../../engine/marks";
+import { selectorOf } from "../../../engine/domain/matching";
+import { HOSTNAME_LABEL, ZONE_LABEL } from "../../../engine/domain/marks";
 import { table, type AppCase } from "./support";
 
 const pinned = (key = HOSTNAME_LABEL) => ({ nodeTerms: [selectorOf({ [key]: "n1" })] });

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { TransientError } from "../../../engine/errors";
-import type { Finding } from "../../../engine/findings";
-import { RESUMES_ELSEWHERE } from "../../../engine/marks";
+import { TransientError } from "../../../engine/domain/errors";
+import type { Finding } from "../../../engine/domain/findings";
+import { RESUMES_ELSEWHERE } from "../../../engine/domain/marks";
 import type { Permission } from "../../../engine/ports/cluster";
-import { HOUR, MINUTE } from "../../../engine/settings";
+import { HOUR, MINUTE } from "../../../engine/domain/settings";
 import { findingsOf, NOW, table, type Case, type NodeCase } from "./support";
 
 const lacking = (resource: string) => ({
@@ -23,7 +23,7 @@ describe("preflight: the cluster's size", () => {
       ["blocker cluster-too-large"],
       /5,001 nodes.*at most 5,000/,
     ],
-    ["lets a rollout finish that is under way", { nodes: nodes(5001), survey: underWay }, []],
+    ["lets a rollout finish that is under way", { nodes: nodes(5001), diff: underWay }, []],
   ]);
 });
 
@@ -135,13 +135,13 @@ describe("preflight: the run itself", () => {
     ],
     [
       "says which nodes it leaves, and why",
-      { survey: { skipped } },
+      { diff: { skipped } },
       ["warning nodes-skipped"],
       /i-9 \(rollout.only leaves it out\)/,
     ],
     [
       "says which name in `only` is no node's",
-      { survey: { skipped }, settings: { only: { names: ["n1", "n99"], selectors: [] } } },
+      { diff: { skipped }, settings: { only: { names: ["n1", "n99"], selectors: [] } } },
       ["warning nodes-skipped", "warning only-unknown-node"],
       /names n99, and/,
     ],
@@ -185,14 +185,14 @@ describe("preflight: what a blocker applies to", () => {
       { apps, nodes: [{ fate: "requested" }, { fate: "stays" }], pointed: true },
       ["blocker budget-never-met", "warning empty-dir"],
     ],
-    ["finds nothing where there is nothing to do", { ...settled, survey: { needsRun: false } }, []],
+    ["finds nothing where there is nothing to do", { ...settled, diff: { needsRun: false } }, []],
     ["never blocks growth", { ...settled, sizes: { a: 5 } }, ["warning cloud-roller"]],
     [
       "never blocks the replacement of a broken node",
       { ...settled, nodes: [{ fate: "unhealthy" }, { fate: "stays" }] },
       ["warning cloud-roller", ...WARNINGS],
     ],
-    ["only warns on a held revision", { apps, survey: { held: "it was aborted" } }, WARNINGS],
+    ["only warns on a held revision", { apps, diff: { held: "it was aborted" } }, WARNINGS],
     ["only warns on a pool held in config", { apps, settings: { hold: true } }, WARNINGS],
     [
       "turns an ignored code, and no other, into a warning",

@@ -1,19 +1,19 @@
 import assert from "node:assert/strict";
-import { selectorOf } from "../../../engine/cluster/matching";
-import type { Budget, Claim, Node, Placement, Pod, Volume } from "../../../engine/cluster/objects";
-import { ClusterState } from "../../../engine/cluster/state";
-import type { Finding } from "../../../engine/findings";
-import { HOSTNAME_LABEL, REVISION_LABEL, ZONE_LABEL } from "../../../engine/marks";
-import { ANYWHERE, newPod } from "../../../engine/model/pods";
+import { selectorOf } from "../../../engine/domain/matching";
+import type { Budget, Claim, Node, Placement, Pod, Volume } from "../../../engine/domain/objects";
+import { ClusterState } from "../../../engine/domain/cluster-state";
+import type { Finding } from "../../../engine/domain/findings";
+import { HOSTNAME_LABEL, REVISION_LABEL, ZONE_LABEL } from "../../../engine/domain/marks";
+import { ANYWHERE, newPod } from "../../../engine/simulation/pods";
 import type { Instance } from "../../../engine/ports/cloud";
 import type { Cluster } from "../../../engine/ports/cluster";
 import type { Environment } from "../../../engine/ports/environment";
 import { preflight, type PreflightOptions } from "../../../engine/preflight";
-import type { Reason } from "../../../engine/progress";
-import type { Journal } from "../../../engine/records/journal";
-import { DEFAULT_SETTINGS, HOUR, type RolloutSettings } from "../../../engine/settings";
-import type { PoolSpec, VersionTuple } from "../../../engine/spec";
-import type { Survey } from "../../../engine/survey";
+import type { Reason } from "../../../engine/domain/progress";
+import type { Journal } from "../../../engine/domain/records/journal";
+import { DEFAULT_SETTINGS, HOUR, type RolloutSettings } from "../../../engine/domain/settings";
+import type { PoolSpec, VersionTuple } from "../../../engine/domain/spec";
+import type { PoolDiff } from "../../../engine/domain/pool-diff";
 
 export const NOW = Date.UTC(2026, 0, 1);
 
@@ -47,7 +47,7 @@ export interface Case {
   settings?: Partial<RolloutSettings>;
   tuple?: Partial<VersionTuple>;
   spec?: Partial<PoolSpec>;
-  survey?: Partial<Survey>;
+  diff?: Partial<PoolDiff>;
   journal?: Omit<Partial<Journal>, "spec"> & { spec?: Partial<PoolSpec> };
   /** The groups launch the target revision already. */
   pointed?: boolean;
@@ -148,7 +148,7 @@ function addApp(state: ClusterState, app: AppCase) {
   );
 }
 
-export function surveyOf(given: Case): Survey {
+export function diffOf(given: Case): PoolDiff {
   const state = new ClusterState();
   const nodes = (given.nodes ?? [{}, {}, {}]).map((it, index) => ({ ...it, node: nodeOf(it, index) }));
   for (const { node } of nodes) state.nodes.set(node);
@@ -214,7 +214,7 @@ export function surveyOf(given: Case): Survey {
     maxSurge: 1,
     maxUnavailable: 0,
     needsRun: true,
-    ...given.survey,
+    ...given.diff,
   };
 }
 
@@ -229,7 +229,7 @@ export function findingsOf(given: Case) {
     cloud: { preflight: async () => given.cloudFindings ?? [] },
     host: { hostname: given.hostname ?? "laptop" },
   };
-  return preflight(surveyOf(given), env as unknown as Environment, given.options);
+  return preflight(diffOf(given), env as unknown as Environment, given.options);
 }
 
 /** Each row: a name, the case, every finding as `severity code`, and patterns that their words must match. */

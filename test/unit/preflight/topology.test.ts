@@ -1,6 +1,6 @@
-import { selectorOf } from "../../../engine/cluster/matching";
-import type { Spread } from "../../../engine/cluster/objects";
-import { HOSTNAME_LABEL, ZONE_LABEL } from "../../../engine/marks";
+import { selectorOf } from "../../../engine/domain/matching";
+import type { Spread } from "../../../engine/domain/objects";
+import { HOSTNAME_LABEL, ZONE_LABEL } from "../../../engine/domain/marks";
 import { table, type AppCase, type Case } from "./support";
 
 const NOWHERE = ["blocker pods-fit-nowhere"];
@@ -94,7 +94,7 @@ describe("preflight: topology spread", () => {
       ["passes a skew that takes in all of a node's replicas", byHost(4, { maxSkew: 4 }), []],
       [
         "only warns where more new nodes may help",
-        { ...byHost(4), survey: { maxSurge: 3 } },
+        { ...byHost(4), diff: { maxSurge: 3 } },
         [`warning ${CODE}`],
       ],
       [
@@ -104,12 +104,12 @@ describe("preflight: topology spread", () => {
       ],
       [
         "counts a zone whose only node is away",
-        { nodes: zones, survey: { maxSurge: 0 }, apps: [byZone()] },
+        { nodes: zones, diff: { maxSurge: 0 }, apps: [byZone()] },
         [`blocker ${CODE}`],
       ],
       [
         "passes a zone that has another",
-        { nodes: [{}, {}, {}], survey: { maxSurge: 0 }, apps: [byZone()] },
+        { nodes: [{}, {}, {}], diff: { maxSurge: 0 }, apps: [byZone()] },
         [],
       ],
     ]);

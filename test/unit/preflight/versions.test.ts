@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { compareVersions, parseVersion, sameRuntime, sameVersion } from "../../../engine/versions";
+import { compareVersions, parseVersion, sameRuntime, sameVersion } from "../../../engine/domain/versions";
 import { table, type Case } from "./support";
 
 describe("versions", () => {
@@ -87,11 +87,7 @@ describe("preflight: version skew", () => {
     ],
     ["checks kube-proxy by itself", { tuple: { kubeProxy: "1.35.0" } }, SKEW, /version.kubeProxy/],
     ["lets a worker skip minors", { nodes: from("v1.31.0") }, []],
-    [
-      "checks a pool that is being created",
-      { nodes: [], survey: { groups: [] }, servers: ["v1.33.4"] },
-      SKEW,
-    ],
+    ["checks a pool that is being created", { nodes: [], diff: { groups: [] }, servers: ["v1.33.4"] }, SKEW],
     [
       "checks a new template although no node would move",
       { nodes: [], sizes: { a: 0 }, servers: ["v1.33.4"] },
@@ -104,7 +100,7 @@ describe("preflight: version skew", () => {
         pointed: true,
         spec: { size: { kind: "adopted" } },
         tuple: { kubelet: "1.35.0" },
-        survey: { needsRun: false },
+        diff: { needsRun: false },
       },
       SKEW,
     ],
@@ -164,7 +160,7 @@ describe("preflight: in-place upgrades", () => {
   const tuple = { kubelet: "1.34.3", kubeProxy: "1.34.3" };
   const change = (previous: object, target: object): Case => ({
     settings,
-    survey: {
+    diff: {
       previous: { revision: "old", tuple, ...previous },
       target: { revision: "new", tuple, ...target },
     },

@@ -1,11 +1,11 @@
-import { selectorOf } from "../../../engine/cluster/matching";
-import { UserError } from "../../../engine/errors";
+import { selectorOf } from "../../../engine/domain/matching";
+import { UserError } from "../../../engine/domain/errors";
 import {
   CLUSTER_API_DRAIN_LABEL,
   DO_NOT_DISRUPT,
   SAFE_TO_EVICT,
   SAFE_TO_EVICT_VOLUMES,
-} from "../../../engine/marks";
+} from "../../../engine/domain/marks";
 import { NOW, table, type AppCase, type Case } from "./support";
 
 const app = (given: AppCase, more: Case = {}): Case => ({ apps: [given], ...more });

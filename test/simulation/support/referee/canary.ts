@@ -1,4 +1,4 @@
-import type { Node, Pod } from "../../../../engine/cluster/objects";
+import type { Node, Pod } from "../../../../engine/domain/objects";
 import type { Call } from "../calls";
 import type { Simulation } from "../simulation";
 import * as facts from "./facts";

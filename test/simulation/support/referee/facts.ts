@@ -1,7 +1,7 @@
 // The referee's own reading of the world. It takes nothing from the planner or the drain.
-import type { Node, Pod } from "../../../../engine/cluster/objects";
+import type { Node, Pod } from "../../../../engine/domain/objects";
 import type { Instance } from "../../../../engine/ports/cloud";
-import type { Amount } from "../../../../engine/settings";
+import type { Amount } from "../../../../engine/domain/settings";
 import type { Pool } from "../pool";
 import type { Simulation } from "../simulation";
 

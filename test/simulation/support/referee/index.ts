@@ -1,7 +1,7 @@
-import type { Pod } from "../../../../engine/cluster/objects";
-import { TABLE_NAMES } from "../../../../engine/model/copy";
+import type { Pod } from "../../../../engine/domain/objects";
+import { TABLE_NAMES } from "../../../../engine/simulation/copy";
 import type { EvictionAnswer } from "../../../../engine/ports/cluster";
-import type { Summary } from "../../../../engine/progress";
+import type { Summary } from "../../../../engine/domain/progress";
 import { isChange } from "../calls";
 import type { Call } from "../calls";
 import type { Pool } from "../pool";

@@ -1,4 +1,4 @@
-import type { Node } from "../../../../engine/cluster/objects";
+import type { Node } from "../../../../engine/domain/objects";
 import type { Call } from "../calls";
 import type { Pool } from "../pool";
 import type { Run } from "../run";

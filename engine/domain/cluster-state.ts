@@ -1,0 +1,88 @@
+import { DRAINING, OUTDATED_TAINT, POOL_LABEL, SCALED_UP } from "./marks";
+import { matches } from "./matching";
+import { qualifiedName, workloadKey } from "./objects";
+import type * as k8s from "./objects";
+import { Table } from "./table";
+
+/** What is known of a cluster. The Kubernetes driver fills it from watches, the model from its own rules. */
+export class ClusterState {
+  readonly nodes = new Table<k8s.Node>((node) => node.name);
+  readonly pods = new Table<k8s.Pod>((pod) => pod.uid);
+  readonly budgets = new Table<k8s.Budget>(qualifiedName);
+  readonly workloads = new Table<k8s.Workload>((it) => workloadKey(it.kind, it.namespace, it.name));
+  readonly daemonSets = new Table<k8s.DaemonSet>((it) => workloadKey("DaemonSet", it.namespace, it.name));
+  readonly autoscalers = new Table<k8s.Autoscaler>(qualifiedName);
+  readonly claims = new Table<k8s.Claim>(qualifiedName);
+  readonly volumes = new Table<k8s.Volume>((volume) => volume.name);
+  readonly attachments = new Table<k8s.Attachment>((attachment) => attachment.name);
+  readonly records = new Table<k8s.StoredRecord>((record) => record.name);
+
+  readonly podsByNode = this.pods.index((pod) => pod.node);
+  readonly podsByWorkload = this.pods.index((pod) => pod.workload);
+  readonly attachmentsByNode = this.attachments.index((attachment) => attachment.node);
+  readonly autoscalersByWorkload = this.autoscalers.index((autoscaler) => autoscaler.workload);
+
+  // Our own marks, by the pool that they name.
+  readonly nodesByPool = this.nodes.index((node) => node.labels[POOL_LABEL]);
+  readonly nodesBySteerer = this.nodes.index(
+    ({ taints }) => taints.find(({ key }) => key === OUTDATED_TAINT)?.value,
+  );
+  readonly workloadsByRaiser = this.workloads.index(({ annotations }) => annotations[SCALED_UP]);
+  readonly autoscalersByRaiser = this.autoscalers.index(({ annotations }) => annotations[SCALED_UP]);
+  private readonly nodesByDraining = this.nodes.index((node) => String(DRAINING in node.annotations));
+
+  // A budget is filed under one label that it requires, so a pod is compared with few budgets.
+  private readonly budgetsByLabel = this.budgets.index(({ namespace, selector }) => {
+    if (!selector) return undefined;
+    const exact = selector.find(({ operator, values }) => operator === "In" && values?.length === 1);
+    return exact ? `${namespace} ${exact.key}=${exact.values?.[0]}` : namespace;
+  });
+  private budgetKeys = new WeakMap<k8s.Labels, { namespace: string; keys: string[] }>();
+
+  constructor() {
+    this.budgets.subscribe((before, after) => {
+      const sameSelector =
+        before?.selector === after?.selector ||
+        JSON.stringify(before?.selector) === JSON.stringify(after?.selector);
+      if (!sameSelector) this.budgetKeys = new WeakMap();
+    });
+  }
+
+  /** Of every pool. */
+  get drainingNodes(): readonly k8s.Node[] {
+    return this.nodesByDraining.get("true");
+  }
+
+  /** The `qualifiedName` of each budget that selects the pod. */
+  budgetKeysOf({ namespace, labels }: Pick<k8s.Pod, "namespace" | "labels">): readonly string[] {
+    const known = this.budgetKeys.get(labels);
+    if (known?.namespace === namespace) return known.keys;
+    const keys = [namespace, ...Object.entries(labels).map(([key, value]) => `${namespace} ${key}=${value}`)]
+      .flatMap((filedUnder) => this.budgetsByLabel.get(filedUnder))
+      .filter(({ selector }) => selector && matches(selector, labels))
+      .map(qualifiedName);
+    this.budgetKeys.set(labels, { namespace, keys });
+    return keys;
+  }
+
+  budgetsOf(pod: Pick<k8s.Pod, "namespace" | "labels">): k8s.Budget[] {
+    return this.budgetKeysOf(pod).flatMap((key) => this.budgets.get(key) ?? []);
+  }
+
+  volumesOf({ namespace, claims }: k8s.Pod): k8s.Volume[] {
+    return claims.flatMap((name) => {
+      const claim = this.claims.get(qualifiedName({ namespace, name }));
+      const volume = this.volumes.get(claim?.volume ?? "");
+      // The next pod gets a new one wherever it lands, so this one ties it to nothing.
+      if (volume && claim?.ephemeral) return { ...volume, local: false, nodeTerms: undefined };
+      return volume ?? [];
+    });
+  }
+
+  /** Calls the listener after any change; returns a function that ends the subscription. */
+  subscribe(listener: () => void): () => void {
+    const tables = Object.values(this).filter((field) => field instanceof Table);
+    const endings = tables.map((table) => table.subscribe(listener));
+    return () => endings.forEach((end) => end());
+  }
+}

@@ -1,0 +1,46 @@
+import type { Node } from "./objects";
+import type { ClusterState } from "./cluster-state";
+import type { Group, Instance } from "../ports/cloud";
+import type { Reason } from "./progress";
+import type { Journal } from "./records/journal";
+import type { PoolSpec, Target } from "./spec";
+
+/** A machine of the pool. */
+export interface Machine {
+  readonly group: string;
+  readonly instance: Instance;
+  /** Absent until it has joined. */
+  readonly node?: Node;
+}
+
+export interface Departure extends Machine {
+  readonly reason: Reason;
+}
+
+/** One read-only look at a pool, through the planner's eyes. Preflight and the forecast start from it. */
+export interface PoolDiff {
+  /** With group ids and templates filled in as far as they are known. */
+  readonly spec: PoolSpec;
+  readonly state: ClusterState;
+  readonly now: number;
+  readonly journal?: Journal;
+  /** Those that exist. */
+  readonly groups: readonly Group[];
+  readonly target: Target;
+  /** What most of the other nodes run. */
+  readonly previous?: Target;
+  /** Without the terminating ones. */
+  readonly machines: readonly Machine[];
+  /** Machines that will be drained, in the planner's order of preference. */
+  readonly departures: readonly Departure[];
+  /** Outdated or broken machines that this run leaves, and why. */
+  readonly skipped: readonly (Machine & { readonly why: string })[];
+  /** The size at the end, for each of `spec.groups`. */
+  readonly sizes: readonly number[];
+  readonly maxSurge: number;
+  readonly maxUnavailable: number;
+  /** Why the pool is left alone. */
+  readonly held?: string;
+  /** Whether a run would change anything. */
+  readonly needsRun: boolean;
+}

@@ -1,0 +1,111 @@
+import type { Selector } from "./objects";
+
+/** A number of nodes, or a share of them. */
+export type Amount = number | `${number}%`;
+
+/** Credentials are named by their environment variable, so that none is stored. */
+export type Hook = { readonly timeoutMs: number } & (
+  { readonly command: readonly string[] } | { readonly url: string; readonly tokenEnv?: string }
+);
+
+export interface MaintenanceWindow {
+  /** When it opens, as five cron fields. */
+  readonly schedule: string;
+  readonly durationMs: number;
+  readonly timeZone: string;
+}
+
+export interface Notifications {
+  readonly urlEnv: string;
+  readonly format: "slack" | "json";
+}
+
+/** How a pool rolls, with every default filled in. The config reference explains each setting. */
+export interface RolloutSettings {
+  readonly strategy: "surge" | "blue-green" | "in-place";
+  readonly maxSurge: Amount;
+  readonly maxUnavailable: Amount;
+  readonly joinTimeoutMs: number;
+  readonly drainTimeoutMs: number;
+  /** Absent: as `drainTimeoutMs`. */
+  readonly recoveryTimeoutMs?: number;
+  readonly volumeTimeoutMs: number;
+  readonly jobWaitMs: number;
+  readonly soakMs: number;
+  /** For balancers that the cloud driver cannot see: how long they take to admit or drop a node. */
+  readonly loadBalancerDelayMs: number;
+  readonly leaseDurationMs: number;
+  /** Counted from the start of `pulumi up`, across pools. */
+  readonly maxDurationMs?: number;
+  readonly onFailure: "stop" | "rollback";
+  readonly onNoCapacity: "stop" | "drain-first";
+  readonly unmanagedPods: "block" | "delete";
+  readonly emptyDir: "delete" | "block";
+  readonly localVolumes: "block" | "delete";
+  /** Pods that are not Ready and that their budget protects all the same. */
+  readonly unhealthyPods: "block" | "delete";
+  readonly singleReplica: "evict" | "scale-up";
+  /** A node must be named here or match one of the selectors. */
+  readonly only?: { readonly names: readonly string[]; readonly selectors: readonly Selector[] };
+  readonly waves: boolean;
+  readonly oneZoneAtATime: boolean;
+  /** Of the whole cluster's nodes. */
+  readonly maxUnreadyNodes?: Amount;
+  /** Nodes being drained at once, over all pools that roll side by side. */
+  readonly maxClusterDrains?: number;
+  readonly windows: readonly MaintenanceWindow[];
+  readonly hooks: { readonly afterJoin?: Hook; readonly beforeDrain?: Hook; readonly beforeTerminate?: Hook };
+  readonly repair: boolean;
+  readonly repairAfterMs: number;
+  readonly repairMaxUnhealthy: Amount;
+  /** Leave the pool alone: drift and blockers only warn. */
+  readonly hold: boolean;
+  readonly pauseAfter: boolean;
+  readonly pauseTimeoutMs: number;
+  /** Codes of blockers that only warn. */
+  readonly ignore: readonly string[];
+  readonly notify?: Notifications;
+  readonly inPlace: { readonly mirror?: string; readonly image?: string };
+}
+
+export const SECOND = 1000;
+export const MINUTE = 60 * SECOND;
+export const HOUR = 60 * MINUTE;
+
+export const DEFAULT_SETTINGS: RolloutSettings = {
+  strategy: "surge",
+  maxSurge: "10%",
+  maxUnavailable: 0,
+  joinTimeoutMs: 15 * MINUTE,
+  drainTimeoutMs: 30 * MINUTE,
+  volumeTimeoutMs: 10 * MINUTE,
+  jobWaitMs: 10 * MINUTE,
+  soakMs: 0,
+  loadBalancerDelayMs: 0,
+  leaseDurationMs: 15 * SECOND,
+  onFailure: "stop",
+  onNoCapacity: "stop",
+  unmanagedPods: "block",
+  emptyDir: "delete",
+  localVolumes: "block",
+  unhealthyPods: "block",
+  singleReplica: "evict",
+  waves: false,
+  oneZoneAtATime: false,
+  windows: [],
+  hooks: {},
+  repair: true,
+  repairAfterMs: 5 * MINUTE,
+  repairMaxUnhealthy: "20%",
+  hold: false,
+  pauseAfter: false,
+  pauseTimeoutMs: 4 * HOUR,
+  ignore: [],
+  inPlace: {},
+};
+
+export function countOf(amount: Amount, total: number, rounding: "up" | "down"): number {
+  if (typeof amount === "number") return amount;
+  const exact = (Number.parseFloat(amount) * total) / 100;
+  return rounding === "up" ? Math.ceil(exact) : Math.floor(exact);
+}

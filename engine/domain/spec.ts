@@ -1,0 +1,76 @@
+import type { Labels, Selector, Taint } from "./objects";
+import type { RolloutSettings } from "./settings";
+
+export type Json =
+  string | number | boolean | null | readonly Json[] | { readonly [key: string]: Json | undefined };
+
+export interface VersionTuple {
+  readonly kubelet: string;
+  readonly kubeProxy: string;
+  /** As Nodes report it: `containerd://2.1.4`. */
+  readonly runtime?: string;
+  readonly image?: string;
+}
+
+/** What a pool's nodes should be. */
+export interface Target {
+  readonly revision: string;
+  /** Absent for an adopted group whose user named none. */
+  readonly tuple?: VersionTuple;
+  /** The revision without kubelet and kube-proxy: what an in-place upgrade cannot change. */
+  readonly machine?: string;
+}
+
+/** How to reach a cluster. It names where credentials are, and never holds one. */
+export interface ClusterRef {
+  /** A path. Absent: `KUBECONFIG`, then `~/.kube/config`. */
+  readonly kubeconfig?: string;
+  readonly context?: string;
+  /** Use the service account of the pod that this process runs in. */
+  readonly inCluster?: boolean;
+}
+
+/** Picks a driver, which reads the other keys. It never holds a credential. */
+export interface CloudRef {
+  readonly kind: string;
+  readonly [key: string]: Json | undefined;
+}
+
+export interface GroupSpec {
+  /** Absent for an adopted group. */
+  readonly zone?: string;
+  /** Absent before Pulumi has made it or while it is unknown: the journal's group of that zone stands in. */
+  readonly id?: string;
+  /** The template to launch from. Absent likewise; an adopted group's own current one stands in. */
+  readonly template?: string;
+}
+
+export type PoolSize =
+  | { readonly kind: "fixed"; readonly size: number }
+  /** An autoscaler owns the size, within these bounds. */
+  | { readonly kind: "range"; readonly min: number; readonly max: number }
+  /** The group's owner does. */
+  | { readonly kind: "adopted" };
+
+/** All that the engine is told about a pool. Plain JSON: it is kept in Pulumi's state and in the journal. */
+export interface PoolSpec {
+  readonly name: string;
+  /** Tells this stack's pool from any other of the same name; stamped on its templates. */
+  readonly owner: string;
+  readonly role: "worker" | "control-plane";
+  readonly cloud: CloudRef;
+  readonly size: PoolSize;
+  readonly groups: readonly GroupSpec[];
+  /** For machines in no cloud group, in place of `groups`. */
+  readonly nodeSelector?: Selector;
+  /** Absent for an adopted group: the revision of its current template. */
+  readonly revision?: string;
+  readonly machine?: string;
+  readonly tuple?: VersionTuple;
+  /** What the template gives a new node. Absent for an adopted group. */
+  readonly labels?: Labels;
+  readonly taints?: readonly Taint[];
+  readonly settings: RolloutSettings;
+  /** Pools that roll after this one. Pods are steered away from their outdated nodes too, so they move once. */
+  readonly laterPools?: readonly { readonly name: string; readonly revision: string }[];
+}

@@ -1,2 +1,0 @@
-export { longPlan, nodeLines, shortPlan } from "./lines";
-export { columns, counted, firstFew, formatDuration, formatEstimate } from "./words";

@@ -1,0 +1,145 @@
+// A model of the cluster as it will be when the rollout starts: Pulumi has made the groups and the template.
+import type { Node, Pod } from "../../domain/objects";
+import * as marks from "../../domain/marks";
+import { ModelCloud, ModelCluster, VirtualClock, World, copyState } from "..";
+import type { ModelGroup, ModelTemplate, NodeShape, Timings } from "..";
+import type { Group } from "../../ports/cloud";
+import { taintInheritance } from "../../preflight/new-nodes";
+import { nodesOf } from "../../preflight/context";
+import { poolRecordName, requestIn } from "../../domain/records/pool-record";
+import { HOUR } from "../../domain/settings";
+import type { GroupSpec, PoolSpec } from "../../domain/spec";
+import type { PoolDiff } from "../../domain/pool-diff";
+
+export interface Model {
+  readonly spec: PoolSpec;
+  readonly world: World;
+  readonly cluster: ModelCluster;
+  readonly cloud: ModelCloud;
+}
+
+/** Machines in no cloud group come as one group, whatever is asked for. */
+class LooseMachines extends ModelCloud {
+  override describe(): Promise<Group[]> {
+    return super.describe([...this.groups.keys()]);
+  }
+}
+
+/** Stands in where the pool has no node to learn from. */
+const ROOMY = { cpu: Infinity, memory: Infinity, "ephemeral-storage": Infinity, pods: 110 };
+
+/** A new node is taken to be like one that the group has now, but for what the spec says. */
+function shapeOf(
+  { spec, target, journal }: PoolDiff,
+  like: Node | undefined,
+  group?: Group,
+): Omit<NodeShape, "taints"> {
+  const dropped = [
+    marks.REVISION_LABEL,
+    marks.EXCLUDE_FROM_BALANCERS,
+    ...Object.keys(journal?.spec.labels ?? {}),
+  ];
+  const inherited = Object.entries(like?.labels ?? { "kubernetes.io/os": "linux" });
+  return {
+    labels: { ...Object.fromEntries(inherited.filter(([key]) => !dropped.includes(key))), ...spec.labels },
+    kubeletVersion: target.tuple?.kubelet ?? like?.kubeletVersion ?? "",
+    runtime: target.tuple?.runtime ?? like?.runtime ?? "",
+    osImage: like?.osImage ?? "",
+    architecture: like?.architecture ?? "",
+    allocatable: { ...(like?.allocatable ?? ROOMY), ...group?.template.expects },
+  };
+}
+
+function roomiestFirst({ allocatable: a }: Node, { allocatable: b }: Node): number {
+  return (b.cpu ?? 0) - (a.cpu ?? 0) || (b.memory ?? 0) - (a.memory ?? 0);
+}
+
+/** Among mixed instance types the roomiest, since a pod that runs now may fit no other. */
+function sampleNode({ machines }: PoolDiff, groupId: string): Node | undefined {
+  const working = machines.filter(({ node }) => node?.health === "ready");
+  const own = working.filter(({ group }) => group === groupId);
+  return nodesOf(own.length > 0 ? own : working).sort(roomiestFirst)[0];
+}
+
+/** What the new nodes of each group will be like. */
+function shapesOf(diff: PoolDiff): (groupId: string, live?: Group) => NodeShape {
+  const taintsAfter = taintInheritance(diff);
+  return (groupId, live) => {
+    const like = sampleNode(diff, groupId);
+    return { ...shapeOf(diff, like, live), taints: taintsAfter(like?.taints ?? []) };
+  };
+}
+
+function modelGroup(
+  diff: PoolDiff,
+  id: string,
+  shapeIn: ReturnType<typeof shapesOf>,
+  declared: GroupSpec | undefined,
+): ModelGroup {
+  const { revision } = diff.target;
+  const live = diff.groups.find((group) => group.id === id);
+  const node = shapeIn(id, live);
+  const keepsTemplate = live && (!declared || live.template.revision === revision);
+  const template: ModelTemplate = keepsTemplate
+    ? { ...live.template, node }
+    : { id: `${id} at ${revision}`, revision, node };
+  const zones = declared?.zone ? [declared.zone] : [...new Set(live?.instances.map(({ zone }) => zone))];
+  // How long a load balancer takes is not known beforehand.
+  const instances = new Map(live?.instances.map((it) => [it.id, { ...it, balancer: undefined }]));
+  return { id, zones, desired: live?.desired ?? 0, bounds: live?.bounds, template, instances };
+}
+
+function seedCloud(diff: PoolDiff, world: World): { cloud: ModelCloud; groups: GroupSpec[] } {
+  const { spec, machines, departures } = diff;
+  const cloud = spec.nodeSelector ? new LooseMachines(world) : new ModelCloud(world);
+  const declared = spec.groups.map((group, index) => ({
+    ...group,
+    id: group.id ?? `${spec.name}-${group.zone ?? index}`,
+  }));
+  const shapeIn = shapesOf(diff);
+  for (const id of new Set([...declared, ...diff.groups].map((group) => group.id))) {
+    cloud.addGroup(
+      modelGroup(
+        diff,
+        id,
+        shapeIn,
+        declared.find((group) => group.id === id),
+      ),
+    );
+  }
+  const givenUp = new Set(departures.map(({ instance }) => instance.id));
+  for (const { group: id, instance, node } of machines) {
+    const group = cloud.groups.get(id);
+    if (node) cloud.adopt(instance.id, node);
+    else if (group && !givenUp.has(instance.id)) cloud.boot(group, instance, group.template);
+  }
+  const groups = declared.map((group) => ({ ...group, template: cloud.groups.get(group.id)?.template.id }));
+  return { cloud, groups };
+}
+
+/** The model runs no controller that removes a finalizer. Each is taken to go in time, unless it is already late. */
+function released(pod: Pod, now: number): Pod {
+  const isOverdue = (pod.deletionAt ?? Infinity) <= now;
+  return pod.finalizers.length === 0 || isOverdue ? pod : { ...pod, finalizers: [] };
+}
+
+/** The diff's own state and groups stay as they are. */
+export function seedModel(diff: PoolDiff, timings: Timings): Model {
+  const world = new World(new VirtualClock(diff.now), timings, "planned-");
+  world.budgets.inOneStep(() => copyState(diff.state, world.state, (pod) => released(pod, diff.now)));
+  const { cloud, groups } = seedCloud(diff, world);
+  // A reviewer wants to see the whole rollout, whenever it runs and however many runs it takes.
+  const record = world.state.records.get(poolRecordName(diff.spec.name));
+  if (record && requestIn(record)?.kind === "pause") {
+    const data = Object.fromEntries(Object.entries(record.data).filter(([key]) => key !== "request"));
+    world.state.records.set({ ...record, data });
+  }
+  const settings = {
+    ...diff.spec.settings,
+    windows: [],
+    maxDurationMs: undefined,
+    pauseAfter: false,
+    leaseDurationMs: HOUR,
+  };
+  return { spec: { ...diff.spec, groups, settings }, world, cloud, cluster: new ModelCluster(world) };
+}

@@ -1,0 +1,84 @@
+// How long things will take, going by how long they took.
+import type { Pod } from "../../domain/objects";
+import type { Timings } from "..";
+import { MINUTE, SECOND } from "../../domain/settings";
+import type { PoolDiff } from "../../domain/pool-diff";
+
+const USUAL_BOOT_MS = 90 * SECOND;
+const USUAL_POD_START_MS = 10 * SECOND;
+/** A longer time is a later change of readiness, not the start. */
+const LONGEST_START_MS = 15 * MINUTE;
+const MOST_SAMPLES = 50;
+/** What controllers, the scheduler and the API server add to a start. */
+const CONTROL_PLANE_MS = 100;
+
+/** Kubernetes keeps whole seconds, so the samples next to the median are averaged to win back the fraction. */
+function typical(samples: readonly number[]): number | undefined {
+  const sorted = samples.filter((ms) => ms >= 0 && ms <= LONGEST_START_MS).sort((a, b) => a - b);
+  const median = sorted[Math.floor((sorted.length - 1) / 2)];
+  if (median === undefined) return undefined;
+  const near = sorted.filter((ms) => Math.abs(ms - median) <= SECOND);
+  return near.reduce((sum, ms) => sum + ms, 0) / near.length;
+}
+
+function startTimes(pods: Iterable<Pod>, most: number): number[] {
+  const samples = [];
+  for (const { readyAt, startedAt } of pods) {
+    if (readyAt !== undefined && startedAt !== undefined) samples.push(readyAt - startedAt);
+    if (samples.length === most) break;
+  }
+  return samples;
+}
+
+function truncated(time: number): number {
+  return time - (time % SECOND);
+}
+
+function bootTime({ journal, machines }: PoolDiff): number {
+  const samples = machines.flatMap(({ instance: { launchedAt }, node }) =>
+    launchedAt !== undefined && node?.health === "ready" ? node.healthSince - truncated(launchedAt) : [],
+  );
+  return journal?.timings?.bootMs ?? typical(samples) ?? USUAL_BOOT_MS;
+}
+
+/** Minutes of grace hint at a slow stop. Many databases ask for far more than they use, so the hint is capped. */
+function guessedStop({ gracePeriodSeconds }: Pod, startMs: number, bootMs: number): number {
+  const graceMs = gracePeriodSeconds * SECOND;
+  return graceMs > 2 * MINUTE ? Math.min(graceMs / 2, 2 * bootMs) : Math.min(startMs / 4, 10 * SECOND);
+}
+
+/**
+ * A cluster keeps no trace of how long things take to stop. Until a rollout has measured that, it is guessed
+ * from how long they take to start. Times are rounded to `grainMs`, so that more happens in the same instant.
+ */
+export function observedTimings(diff: PoolDiff, grainMs: number, shutdownMs?: number): Timings {
+  const { state, journal, now } = diff;
+  const round = (ms: number): number => Math.round(ms / grainMs) * grainMs;
+  const boot = round(bootTime(diff));
+  const anyStart = typical(startTimes(state.pods.values(), 20 * MOST_SAMPLES)) ?? USUAL_POD_START_MS;
+  const lag = round(CONTROL_PLANE_MS);
+  const starts = new Map<string, number>();
+  const startOf = ({ workload = "" }: Pod): number => {
+    const ms =
+      starts.get(workload) ??
+      round(typical(startTimes(state.podsByWorkload.get(workload), MOST_SAMPLES)) ?? anyStart) + lag;
+    starts.set(workload, ms);
+    return ms;
+  };
+  const isStuck = (pod: Pod): boolean =>
+    pod.createdAt < now && (pod.problem !== undefined || now - pod.createdAt > MINUTE + 2 * startOf(pod));
+  return {
+    boot: () => boot,
+    terminate: () => round(journal?.timings?.terminateMs ?? shutdownMs ?? Math.min(boot / 4, MINUTE)),
+    podStart: (pod) => (isStuck(pod) ? Infinity : startOf(pod)),
+    podStop: (pod) =>
+      round(
+        journal?.timings?.slowStopsMs?.[pod.workload ?? ""] ??
+          journal?.timings?.podStopMs ??
+          guessedStop(pod, startOf(pod), boot),
+      ),
+    podRun: () => Infinity,
+    detach: () => round(Math.min(boot / 8, 15 * SECOND)),
+    upgrade: () => round(boot / 2),
+  };
+}
