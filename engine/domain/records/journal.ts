@@ -57,6 +57,13 @@ export interface Hold {
   readonly at: number;
   /** What is still to do: give back the surge, or take the pool back. Absent once that is done. */
   readonly undo?: "stop" | "abort" | "rollback";
+  /** False where an operator placed the hold. Release 0.1.0 did not store it: ask `isFailure`. */
+  readonly failed?: boolean;
+}
+
+/** Whether the revision is held because it failed, and not because an operator stopped it. */
+export function isFailure({ failed, reason }: Hold): boolean {
+  return failed ?? !/^(aborted|rolled back) by /.test(reason);
 }
 
 /** A pool's progress, kept in the cluster. Only the holder of the pool's Lease writes it. */
