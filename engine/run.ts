@@ -24,6 +24,8 @@ import type { PoolDiff } from "./domain/pool-diff";
 export interface RunOptions {
   /** When the whole `pulumi up` began, for `maxDuration`. */
   readonly startedAt?: number;
+  /** Identifies the stack's configured revisions. The journal keeps it when the pool turns to a new release. */
+  readonly change?: string;
   /** Repeated under the Lease. */
   readonly preflight?: (diff: PoolDiff) => Promise<Finding[]>;
   /** `declared` is `pulumi up`. `repair` also finishes a run that was cut short; `undo` only an abort or rollback. */
@@ -49,8 +51,13 @@ function isJournalStale({ stored, journal }: Situation): boolean {
   return !isDeepStrictEqual(plain(stored), plain(journal));
 }
 
-async function assessForRun(spec: PoolSpec, env: Environment, lease: HeldLease): Promise<Situation> {
-  const situation = await assess(spec, env);
+async function assessForRun(
+  spec: PoolSpec,
+  env: Environment,
+  lease: HeldLease,
+  change?: string,
+): Promise<Situation> {
+  const situation = await assess(spec, env, change);
   const missing = situation.spec.groups.find(({ id }) => !situation.groups.some((group) => group.id === id));
   if (missing)
     throw new UserError(
@@ -64,7 +71,11 @@ async function assessForRun(spec: PoolSpec, env: Environment, lease: HeldLease):
   }
   await sleep(env.clock, env.cloud.staleMs);
   // A group may report the template under another name than the one it was given.
-  return assess({ ...spec, groups: spec.groups.map((group) => ({ ...group, template: undefined })) }, env);
+  return assess(
+    { ...spec, groups: spec.groups.map((group) => ({ ...group, template: undefined })) },
+    env,
+    change,
+  );
 }
 
 export async function refuseIfBlocked(pool: string, findings: Promise<Finding[]>): Promise<void> {
@@ -109,7 +120,7 @@ async function runUnderLease(
 ): Promise<Summary> {
   const { clock, cluster, cloud } = env;
   const { purpose = "declared", startedAt = clock.now() } = options;
-  const situation = await assessForRun(declared, env, lease);
+  const situation = await assessForRun(declared, env, lease, options.change);
   const { spec, journal } = situation;
   const diff = look(situation, env, purpose);
   const undoing = hasUndoPending(situation);

@@ -5,7 +5,7 @@ import type { Course } from "../planner/world";
 import type { Group } from "../ports/cloud";
 import type { Environment } from "../ports/environment";
 import { CLAIMS_RECORD, claimsIn } from "../domain/records/claims";
-import type { Journal, Release } from "../domain/records/journal";
+import type { Change, Journal, Release } from "../domain/records/journal";
 import { journalIn, poolRecordName, requestIn } from "../domain/records/pool-record";
 import type { Request } from "../domain/records/pool-record";
 import type { PoolSpec } from "../domain/spec";
@@ -125,7 +125,12 @@ function releaseFound(
 }
 
 /** A new revision ends the old one's run and hold. The release to go back to is the last that was complete. */
-function turnTowards(journal: Journal, spec: PoolSpec, release: Release): Situation["journal"] {
+function turnTowards(
+  journal: Journal,
+  spec: PoolSpec,
+  release: Release,
+  change?: Change,
+): Situation["journal"] {
   if (journal.release?.revision === release.revision) return { ...journal, spec, release };
   const previous =
     journal.release && journal.completed === journal.release.revision ? journal.release : journal.previous;
@@ -137,13 +142,14 @@ function turnTowards(journal: Journal, spec: PoolSpec, release: Release): Situat
     spec,
     release,
     previous: previous?.revision === release.revision ? undefined : previous,
+    change: change && { ...change, previousAt: journal.change?.at },
     hold: undefined,
     stopped: journal.stopped && { displaced, held: false },
     run: journal.run && { revision: release.revision, startedAt: journal.run.startedAt, displaced },
   };
 }
 
-export async function assess(declared: PoolSpec, env: Environment): Promise<Situation> {
+export async function assess(declared: PoolSpec, env: Environment, change?: string): Promise<Situation> {
   const { cluster, cloud, clock } = env;
   await cluster.sync();
   const record = await patiently(clock, () => cluster.readRecord(poolRecordName(declared.name)));
@@ -179,7 +185,7 @@ export async function assess(declared: PoolSpec, env: Environment): Promise<Situ
     groups,
     retiring: { groups: new Set(retiring), only: false },
     stored,
-    journal: turnTowards(journal, spec, release),
+    journal: turnTowards(journal, spec, release, change ? { id: change, at: clock.now() } : undefined),
     request: requestIn(record),
   };
 }

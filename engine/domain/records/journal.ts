@@ -66,6 +66,14 @@ export function isFailure({ failed, reason }: Hold): boolean {
   return failed ?? !/^(aborted|rolled back) by /.test(reason);
 }
 
+/** The change of the stack's config that turned a pool to its release. */
+export interface Change {
+  readonly id: string;
+  readonly at: number;
+  /** When the change before it reached this pool. An id comes back when a config does, and this tells the two apart. */
+  readonly previousAt?: number;
+}
+
 /** A pool's progress, kept in the cluster. Only the holder of the pool's Lease writes it. */
 export interface Journal {
   readonly format: 1;
@@ -75,6 +83,8 @@ export interface Journal {
   readonly release?: Release;
   /** The release to go back to. */
   readonly previous?: Release;
+  /** Absent where release 0.1.0, or a run outside `pulumi up`, turned the pool to `release`. */
+  readonly change?: Change;
   /** The revision of the last rollout that reached every node. */
   readonly completed?: string;
   readonly run?: Run;
