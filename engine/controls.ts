@@ -22,18 +22,23 @@ export async function readJournal(cluster: Cluster, pool: string): Promise<Journ
   return journalIn(await cluster.readRecord(poolRecordName(pool)));
 }
 
-export async function readStatus(cluster: Cluster, pool: string, now: number): Promise<PoolStatus> {
-  const [record, lease] = await Promise.all([
-    cluster.readRecord(poolRecordName(pool)),
-    cluster.readLease(leaseName(pool)),
-  ]);
+/** Reads only the Lease, so it answers for a pool whose record is damaged. */
+export async function readLiveRun(
+  cluster: Cluster,
+  pool: string,
+  now: number,
+): Promise<Pick<PoolStatus, "holder" | "progress">> {
+  const lease = await cluster.readLease(leaseName(pool));
   const live = lease && now < expiryOf(lease) ? lease : undefined;
-  return {
-    journal: journalIn(record),
-    request: requestIn(record)?.kind,
-    holder: live?.holder,
-    progress: progressOf(live),
-  };
+  return { holder: live?.holder, progress: progressOf(live) };
+}
+
+export async function readStatus(cluster: Cluster, pool: string, now: number): Promise<PoolStatus> {
+  const [record, run] = await Promise.all([
+    cluster.readRecord(poolRecordName(pool)),
+    readLiveRun(cluster, pool, now),
+  ]);
+  return { journal: journalIn(record), request: requestIn(record)?.kind, ...run };
 }
 
 /** `resume` ends a pause if there is one, and otherwise lifts the hold. */

@@ -1,4 +1,4 @@
-export { listPools, readJournal, readStatus, sendRequest } from "./controls";
+export { listPools, readJournal, readLiveRun, readStatus, sendRequest } from "./controls";
 export { LeaseHeldError, leaseName } from "./executor/lease";
 export { readHistory } from "./domain/records/history";
 export { announceRetirement, claimGroup, forgetPool, retireGroup } from "./retirement";
