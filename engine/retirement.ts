@@ -35,8 +35,16 @@ export async function claimGroup(
 }
 
 /** Tells the guards that none of the pool's groups is a place to move pods to. It drains nothing. */
-export async function announceRetirement({ name, owner }: PoolSpec, env: Environment): Promise<void> {
-  const claims = (await readClaims(env)).filter((claim) => claim.pool === name && claim.owner === owner);
+export function announceRetirement({ name, owner }: PoolSpec, env: Environment): Promise<void> {
+  return announceRemovals(env, (claim) => claim.pool === name && claim.owner === owner);
+}
+
+/** The same for any groups, of any pool. */
+export async function announceRemovals(
+  env: Environment,
+  isRemoved: (claim: Claim) => boolean,
+): Promise<void> {
+  const claims = (await readClaims(env)).filter((claim) => !claim.retiring && isRemoved(claim));
   if (claims.length > 0)
     await patiently(env.clock, () =>
       writeClaims(
@@ -91,9 +99,7 @@ async function drainGroup(
       groups,
       stored ?? (claimed ? { format: 1, spec, ledgers: {} } : undefined),
     );
-    const siblings = claims
-      .filter((it) => it.retiring && it.pool === spec.name && it.groupId !== groupId)
-      .map((it) => it.groupId);
+    const siblings = claims.filter((it) => it.retiring && it.groupId !== groupId).map((it) => it.groupId);
     const diff = await diffRemoval(situation, siblings, env);
     await refuseIfBlocked(
       spec.name,
