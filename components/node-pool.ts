@@ -3,16 +3,15 @@ import { z } from "zod";
 import type { Labels, Taint } from "../engine/domain/objects";
 import { POOL_LABEL, REVISION_LABEL } from "../engine/domain/marks";
 import type { Summary } from "../engine/domain/progress";
-import { revisionOf } from "../engine/domain/revision";
 import type { VersionTuple } from "../engine/domain/spec";
 import { validKeys } from "./config/forms";
-import { isGiven, poolKeys, poolProblems, rolloutOf, sizeOf, zoneList } from "./config/pool";
+import { isGiven, poolKeys, poolProblems, zoneList } from "./config/pool";
 import type { Problem } from "./config/problems";
-import { resolveRollout } from "./config/rollout";
-import { isPlain, problemsNow } from "./inputs";
+import { problemsNow } from "./inputs";
 import type { Machines } from "./machines";
+import { specInputsOf } from "./spec-inputs";
 import { type Pool, Stage, type StageArgs, type VersionArgs } from "./stage";
-import { checkArgs, tupleSchema } from "./stage-args";
+import { checkArgs } from "./stage-args";
 
 export interface NodePoolArgs extends StageArgs {
   readonly version: pulumi.Input<VersionArgs>;
@@ -54,38 +53,12 @@ export class NodePool extends pulumi.ComponentResource implements Pool {
     super("noderoll:index:NodePool", name, {}, opts);
 
     const { machines } = args;
-    const { role, labels = {}, taints = [], nodeSelector } = own;
-    const tuple = checked.tuple as pulumi.Output<VersionTuple>;
-    const hash = (version: VersionTuple, definition: unknown): ReturnType<typeof revisionOf> =>
-      revisionOf({ tuple: version, role, labels, taints, definition });
-    // It becomes a label on every node, so it is no secret even if an input was.
-    const target = pulumi.unsecret(
-      pulumi.all([tuple, machines?.definition]).apply(([version, definition]) => hash(version, definition)),
-    );
-    const { revision, machine } = target;
-    const zones = machines?.zones ?? [];
-    const size = sizeOf(own);
-    const settings = resolveRollout(rolloutOf(own));
-    const placement = machines
-      ? { cloud: machines.cloud, labels, taints }
-      : { cloud: { kind: "machines" }, nodeSelector };
-    const spec = {
-      name,
-      role,
-      size,
-      settings,
-      tuple,
-      revision,
-      machine,
-      ...placement,
-      groups: zones.map((zone) => ({ zone })),
-    };
+    const spec = specInputsOf({ ...own, name, tuple: checked.tuple, machines });
     const stage = new Stage(this, cluster, spec, args);
-    // An Output might depend on an earlier pool, which could then never start.
-    if (isPlain([args.version, machines?.definition])) {
-      stage.announce(hash(tupleSchema.parse(args.version), machines?.definition).revision);
-    }
 
+    const { role, size, labels = {}, taints = [] } = spec;
+    const tuple = pulumi.output(spec.tuple) as pulumi.Output<VersionTuple>;
+    const revision = pulumi.output(spec.revision) as pulumi.Output<string>;
     const shared = { pool: name, role, owner: stage.owner, taints };
     const poolLabels = { ...labels, [POOL_LABEL]: name };
     const child = { parent: this, dependsOn: stage.gate, deleteBeforeReplace: false };
@@ -100,7 +73,7 @@ export class NodePool extends pulumi.ComponentResource implements Pool {
       // The engine deletes a template, once no instance or rollback needs it.
       { ...child, retainOnDelete: true, replaceOnChanges: ["*"] },
     );
-    const groups = zones.map((zone) => {
+    const groups = (machines?.zones ?? []).map((zone) => {
       const launches = stage.gate.decision.apply(
         ({ keep }) => keep?.[zone] ?? template,
       ) as pulumi.Output<string>;

@@ -3,9 +3,10 @@ import { z } from "zod";
 import type { Summary } from "../engine/domain/progress";
 import { validKeys } from "./config/forms";
 import { poolKeys } from "./config/pool";
-import { resolveRollout, rolloutProblems } from "./config/rollout";
+import { rolloutProblems } from "./config/rollout";
 import type { ExistingGroups } from "./machines";
-import { type Pool, type SpecInputs, Stage, type StageArgs, type VersionArgs } from "./stage";
+import { type SpecInputs, specInputsOf } from "./spec-inputs";
+import { type Pool, Stage, type StageArgs, type VersionArgs } from "./stage";
 import { checkArgs } from "./stage-args";
 
 export interface NodeRolloutArgs extends StageArgs {
@@ -33,9 +34,10 @@ function adopt(
 ): [ConstructorParameters<typeof Stage>[1], SpecInputs] {
   const problems = rolloutProblems(validKeys(keys, args).rollout ?? {});
   const { own, cluster, tuple } = checkArgs(kind, name, args, keys, problems);
-  const { cloud, groups } = args.groups;
-  const settings = resolveRollout(own.rollout ?? {});
-  return [cluster, { name, role: own.role, size: { kind: "adopted" }, cloud, groups, tuple, settings }];
+  return [
+    cluster,
+    specInputsOf({ role: own.role, rollout: own.rollout, name, tuple, existing: args.groups }),
+  ];
 }
 
 /** Safe rollouts for groups that were made elsewhere. Removing it leaves them and their nodes as they are. */

@@ -5,7 +5,7 @@ import type { ClusterRef, VersionTuple } from "../engine/domain/spec";
 import { section, text } from "./config/forms";
 import { clusterSchema, poolName, versionSchema } from "./config/pool";
 import { type Problem, problemsIn, refuse } from "./config/problems";
-import { parseInput, problemsNow } from "./inputs";
+import { isPlain, parseInput, problemsNow } from "./inputs";
 import { isPool, type Pool, type StageArgs } from "./stage";
 
 const checkedApart = z.unknown().optional();
@@ -29,12 +29,12 @@ const controlPlaneVersion = text({
   is: "a version such as 1.34",
 }).optional();
 
-export const tupleSchema = versionSchema.transform(canonicalTuple);
+const tupleSchema = versionSchema.transform(canonicalTuple);
 
 interface CheckedArgs<Own> {
   readonly own: Own;
   readonly cluster: pulumi.Output<ClusterRef>;
-  readonly tuple?: pulumi.Output<VersionTuple>;
+  readonly tuple?: VersionTuple | pulumi.Output<VersionTuple>;
 }
 
 /** Checks a component's arguments, and reports all that can be found now in one error. */
@@ -59,6 +59,8 @@ export function checkArgs<Shape extends z.ZodRawShape>(
   return {
     own: data as z.output<z.ZodObject<Shape>>,
     cluster: parseInput(`the cluster of ${subject}`, clusterSchema, args.cluster),
-    tuple: args.version ? parseInput(`the version of ${subject}`, tupleSchema, args.version) : undefined,
+    tuple: isPlain(args.version)
+      ? tupleSchema.optional().parse(args.version ?? undefined)
+      : parseInput(`the version of ${subject}`, tupleSchema, args.version),
   };
 }

@@ -3,12 +3,12 @@ import "./user-errors";
 import * as pulumi from "@pulumi/pulumi";
 import { UserError } from "../engine/domain/errors";
 import type { Summary } from "../engine/domain/progress";
-import { contentHash } from "../engine/domain/revision";
-import type { ClusterRef, PoolSpec, VersionTuple } from "../engine/domain/spec";
+import type { ClusterRef } from "../engine/domain/spec";
 import { StubResource } from "../providers/resource";
 import type { Decision, EarlierPool } from "../providers/state";
 import type { RolloutArgs } from "./config/rollout";
-import type { CloudInput } from "./machines";
+import { currentProgram } from "./program";
+import type { GroupInputs, SpecInputs } from "./spec-inputs";
 
 /** Names where credentials are, and never holds one. */
 export interface ClusterArgs {
@@ -47,24 +47,6 @@ export interface StageArgs {
   readonly controlPlaneVersion?: pulumi.Input<string>;
 }
 
-/** Unknown values stay at the leaves, so that a preview can plan with the rest. */
-export type SpecInputs = Pick<
-  PoolSpec,
-  "name" | "role" | "size" | "settings" | "labels" | "taints" | "nodeSelector"
-> & {
-  readonly cloud: CloudInput;
-  readonly groups: readonly GroupInputs[];
-  readonly tuple?: pulumi.Output<VersionTuple>;
-  readonly revision?: pulumi.Output<string>;
-  readonly machine?: pulumi.Output<string>;
-};
-
-export interface GroupInputs {
-  readonly zone?: string;
-  readonly id?: pulumi.Input<string>;
-  readonly template?: pulumi.Input<string>;
-}
-
 class Gate extends StubResource {
   declare readonly decision: pulumi.Output<Decision>;
 }
@@ -73,15 +55,19 @@ class Rollout extends StubResource {
   declare readonly summary: pulumi.Output<Summary>;
 }
 
-function ownerOf(pool: string): string {
-  return `${pool}-${contentHash([pulumi.getProject(), pulumi.getStack(), pool])}`;
-}
-
 const stages = new WeakMap<pulumi.Resource, Stage>();
-let stagesMade = 0;
 
 export function isPool(value: unknown): boolean {
   return stages.has(value as pulumi.Resource);
+}
+
+/** By how they are written, since an Output might depend on an earlier pool, which could then never start. */
+function isSameCluster(a: StageArgs["cluster"], b: StageArgs["cluster"]): boolean {
+  if ([a, b].some((it) => pulumi.Output.isInstance(it) || it instanceof Promise)) return a === b;
+  const keys = ["kubeconfig", "context", "inCluster"] as const;
+  return keys.every(
+    (key) => ((a as ClusterArgs)[key] || undefined) === ((b as ClusterArgs)[key] || undefined),
+  );
 }
 
 export class Stage {
@@ -89,25 +75,23 @@ export class Stage {
   readonly owner: pulumi.Output<string>;
   private readonly earlier: readonly Stage[];
   private readonly later = new Map<string, string>();
+  private readonly program = currentProgram();
   private rollout?: Rollout;
 
   constructor(
     private readonly parent: pulumi.Resource,
     private readonly cluster: pulumi.Output<ClusterRef>,
     private readonly spec: SpecInputs,
-    {
-      after = [],
-      controlPlaneVersion,
-      beforeTemplate,
-    }: Omit<StageArgs, "cluster"> & { beforeTemplate?: true },
+    private readonly args: StageArgs & { beforeTemplate?: true },
   ) {
+    const { after = [], controlPlaneVersion, beforeTemplate } = args;
     const direct = [after].flat().flatMap((pool) => stages.get(pool) ?? []);
     this.earlier = [...new Set(direct.flatMap((stage) => [...stage.earlier, stage]))];
     const inputs = {
       cluster,
-      spec: { ...spec, owner: ownerOf(spec.name) },
+      spec,
       preview: pulumi.runtime.isDryRun(),
-      position: stagesMade++,
+      position: this.program.nextPosition(),
       earlier: this.earlier.map((stage) => stage.asEarlierPool()),
       controlPlaneVersion,
       beforeTemplate,
@@ -119,17 +103,6 @@ export class Stage {
       // Not a ResourceError: Pulumi inspects all that an error refers to, which for a resource takes minutes.
       if (blocked) throw new UserError(blocked);
     });
-  }
-
-  /** Tells the pools that go first, up to a pause, so that they steer pods away from this one's outdated nodes. */
-  announce(revision: string): void {
-    if (this.spec.settings.hold || this.spec.settings.only) return;
-    const beforePause = this.earlier
-      .filter(({ spec }) => spec.settings.pauseAfter)
-      .flatMap((stage) => [stage, ...stage.earlier]);
-    for (const stage of this.earlier) {
-      if (!beforePause.includes(stage)) stage.later.set(this.spec.name, revision);
-    }
   }
 
   /** In state before the group has an instance. It holds no revision, so an upgrade leaves it alone. */
@@ -148,6 +121,8 @@ export class Stage {
   }
 
   roll(groups: readonly GroupInputs[], guards: pulumi.Resource[] = []): pulumi.Output<Summary> {
+    this.program.addPool(this.spec);
+    this.announce();
     // By the time the gate has decided, the program has declared the later pools.
     const laterPools = this.gate.decision.apply(() =>
       [...this.later].map(([name, revision]) => ({ name, revision })),
@@ -156,6 +131,7 @@ export class Stage {
       cluster: this.cluster,
       spec: { ...this.spec, owner: this.owner, groups, laterPools },
       standstill: this.gate.decision.standstill,
+      __change: this.gate.decision.apply(() => this.program.changeId()),
       __startedAt:
         this.spec.settings.maxDurationMs === undefined ? undefined : Math.round(performance.timeOrigin),
       summary: undefined,
@@ -165,11 +141,26 @@ export class Stage {
     return this.rollout.summary;
   }
 
+  /** Tells the cluster's pools that go first, up to a pause, so that they steer pods away from this one's outdated nodes. */
+  private announce(): void {
+    const { name, revision, settings } = this.spec;
+    // An Output might depend on an earlier pool, which could then never start.
+    if (typeof revision !== "string" || settings.hold || settings.only) return;
+    const beforePause = this.earlier
+      .filter(({ spec }) => spec.settings.pauseAfter)
+      .flatMap((stage) => [stage, ...stage.earlier]);
+    for (const stage of this.earlier) {
+      if (!beforePause.includes(stage) && isSameCluster(stage.args.cluster, this.args.cluster))
+        stage.later.set(name, revision);
+    }
+  }
+
   /** Its `outcome` is what makes a later gate wait for this rollout. */
   private asEarlierPool(): Record<keyof EarlierPool, unknown> {
     const { name, role, tuple, settings } = this.spec;
     return {
       name,
+      cluster: this.cluster,
       tuple,
       controlPlane: role === "control-plane" && settings.strategy !== "in-place",
       heldInConfig: settings.hold,

@@ -29,12 +29,16 @@ function untouched(
 }
 
 async function run(inputs: RolloutInputs): Promise<RolloutState> {
-  const { spec, standstill, __startedAt: startedAt } = inputs;
+  const { spec, standstill, __startedAt: startedAt, __change: change } = inputs;
   const summary = standstill?.behind
     ? untouched(await withEnvironment(inputs, (env) => diffPool(spec, env)), standstill)
-    : await withEnvironment(inputs, (env) => runRollout(spec, env, { startedAt, purpose: "declared" }), {
-        close: true,
-      });
+    : await withEnvironment(
+        inputs,
+        (env) => runRollout(spec, env, { startedAt, change, purpose: "declared" }),
+        {
+          close: true,
+        },
+      );
   return { ...inputs, summary };
 }
 

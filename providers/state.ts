@@ -24,6 +24,7 @@ export interface Standstill {
 /** A pool that rolls before this one. */
 export interface EarlierPool {
   readonly name: string;
+  readonly cluster: ClusterRef;
   readonly controlPlane: boolean;
   readonly tuple?: VersionTuple;
   /** Its config holds it on purpose, as opposed to a failure or an operator. */
@@ -67,6 +68,8 @@ export interface GuardState extends PoolState {
 
 export interface RolloutInputs extends PoolState {
   readonly standstill?: Standstill;
+  /** Identifies the stack's configured revisions. It is never a reason to update the rollout. */
+  readonly __change?: string;
   /** When the program began; only where `maxDuration` needs it. */
   readonly __startedAt?: number;
 }

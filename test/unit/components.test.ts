@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import * as pulumi from "@pulumi/pulumi";
 import { NodePool, type NodePoolArgs, NodeRollout, RolloutGate } from "../../components";
 import { sandboxGroups, sandboxMachines } from "../../components/sandbox";
+import { isSameChange } from "../../engine/domain/change-id";
 
 const resources = new Map<string, pulumi.runtime.MockResourceArgs["inputs"]>();
 const decisions = new Map<string, object>();
@@ -91,6 +92,51 @@ describe("the components", () => {
       resources.get("Gate d").earlier.map((it) => it.name),
       ["a", "b", "c"],
     );
+  });
+
+  it("do not tell a pool of later ones in another cluster", async () => {
+    const context = pulumi.output("test");
+    const a = pool("a", { cluster: { context } });
+    const b = pool("b", { after: a, cluster: { context: "other" } });
+    await valueOf(pool("c", { after: b, cluster: { context } }).summary);
+    const later = (name: string) => resources.get(`Rollout ${name}`).spec.laterPools.map((it) => it.name);
+    assert.deepEqual(["a", "b"].map(later), [["c"], []]);
+    assert.deepEqual(
+      resources.get("Gate c").earlier.map((it) => it.cluster.context),
+      ["test", "other"],
+    );
+  });
+
+  describe("give a change an id", () => {
+    /** Runs a program of two pools afresh. */
+    async function idOf(second: Partial<NodePoolArgs> = {}) {
+      await pulumi.runtime.runInPulumiStack(async () => {
+        await valueOf(pool("b", { after: pool("a"), ...second }).summary);
+      });
+      const [first, last] = ["a", "b"].map((name) => resources.get(`Rollout ${name}`).__change);
+      assert.equal(first, last);
+      return first;
+    }
+
+    it("that lasts from run to run, until any pool's revision changes", async () => {
+      const id = await idOf();
+      assert.equal(await idOf({ size: 5, rollout: { hold: true } }), id);
+      assert.notEqual(await idOf({ labels: { tier: "edge" } }), id);
+    });
+
+    it("that joins only upgrades over several runs, where an Output hides a revision", async () => {
+      const machines = { ...sandboxMachines(), definition: { disk: pulumi.output(1) } };
+      const [one, two] = [await idOf({ machines }), await idOf({ machines })];
+      const joins = (changesTuple: boolean) =>
+        isSameChange({ id: one, changesTuple }, { id: two, changesTuple });
+      assert.deepEqual([joins(true), joins(false)], [true, false]);
+    });
+
+    it("that joins no two runs, where an Output hides a version", async () => {
+      const version = { kubelet: pulumi.output("1.34.3") };
+      const [one, two] = [await idOf({ version }), await idOf({ version })];
+      assert.ok(!isSameChange({ id: one, changesTuple: true }, { id: two, changesTuple: true }));
+    });
   });
 
   it("do not deadlock on a later pool whose version comes from an earlier one", async () => {

@@ -1,0 +1,38 @@
+// What one run of a Pulumi program has declared so far.
+import { randomUUID } from "node:crypto";
+import * as pulumi from "@pulumi/pulumi";
+import { changeIdOf, type ConfiguredPool } from "../engine/domain/change-id";
+import type { SpecInputs } from "./spec-inputs";
+
+class Program {
+  private readonly run = randomUUID();
+  private readonly pools: ConfiguredPool[] = [];
+  private gates = 0;
+
+  nextPosition(): number {
+    return this.gates++;
+  }
+
+  /** Outputs are not awaited: one might depend on an earlier pool, which could then never start. */
+  addPool({ name, revision, tuple }: SpecInputs): void {
+    this.pools.push({
+      name,
+      revision: typeof revision === "string" ? revision : undefined,
+      tuple: pulumi.Output.isInstance(tuple) ? "unknown" : (tuple as ConfiguredPool["tuple"]),
+    });
+  }
+
+  changeId(): string {
+    return changeIdOf(this.pools, this.run);
+  }
+}
+
+// With the Automation API, one process runs many programs. Each has a stack resource of its own.
+const programs = new WeakMap<object, Program>();
+
+export function currentProgram(): Program {
+  const key = pulumi.runtime.getStackResource() ?? programs;
+  const program = programs.get(key) ?? new Program();
+  programs.set(key, program);
+  return program;
+}
