@@ -54,3 +54,4 @@ export const poolResource = z.object({
   }),
   spec: z.object({ name: z.string() }),
 });
+export type PoolResource = z.infer<typeof poolResource>;

@@ -2,7 +2,14 @@
 import { randomUUID } from "node:crypto";
 import * as pulumi from "@pulumi/pulumi";
 import { changeIdOf, type ConfiguredPool } from "../engine/domain/change-id";
-import type { SpecInputs } from "./spec-inputs";
+import type { StackId } from "../engine/domain/pool-id";
+import type { VersionTuple } from "../engine/domain/spec";
+
+interface PoolInputs {
+  readonly name: string;
+  readonly revision?: pulumi.Input<string>;
+  readonly tuple?: pulumi.Input<VersionTuple>;
+}
 
 class Program {
   private readonly run = randomUUID();
@@ -14,7 +21,7 @@ class Program {
   }
 
   /** Outputs are not awaited: one might depend on an earlier pool, which could then never start. */
-  addPool({ name, revision, tuple }: SpecInputs): void {
+  addPool({ name, revision, tuple }: PoolInputs): void {
     this.pools.push({
       name,
       revision: typeof revision === "string" ? revision : undefined,
@@ -29,6 +36,10 @@ class Program {
 
 // With the Automation API, one process runs many programs. Each has a stack resource of its own.
 const programs = new WeakMap<object, Program>();
+
+export function currentStack(): StackId {
+  return { project: pulumi.getProject(), stack: pulumi.getStack() };
+}
 
 export function currentProgram(): Program {
   const key = pulumi.runtime.getStackResource() ?? programs;

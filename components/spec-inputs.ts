@@ -5,6 +5,7 @@ import type { PoolSpec, VersionTuple } from "../engine/domain/spec";
 import type { PoolChoices } from "./config/pool";
 import { isPlain } from "./inputs";
 import type { CloudInput, ExistingGroups, Machines } from "./machines";
+import { currentStack } from "./program";
 import { type PoolConfig, specOf } from "./spec";
 
 export interface ConfigInputs extends PoolChoices {
@@ -30,7 +31,7 @@ export interface SpecInputs extends Omit<PoolSpec, "cloud" | "groups" | "tuple" 
 }
 
 export function specInputsOf({ tuple, machines, existing, ...choices }: ConfigInputs): SpecInputs {
-  const owner = ownerOf({ project: pulumi.getProject(), stack: pulumi.getStack() }, choices.name);
+  const owner = ownerOf(currentStack(), choices.name);
   // The cloud and the existing groups reach the spec unchanged, so they are put in afterwards.
   const specWith = (version?: PoolConfig["tuple"], definition?: unknown): PoolSpec =>
     specOf({

@@ -7,7 +7,7 @@ import type { ClusterRef } from "../engine/domain/spec";
 import { StubResource } from "../providers/resource";
 import type { Decision, EarlierPool } from "../providers/state";
 import type { RolloutArgs } from "./config/rollout";
-import { currentProgram } from "./program";
+import { currentProgram, currentStack } from "./program";
 import type { GroupInputs, SpecInputs } from "./spec-inputs";
 
 /** Names where credentials are, and never holds one. */
@@ -90,6 +90,7 @@ export class Stage {
     const inputs = {
       cluster,
       spec,
+      __stack: currentStack(),
       preview: pulumi.runtime.isDryRun(),
       position: this.program.nextPosition(),
       earlier: this.earlier.map((stage) => stage.asEarlierPool()),
@@ -117,7 +118,8 @@ export class Stage {
       settings,
       groups: [{ zone, id: groupId }],
     };
-    return new StubResource("Guard", name, { cluster: this.cluster, spec, groupId }, { parent: this.parent });
+    const inputs = { cluster: this.cluster, spec, groupId, __stack: currentStack() };
+    return new StubResource("Guard", name, inputs, { parent: this.parent });
   }
 
   roll(groups: readonly GroupInputs[], guards: pulumi.Resource[] = []): pulumi.Output<Summary> {

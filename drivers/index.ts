@@ -3,6 +3,7 @@ import { systemClock } from "../engine/ports/clock";
 import type { Cloud } from "../engine/ports/cloud";
 import type { Cluster } from "../engine/ports/cluster";
 import type { Environment } from "../engine/ports/environment";
+import { contentHash } from "../engine/domain/revision";
 import type { CloudRef, ClusterRef, PoolSpec } from "../engine/domain/spec";
 import { createHost } from "./host";
 import type { HostOptions } from "./host";
@@ -23,6 +24,19 @@ const CLOUD_DRIVERS = new Map<string, () => CloudDriver>([
 export async function openCluster(ref: ClusterRef): Promise<Cluster> {
   const driver: { openCluster(ref: ClusterRef): Promise<Cluster> } = require("./kubernetes");
   return driver.openCluster(ref);
+}
+
+/** For `PoolId.cluster`: a hash of the API server's address. It reads the kubeconfig and sends nothing. */
+export function clusterIdOf(ref: ClusterRef): string | undefined {
+  const driver: {
+    loadAccess(ref: ClusterRef): { server: URL };
+  } = require("./kubernetes/connection/kubeconfig");
+  try {
+    return contentHash(driver.loadAccess(ref).server.href);
+  } catch (error) {
+    if (error instanceof UserError) return undefined;
+    throw error;
+  }
 }
 /* eslint-enable @typescript-eslint/no-require-imports */
 

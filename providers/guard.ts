@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { claimGroup, retireGroup } from "../engine";
 import { withEnvironment } from "./connections";
+import { declared } from "./declared";
 import type { Provider } from "./hosted";
-import { isAbandoned, removeCarefully } from "./removal";
+import { announceStackRemovals, isAbandoned, removeCarefully } from "./removal";
 import type { GuardState } from "./state";
 import { differIn } from "./unknowns";
 
@@ -13,6 +14,11 @@ async function claim(token: string, state: GuardState): Promise<GuardState> {
 
 /** Stands between Pulumi and one group: Pulumi deletes the group only after this has drained it. Its id is its claim. */
 export const guard: Provider<GuardState> = {
+  async check(_olds, news) {
+    declared.addGroup(news.groupId);
+    return news;
+  },
+
   async diff(olds, news) {
     if (differIn(olds, news, ["groupId"])) return { changes: true, replaces: ["groupId"] };
     return { changes: differIn(olds, news, ["cluster", "spec"]) };
@@ -26,9 +32,12 @@ export const guard: Provider<GuardState> = {
   update: claim,
 
   async delete(token, state) {
-    const { spec, groupId } = state;
-    if (isAbandoned(spec.name))
-      console.log(`warning: pool ${spec.name}: group ${groupId} is abandoned, and not drained`);
-    else await removeCarefully(state, (env) => retireGroup(spec, env, { groupId, token }));
+    const { cluster, spec, groupId } = state;
+    if (isAbandoned(spec.name, cluster))
+      return console.log(`warning: pool ${spec.name}: group ${groupId} is abandoned, and not drained`);
+    await removeCarefully(state, async (env) => {
+      await announceStackRemovals(state, env);
+      await retireGroup(spec, env, { groupId, token });
+    });
   },
 };

@@ -1,25 +1,25 @@
 // What the deletes of a pool's resources have in common.
+import { announceRemovals } from "../engine";
 import { UserError } from "../engine/domain/errors";
 import type { Environment } from "../engine/ports/environment";
-import type { PoolSpec } from "../engine/domain/spec";
+import type { ClusterRef } from "../engine/domain/spec";
+import { isPartialRun, pulumiCommand } from "./command-line";
 import { UnreachableError, withEnvironment } from "./connections";
-import type { PoolState } from "./state";
+import { declared } from "./declared";
+import type { GuardState, PoolState } from "./state";
 
-const declared = new Set<string>();
-
-/** Pulumi checks every declared resource before it deletes any, and in the same process. */
-export function noteDeclared({ name }: PoolSpec): void {
-  declared.add(name);
-}
-
-/** Tells the delete that ends a replacement from the one that removes the pool. */
-export function isStillDeclared({ name }: PoolSpec): boolean {
-  return declared.has(name);
-}
-
-export function isAbandoned(pool: string): boolean {
+/** `NAME@CONTEXT` tells apart pools of one name in two clusters. */
+export function isAbandoned(pool: string, { context }: ClusterRef = {}): boolean {
   const named = (process.env.NODEROLL_ABANDON ?? "").split(/[\s,]+/);
-  return named.includes(pool) || named.includes("*");
+  return ["*", pool, ...(context ? [`${pool}@${context}`] : [])].some((it) => named.includes(it));
+}
+
+/**
+ * Pulumi deletes pools one after the other, so before any drain, all the groups that this run removes are
+ * announced. In a partial run, a group that was not checked may well stay, and each pool announces only itself.
+ */
+export async function announceStackRemovals({ __stack: stack }: GuardState, env: Environment): Promise<void> {
+  if (!isPartialRun(pulumiCommand())) await announceRemovals(env, (claim) => declared.drops(claim, stack));
 }
 
 /** A step of removal that cannot be skipped unless the pool is abandoned. */

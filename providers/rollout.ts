@@ -2,8 +2,10 @@ import { announceRetirement, runRollout, diffPool } from "../engine";
 import type { Summary } from "../engine/domain/progress";
 import type { PoolDiff } from "../engine/domain/pool-diff";
 import { withEnvironment } from "./connections";
+import { declared } from "./declared";
 import type { Provider } from "./hosted";
-import { isAbandoned, isStillDeclared, removeCarefully } from "./removal";
+import { poolIdOf } from "./identity";
+import { isAbandoned, removeCarefully } from "./removal";
 import type { RolloutInputs, RolloutState, Standstill } from "./state";
 import { differIn, hasUnknowns } from "./unknowns";
 
@@ -69,9 +71,10 @@ export const rollout: Provider<RolloutInputs, RolloutInputs, RolloutState> = {
   update: (_id, inputs) => run(inputs),
 
   async delete(_id, state) {
-    const { spec } = state;
+    const { cluster, spec } = state;
     // Machines that we did not make stay where they are.
-    if (spec.size.kind === "adopted" || isStillDeclared(spec) || isAbandoned(spec.name)) return;
+    if (spec.size.kind === "adopted" || declared.hasPool(poolIdOf(state)) || isAbandoned(spec.name, cluster))
+      return;
     await removeCarefully(state, (env) => announceRetirement(spec, env));
   },
 };

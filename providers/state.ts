@@ -1,4 +1,5 @@
 // What the dynamic resources keep in Pulumi's state. A delete may read it years later: only add fields.
+import type { StackId } from "../engine/domain/pool-id";
 import type { Outcome, Summary } from "../engine/domain/progress";
 import type { ClusterRef, PoolSpec, VersionTuple } from "../engine/domain/spec";
 
@@ -37,6 +38,7 @@ export interface EarlierPool {
 
 /** The gate's `check` turns these into a `GateState`. */
 export interface GateInputs extends PoolState {
+  readonly __stack?: StackId;
   readonly preview: boolean;
   readonly position: number;
   readonly earlier: readonly EarlierPool[];
@@ -64,6 +66,8 @@ export interface GateState extends PoolState {
 
 export interface GuardState extends PoolState {
   readonly groupId: string;
+  /** Absent where release 0.1.0 last wrote the guard. It is never a reason to update one. */
+  readonly __stack?: StackId;
 }
 
 export interface RolloutInputs extends PoolState {

@@ -1,15 +1,17 @@
 import { mkdtemp, readdir, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { UserError } from "../../engine/domain/errors";
 import type { PoolPlan } from "../../engine/domain/pool-plan";
 import { parseJson } from "../json";
-import { isResource, poolResource, pulumiSaid, runPulumi } from "../pulumi";
+import { isResource, type PoolResource, poolResource, pulumiSaid, runPulumi } from "../pulumi";
 import type { PlanParts } from "./document";
 import { poolPlan } from "./forms";
 
 const resourceState = z.object({ type: z.string(), inputs: z.record(z.string(), z.unknown()).optional() });
+type ResourceState = z.infer<typeof resourceState>;
 
 /** As much of `pulumi preview --json` as is read. */
 export const previewOutput = z
@@ -53,14 +55,25 @@ function previewFailed(causes: readonly string[]): UserError {
   return new UserError(["pulumi preview failed", ...telling].join("\n"));
 }
 
+function poolsIn(states: readonly (ResourceState | undefined)[], kind: "Gate" | "Guard"): PoolResource[] {
+  return states.flatMap((state) =>
+    state && isResource(state.type, kind) ? (poolResource.safeParse(state.inputs).data ?? []) : [],
+  );
+}
+
 /** A pool that is renamed in Pulumi alone loses one gate and gains another, and keeps its nodes. */
 function removedPools({ steps = [] }: Preview, kept: readonly PoolPlan[]): string[] {
-  const removed = steps.flatMap(({ op, oldState }) =>
-    op === "delete" && oldState && isResource(oldState.type, "Guard")
-      ? (poolResource.safeParse(oldState.inputs).data?.spec.name ?? [])
-      : [],
+  const deleted = steps.filter(({ op }) => op === "delete").map(({ oldState }) => oldState);
+  const declared = steps.filter(({ op }) => op !== "delete").map(({ newState }) => newState);
+  const [lostGates, gates] = [poolsIn(deleted, "Gate"), poolsIn(declared, "Gate")];
+  const has = (pools: PoolResource[], pool: PoolResource): boolean =>
+    pools.some((it) => isDeepStrictEqual(it, pool));
+  // Where its name is still planned, it may be that of a pool in another cluster.
+  const removed = poolsIn(deleted, "Guard").filter(
+    (pool) =>
+      !kept.some((plan) => plan.pool === pool.spec.name) || (has(lostGates, pool) && !has(gates, pool)),
   );
-  return [...new Set(removed)].filter((name) => !kept.some(({ pool }) => pool === name));
+  return [...new Set(removed.map(({ spec }) => spec.name))];
 }
 
 export function partsOfPreview(preview: Preview): PlanParts {

@@ -4,8 +4,9 @@ import { blockersIn, describeFinding } from "../../engine/domain/findings";
 import type { PoolPlan } from "../../engine/domain/pool-plan";
 import { nodeLines, shortPlan } from "../../engine/report/plan-text";
 import { withEnvironment } from "../connections";
+import { declared } from "../declared";
 import type { Provider } from "../hosted";
-import { isStillDeclared, noteDeclared } from "../removal";
+import { poolIdOf } from "../identity";
 import type { GateInputs, GateState, Standstill } from "../state";
 import { differIn } from "../unknowns";
 import { assess } from "./assess";
@@ -26,7 +27,8 @@ function show(plan: PoolPlan, standstill: Standstill | undefined): void {
   if (!quiet || findings.length > 0) console.log(shortPlan({ ...plan, findings }).join("\n"));
 }
 
-const printed = new Set<string>();
+/** By position in the program. Pulumi checks a gate twice when it replaces it. */
+const printed = new Set<number>();
 
 /** Decides at the pool's turn, before its template or groups change, whether it may roll. */
 export const gate: Provider<GateInputs, GateState> = {
@@ -34,13 +36,15 @@ export const gate: Provider<GateInputs, GateState> = {
     const { format, cluster, preview, position, beforeTemplate } = news;
     // The first owner stays, so that a renamed stack keeps its pools.
     const spec = { ...news.spec, owner: olds.spec?.owner ?? news.spec.owner };
-    const { plan, standstill, keep } = await assess({ ...news, spec }, olds.spec);
+    const id = poolIdOf(news);
+    const { standstill, keep, ...assessed } = await assess({ ...news, spec }, olds.spec);
+    const plan = { ...assessed.plan, cluster: id.cluster };
     const checked = { format, cluster, spec, decision: { owner: spec.owner, standstill, keep } };
 
     if (!beforeTemplate) {
-      noteDeclared(spec);
-      if (!printed.has(spec.name)) show(plan, standstill);
-      printed.add(spec.name);
+      declared.addPool(id, news.__stack);
+      if (!printed.has(position)) show(plan, standstill);
+      printed.add(position);
     }
     const blocked = standstill ? undefined : (describeBlockers(plan) ?? (await departureFromReview(plan)));
     if (!preview) {
@@ -63,7 +67,7 @@ export const gate: Provider<GateInputs, GateState> = {
 
   async delete(_id, state) {
     const { spec } = state;
-    if (isStillDeclared(spec)) return;
+    if (declared.hasPool(poolIdOf(state))) return;
     try {
       await withEnvironment(state, (env) => forgetPool(spec, env), { close: true });
     } catch (error) {

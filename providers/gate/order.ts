@@ -1,12 +1,15 @@
 // What the pools that go first mean for this one.
 import { isDeepStrictEqual } from "node:util";
+import { mayShareCluster } from "../../engine/domain/pool-id";
 import type { PoolPlan } from "../../engine/domain/pool-plan";
 import { compareVersions, parseVersion } from "../../engine/domain/versions";
+import { idOf } from "../identity";
 import type { GateInputs, Standstill } from "../state";
 import { hasUnknowns, ifKnown } from "../unknowns";
 
 /** What the API servers will run by this pool's turn, where this run changes that. */
 export function foreseenServerVersion({
+  cluster,
   controlPlaneVersion,
   earlier,
   spec,
@@ -14,6 +17,7 @@ export function foreseenServerVersion({
   const ownKubelet = ifKnown(spec.tuple)?.kubelet;
   const versions = earlier
     .filter(({ controlPlane, standstill }) => controlPlane && !ifKnown(standstill))
+    .filter((pool) => mayShareCluster(idOf(pool.cluster, pool.name), idOf(cluster, spec.name)))
     .map(({ tuple }) => (hasUnknowns(tuple) ? ownKubelet : tuple?.kubelet));
   // A version that is not known yet gets the benefit of the doubt: `pulumi up` checks the live one.
   versions.push(hasUnknowns(controlPlaneVersion) ? ownKubelet : controlPlaneVersion);

@@ -1,13 +1,20 @@
 import assert from "node:assert/strict";
 import { foreseenServerVersion, waitingBehind } from "../../providers/gate/order";
+import { useClusterRefs } from "../support/kubeconfigs";
 
 const UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 const tuple = (kubelet: string) => ({ kubelet, kubeProxy: kubelet });
 const [OLD, NEW] = [tuple("1.33.4"), tuple("1.34.3")];
 
 function gate(earlier: object[], rest = {}) {
-  const pools = earlier.map((pool) => ({ name: "first", tuple: NEW, outcome: "complete", ...pool }));
-  return { earlier: pools, spec: { tuple: NEW }, ...rest } as never;
+  const pools = earlier.map((pool) => ({
+    name: "first",
+    cluster: UNKNOWN,
+    tuple: NEW,
+    outcome: "complete",
+    ...pool,
+  }));
+  return { cluster: UNKNOWN, earlier: pools, spec: { tuple: NEW }, ...rest } as never;
 }
 
 describe("a pool behind others", () => {
@@ -44,6 +51,13 @@ describe("the control plane that a preview foresees", () => {
       foreseenServerVersion(gate([{}, { controlPlane: true, standstill: { outcome: "held" } }])),
       undefined,
     );
+  });
+
+  const { east, eastAgain, west } = useClusterRefs();
+  it("is never that of another cluster", () => {
+    const behind = (cluster: object) =>
+      foreseenServerVersion(gate([{ controlPlane: true, cluster }], { cluster: east }));
+    assert.deepEqual([behind(eastAgain), behind(west)], ["1.34.3", undefined]);
   });
 
   it("is a managed one's version, or the pool's own while that is unknown", () => {

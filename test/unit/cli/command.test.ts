@@ -85,6 +85,19 @@ describe("the noderoll command", () => {
     assert.deepEqual(partsOfPreview({ steps }).removedPools, ["gpu"]);
   });
 
+  it("tells of a removed pool whose name another cluster keeps", () => {
+    const state = (kind: string, context: string) => ({
+      type: `pulumi-nodejs:dynamic/noderoll:${kind}`,
+      inputs: { cluster: { context }, spec: { name: "workers" } },
+    });
+    const deletions = ["Guard", "Gate"].map((kind) => ({ op: "delete", oldState: state(kind, "east") }));
+    const removedBeside = (context: string) =>
+      partsOfPreview({
+        steps: [gateStep(samplePlan()), { op: "create", newState: state("Gate", context) }, ...deletions],
+      }).removedPools;
+    assert.deepEqual([removedBeside("west"), removedBeside("east")], [["workers"], []]);
+  });
+
   it("uses colour only on a terminal, and never with NO_COLOR", () => {
     const painted = (isTTY: boolean, env: NodeJS.ProcessEnv) => painterFor({ isTTY }, env)("red", "x");
     assert.equal(painted(true, {}), "\x1b[31mx\x1b[39m");

@@ -1,0 +1,50 @@
+import assert from "node:assert/strict";
+import { machinesOf, refereed } from "../support/pool-scenes";
+import { DESTROY, OLD, TestStack, UP } from "../support/pulumi";
+import { deployment, useSandbox } from "../support/sandbox";
+
+// Pulumi deletes `two` wholly before it comes to `one`.
+describe("removing pools that roll in order", function () {
+  this.timeout(600_000);
+  this.bail(true);
+  const sandbox = useSandbox();
+  const system = { name: "system", size: 0 };
+  const pools = [system, { name: "one", size: 1 }, { name: "two", size: 1 }];
+  let stack: TestStack;
+
+  const clearMarks = async () => {
+    const path = "/api/v1/namespaces/noderoll-system/configmaps/claims";
+    const { data } = await sandbox.api.get(path);
+    const cleared = Object.entries(data).map(([key, text]) => [
+      key,
+      JSON.stringify({ ...JSON.parse(text), retiring: undefined }),
+    ]);
+    await sandbox.api.patch(path, { data: Object.fromEntries(cleared) });
+  };
+
+  before(async () => {
+    stack = await TestStack.create(sandbox, { config: { version: OLD, pools } });
+    await stack.up();
+    await sandbox.apply(deployment("web", { replicas: 2 }));
+    await sandbox.untilReady("web", 2);
+  });
+  afterEach(clearMarks);
+
+  it("drains neither in an update, where the pods have only the other to go to", async () => {
+    stack.configure({ version: OLD, pools: [system] });
+    await stack.fail(UP, /pool two is blocked/);
+    assert.equal((await machinesOf(sandbox)).length, 2);
+  });
+
+  it("drains neither in a destroy", async () => {
+    await stack.fail(DESTROY, /pool two is blocked/);
+    assert.equal((await machinesOf(sandbox)).length, 2);
+  });
+
+  it("moves the pods to the other, where a destroy targets one", async () => {
+    const { urn } = (await stack.resources("NodePool")).find((it) => it.urn.endsWith("::two"))!;
+    await refereed(sandbox, () => stack.succeed([...DESTROY, "--target", urn, "--target-dependents"]));
+    assert.deepEqual(await machinesOf(sandbox), await machinesOf(sandbox, "one"));
+    await sandbox.untilReady("web", 2);
+  });
+});
