@@ -1,6 +1,6 @@
 // Plans a pool from inputs that a preview may not fully know.
 import { isDeepStrictEqual } from "node:util";
-import { diffPool } from "../../engine";
+import { diffPool, readJournal } from "../../engine";
 import type { Finding } from "../../engine/domain/findings";
 import { planPool } from "../../engine/simulation/forecast";
 import type { PoolPlan } from "../../engine/domain/pool-plan";
@@ -96,7 +96,7 @@ function liveTemplates({ spec, groups }: PoolDiff): Record<string, string> {
 async function assessLive(inputs: GateInputs, spec: PoolSpec, env: Environment): Promise<Assessment> {
   const foreseen = inputs.preview ? { readOnly: true, serverVersion: foreseenServerVersion(inputs) } : {};
   const plan = await planPool(spec, env, foreseen);
-  const waiting = waitingBehind(inputs, plan);
+  const waiting = waitingBehind(inputs, plan, await readJournal(env.cluster, spec.name));
   if (plan.verdict !== "held" && !waiting) return { plan };
   const diff = await diffPool(spec, env);
   const standstill: Standstill | undefined =

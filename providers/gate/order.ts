@@ -1,10 +1,10 @@
 // What the pools that go first mean for this one.
-import { isDeepStrictEqual } from "node:util";
 import { mayShareCluster } from "../../engine/domain/pool-id";
 import type { PoolPlan } from "../../engine/domain/pool-plan";
+import type { Journal } from "../../engine/domain/records/journal";
 import { compareVersions, parseVersion } from "../../engine/domain/versions";
 import { idOf } from "../identity";
-import type { GateInputs, Standstill } from "../state";
+import type { EarlierPool, GateInputs, Standstill } from "../state";
 import { hasUnknowns, ifKnown } from "../unknowns";
 
 /** What the API servers will run by this pool's turn, where this run changes that. */
@@ -27,17 +27,36 @@ export function foreseenServerVersion({
     .sort(compareVersions)[0];
 }
 
+/** A repair or a resize keeps the revision, and so does not count. Nor does the return to the last complete one. */
+function takesNewRevision({ change, from, to }: PoolPlan, journal: Journal | undefined): boolean {
+  if (from === undefined || from.revision === to.revision || to.revision === journal?.completed) return false;
+  const changesTemplate = journal?.release !== undefined && journal.release.revision !== to.revision;
+  return changesTemplate || (change !== "repair" && change !== "resize");
+}
+
+/** Whether the pool goes back to its revision before last, and so takes on no version that the held pool has. */
+function revertsAwayFrom(held: EarlierPool, { from, to }: PoolPlan, journal: Journal | undefined): boolean {
+  const members = ["kubelet", "kubeProxy", "runtime", "image"] as const;
+  const changed = members.filter((key) => from?.tuple?.[key] !== to.tuple?.[key]);
+  return (
+    to.revision === journal?.previous?.revision &&
+    changed.every((key) => held.tuple?.[key] !== to.tuple?.[key])
+  );
+}
+
 /**
- * A pool waits behind one that has not finished. It also waits behind one whose upgrade failed or was
- * taken back, if it would make the same upgrade: otherwise any later merge would try it on the next pool.
+ * A pool waits behind one that has not finished. It takes no new revision behind one that failed or was
+ * taken back, whatever their versions: the cause may be anything that the two share.
+ * `journal` is the pool's own, and lets a revert be recognised.
  */
 export function waitingBehind(
   { earlier }: GateInputs,
-  { verdict, from, to }: PoolPlan,
+  plan: PoolPlan,
+  journal?: Journal,
 ): Standstill | undefined {
-  if (verdict === "no-change") return undefined;
-  const upgrades = from?.tuple !== undefined && !isDeepStrictEqual(from.tuple, to.tuple);
-  for (const { name, tuple, heldInConfig, ...pool } of earlier) {
+  if (plan.verdict === "no-change") return undefined;
+  for (const pool of earlier) {
+    const { name, heldInConfig } = pool;
     const outcome = ifKnown(pool.outcome) ?? ifKnown(pool.standstill)?.outcome;
     if (outcome === "incomplete") {
       return {
@@ -46,8 +65,14 @@ export function waitingBehind(
         reason: `pool ${name} goes first and has not finished; the next run carries on`,
       };
     }
-    if (outcome === "held" && !heldInConfig && upgrades && isDeepStrictEqual(tuple, to.tuple)) {
-      return { outcome, behind: name, reason: `pool ${name} goes first and is held on the same versions` };
+    if (
+      outcome === "held" &&
+      !heldInConfig &&
+      takesNewRevision(plan, journal) &&
+      !revertsAwayFrom(pool, plan, journal)
+    ) {
+      const reason = `pool ${name} goes first and is held; lift its hold, or set its rollout.hold to let later pools pass`;
+      return { outcome, behind: name, reason };
     }
   }
   return undefined;

@@ -18,8 +18,20 @@ function gate(earlier: object[], rest = {}) {
 }
 
 describe("a pool behind others", () => {
-  const upgrade = { verdict: "ready", from: { tuple: OLD }, to: { tuple: NEW } };
-  const cases: [string, object, object, string | undefined][] = [
+  const upgrade = {
+    verdict: "ready",
+    change: "upgrade",
+    from: { revision: "old", tuple: OLD },
+    to: { revision: "new", tuple: NEW },
+  };
+  const revert = { ...upgrade, change: "downgrade", from: upgrade.to, to: upgrade.from };
+  const held = { outcome: "held" };
+  const journal = (completed: string, release: string, previous?: string) => ({
+    completed,
+    release: { revision: release },
+    previous: previous && { revision: previous },
+  });
+  const cases: [string, object, object, string | undefined, object?][] = [
     ["goes on after a complete one", {}, upgrade, undefined],
     ["goes on after a partial one", { outcome: "partial" }, upgrade, undefined],
     ["waits for an incomplete one", { outcome: "incomplete" }, upgrade, "incomplete"],
@@ -31,12 +43,45 @@ describe("a pool behind others", () => {
     ],
     ["does not try an upgrade that is held there", { outcome: "held" }, upgrade, "held"],
     ["foresees that in a preview", { outcome: UNKNOWN, standstill: { outcome: "held" } }, upgrade, "held"],
-    ["makes another upgrade", { outcome: "held", tuple: tuple("1.34.1") }, upgrade, undefined],
-    ["is still resized", { outcome: "held" }, { ...upgrade, from: { tuple: NEW } }, undefined],
+    ["makes no other upgrade either", { ...held, tuple: tuple("1.34.1") }, upgrade, "held"],
+    [
+      "takes no new bootstrap on the same versions",
+      held,
+      { ...upgrade, change: "replace", from: { revision: "old", tuple: NEW } },
+      "held",
+    ],
+    ["takes no new template while it is empty", held, { ...upgrade, change: "create" }, "held"],
+    [
+      "takes no new template while `only` spares every node",
+      held,
+      { ...upgrade, change: "resize" },
+      "held",
+      journal("old", "old"),
+    ],
+    ["is still created", held, { ...upgrade, change: "create", from: undefined }, undefined],
+    ["is still resized", held, { ...upgrade, change: "resize", from: undefined }, undefined],
+    [
+      "is still repaired, also with outdated nodes left",
+      held,
+      { ...upgrade, change: "repair" },
+      undefined,
+      journal("old", "new", "old"),
+    ],
+    ["still reverts an unfinished upgrade", held, revert, undefined, journal("old", "new", "old")],
+    ["still reverts a finished upgrade", held, revert, undefined, journal("new", "new", "old")],
+    [
+      "does not redo a reverted upgrade that has now failed there",
+      held,
+      upgrade,
+      "held",
+      journal("old", "old", "new"),
+    ],
     ["goes on after one that its config holds", { outcome: "held", heldInConfig: true }, upgrade, undefined],
   ];
-  for (const [behaviour, earlier, plan, outcome] of cases) {
-    it(behaviour, () => assert.equal(waitingBehind(gate([earlier]), plan as never)?.outcome, outcome));
+  for (const [behaviour, earlier, plan, outcome, own] of cases) {
+    it(behaviour, () =>
+      assert.equal(waitingBehind(gate([earlier]), plan as never, own as never)?.outcome, outcome),
+    );
   }
 });
 
