@@ -1,6 +1,7 @@
 import { type Command, Option } from "commander";
 import type { PlanOptions } from "./plan";
 import type { ReportOptions } from "./report";
+import type { RollbackOptions } from "./rollback";
 import type { StatusOptions } from "./status";
 import type { RunOptions } from "./stored-run";
 import type { TargetOptions } from "./targets";
@@ -94,13 +95,22 @@ export function addOperatingCommands(program: Command): void {
     .addHelpText("after", examples("noderoll abort --stack prod", "noderoll abort --context prod --pool web"))
     .action(async (options: RunOptions) => (await controls()).abort(options));
 
-  const rollingBack = "Budgets are honoured as on the way forward, and the revision that it leaves is held.";
-  withHookOptions(poolCommand(program, "rollback", "take a pool back to its previous revision", rollingBack))
+  const rollingBack =
+    "With --pool, those pools go back to their previous revision, however old. Budgets are honoured as on the way forward, and the revision that a pool leaves is held.";
+  withHookOptions(
+    poolCommand(program, "rollback", "undo the last change, in the pools that it reached", rollingBack),
+  )
+    .option("--dry-run", "say which pools would go back, and to which versions")
+    .option("-y, --yes", "on a terminal, do not ask before undoing a finished upgrade")
     .addHelpText(
       "after",
-      examples("noderoll rollback --stack prod", "noderoll rollback --context prod --pool web"),
+      examples(
+        "noderoll rollback --stack prod --dry-run",
+        "noderoll rollback --stack prod",
+        "noderoll rollback --context prod --pool web",
+      ),
     )
-    .action(async (options: RunOptions) => (await controls()).rollback(options));
+    .action(async (options: RollbackOptions) => (await import("./rollback/index.js")).rollback(options));
 
   const repairing = "Without --pool, it covers every pool.";
   withHookOptions(

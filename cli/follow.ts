@@ -1,16 +1,38 @@
-import { leaseName, readHistory, readStatus } from "../engine";
+import { leaseName, readHistory, readLiveRun, readStatus } from "../engine";
+import { TransientError, UserError } from "../engine/domain/errors";
 import { SECOND } from "../engine/domain/settings";
 import type { Target } from "./targets";
 
 export type RunStatus = Awaited<ReturnType<typeof readStatus>> & {
   /** Why the last run failed. */
   readonly failure?: string;
+  /** Why a record of the pool cannot be read, and the remedy. */
+  readonly error?: string;
 };
+
+export type Pool = Target & RunStatus;
 
 const CLOCK_SLACK_MS = 250;
 
-export function statusOf({ cluster, pool }: Target): Promise<RunStatus> {
-  return readStatus(cluster, pool, Date.now());
+/** An error that reading again would repeat. */
+function damageIn(error: unknown): string {
+  if (error instanceof UserError && !(error instanceof TransientError)) return error.message;
+  throw error;
+}
+
+/** Where the pool's record is damaged, the status has `error`, and still tells of a live run. */
+export async function statusOf({ cluster, pool }: Target): Promise<RunStatus> {
+  try {
+    return await readStatus(cluster, pool, Date.now());
+  } catch (error) {
+    return { error: damageIn(error), ...(await readLiveRun(cluster, pool, Date.now())) };
+  }
+}
+
+/** For work that cannot be done without the pool's record. */
+export function intact<Status extends RunStatus>(status: Status): Status {
+  if (status.error !== undefined) throw new UserError(status.error);
+  return status;
 }
 
 /** The status, and the cause where the last run failed short of its revision. A hold has its own reason. */
@@ -18,9 +40,13 @@ export async function explainedStatusOf(target: Target): Promise<RunStatus> {
   const status = await statusOf(target);
   const { release, completed, hold } = status.journal ?? {};
   if (status.holder || hold || completed === release?.revision) return status;
-  const last = await readHistory(target.cluster, target.pool);
-  const failed = last?.result === "failed" && last.revision === release?.revision;
-  return failed ? { ...status, failure: last.message } : status;
+  try {
+    const last = await readHistory(target.cluster, target.pool);
+    const failed = last?.result === "failed" && last.revision === release?.revision;
+    return failed ? { ...status, failure: last.message } : status;
+  } catch (error) {
+    return { ...status, error: damageIn(error) };
+  }
 }
 
 /** Calls back now, when the pool's Lease changes, and when it runs out. Returns a function that stops it. */

@@ -1,5 +1,4 @@
 import { LeaseHeldError, readStatus } from "../engine";
-import { UserError } from "../engine/domain/errors";
 import { formatDuration } from "../engine/report/plan-text";
 import type { Summary } from "../engine/domain/progress";
 import type { RolloutSettings } from "../engine/domain/settings";
@@ -19,29 +18,25 @@ export function whyIdle(
 }
 
 async function repairPool(target: Target, options: RunOptions): Promise<void> {
-  const { pool, cluster } = target;
+  const { pool, label, cluster } = target;
   const { journal, holder } = await readStatus(cluster, pool, Date.now());
-  if (holder) return say(`pool ${pool}: left to the run of ${holder}`);
+  if (holder) return say(`pool ${label}: left to the run of ${holder}`);
   const spec = runnableSpec(pool, journal, options);
   const why = whyIdle(await runStored(target, spec, "repair", options), spec.settings);
-  if (why) say(`pool ${pool}: ${why}`);
+  if (why) say(`pool ${label}: ${why}`);
 }
 
 export function repair(options: RunOptions): Promise<void> {
-  return withTargets(options, async (targets) => {
+  return withTargets(options, async (targets, failures) => {
     if (targets.length === 0) say(NO_POOLS);
-    // One pool that cannot be repaired is no reason to leave the others broken.
-    const failures: string[] = [];
     for (const target of targets) {
       try {
         await repairPool(target, options);
       } catch (error) {
-        if (!(error instanceof UserError)) throw error;
         if (error instanceof LeaseHeldError) say(error.message);
-        else failures.push(error.message);
+        else failures.add(target, error);
         if (error instanceof Interrupted) break;
       }
     }
-    if (failures.length > 0) throw new UserError(failures.join("\n"));
   });
 }

@@ -1,9 +1,12 @@
+import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import { openCluster } from "../drivers";
+import { clusterIdOf, openCluster } from "../drivers";
 import { listPools } from "../engine";
 import { UserError } from "../engine/domain/errors";
 import type { Cluster } from "../engine/ports/cluster";
+import { contentHash } from "../engine/domain/revision";
 import type { ClusterRef } from "../engine/domain/spec";
+import { Failures } from "./failures";
 import { parseJson } from "./json";
 import { isResource, poolResource, pulumiSaid, runPulumi } from "./pulumi";
 
@@ -15,10 +18,15 @@ export interface TargetOptions {
   readonly inCluster?: boolean;
 }
 
-/** A pool that a command is about. */
-export interface Target {
+interface Place {
   readonly pool: string;
   readonly ref: ClusterRef;
+}
+
+/** A pool that a command is about. */
+export interface Target extends Place {
+  /** What `--pool` and messages call it: its name, or `NAME@CONTEXT` where the stack has that name twice. */
+  readonly label: string;
   readonly cluster: Cluster;
 }
 
@@ -26,25 +34,34 @@ type Open = (ref: ClusterRef) => Promise<Cluster>;
 
 const exportedStack = z.object({
   deployment: z.object({
-    resources: z.array(z.object({ type: z.string(), outputs: z.unknown().optional() })).default([]),
+    resources: z
+      .array(z.object({ type: z.string(), parent: z.string().optional(), outputs: z.unknown().optional() }))
+      .default([]),
   }),
 });
 
 /** An export takes no lock and needs no passphrase, so it works while `pulumi up` runs. */
-async function poolsOfStack(stack: string): Promise<Map<string, ClusterRef>> {
+async function poolsOfStack(stack: string): Promise<Place[]> {
   const { ok, stdout, stderr } = await runPulumi(["stack", "export", `--stack=${stack}`]);
   if (!ok) {
     throw new UserError(
       `cannot read stack ${stack}: ${pulumiSaid(stderr)}\nwithout Pulumi, use --pool NAME and a kubeconfig`,
     );
   }
-  const pools = new Map<string, ClusterRef>();
-  for (const { type, outputs } of parseJson(stdout, exportedStack)?.deployment.resources ?? []) {
-    const found = isResource(type) ? poolResource.safeParse(outputs).data : undefined;
-    if (found && !pools.has(found.spec.name)) pools.set(found.spec.name, found.cluster);
-  }
-  if (pools.size === 0) throw new UserError(`stack ${stack} has no pools yet; \`pulumi up\` creates them`);
+  const pools = poolsInExport(stdout);
+  if (pools.length === 0) throw new UserError(`stack ${stack} has no pools yet; \`pulumi up\` creates them`);
   return pools;
+}
+
+/** A component's first resource is its gate. After a failed run, the others may name the cluster as it was before. */
+export function poolsInExport(text: string): Place[] {
+  const byComponent = new Map<string | undefined, Place>();
+  for (const { type, parent, outputs } of parseJson(text, exportedStack)?.deployment.resources ?? []) {
+    const found = isResource(type) ? poolResource.safeParse(outputs).data : undefined;
+    if (found && !byComponent.has(parent))
+      byComponent.set(parent, { pool: found.spec.name, ref: found.cluster });
+  }
+  return [...byComponent.values()];
 }
 
 function overridden(ref: ClusterRef, { kubeconfig, context, inCluster }: TargetOptions): ClusterRef {
@@ -54,46 +71,72 @@ function overridden(ref: ClusterRef, { kubeconfig, context, inCluster }: TargetO
   return { kubeconfig: kubeconfig ?? ref.kubeconfig, context: context ?? ref.context };
 }
 
-async function knownPools(options: TargetOptions, open: Open): Promise<Map<string, ClusterRef>> {
-  if (options.stack !== undefined) return poolsOfStack(options.stack);
-  const ref = overridden({}, options);
-  return new Map((await listPools(await open(ref))).map((pool) => [pool, ref]));
+/** Each pool once. Where two clusters have a pool of one name, the label tells them apart. */
+export function distinctPools(found: readonly Place[]): (Place & Pick<Target, "label">)[] {
+  const ids = found.map(({ pool, ref }) => ({ name: pool, cluster: clusterIdOf(ref) ?? contentHash(ref) }));
+  const places = found.filter(
+    (_, index) => ids.findIndex((id) => isDeepStrictEqual(id, ids[index])) === index,
+  );
+  return places.map((place) => {
+    const { pool, ref } = place;
+    const shared = places.some((other) => other !== place && other.pool === pool);
+    return { ...place, label: shared ? `${pool}@${ref.context ?? ref.kubeconfig ?? "in-cluster"}` : pool };
+  });
 }
 
-async function findTargets(options: TargetOptions, open: Open): Promise<Target[]> {
+async function knownPools(options: TargetOptions, open: Open): Promise<ReturnType<typeof distinctPools>> {
+  if (options.stack === undefined) {
+    const ref = overridden({}, options);
+    return (await listPools(await open(ref))).map((pool) => ({ pool, ref, label: pool }));
+  }
+  const stored = await poolsOfStack(options.stack);
+  return distinctPools(stored.map(({ pool, ref }) => ({ pool, ref: overridden(ref, options) })));
+}
+
+async function findTargets(options: TargetOptions, open: Open, failures: Failures): Promise<Target[]> {
   const known = await knownPools(options, open);
-  const unknown = options.pool?.find((pool) => !known.has(pool));
+  const labels = known.map(({ label }) => label);
+  const unknown = options.pool?.find((pool) => !labels.includes(pool));
   if (unknown !== undefined) {
     const place = options.stack === undefined ? "the cluster" : `stack ${options.stack}`;
-    const has = known.size > 0 ? `it has ${[...known.keys()].join(", ")}` : "it has none; check --context";
+    const has = known.length > 0 ? `it has ${labels.join(", ")}` : "it has none; check --context";
     throw new UserError(`${place} has no pool "${unknown}": ${has}`);
   }
-  const targets: Target[] = [];
-  for (const [pool, stored] of known) {
-    if (options.pool && !options.pool.includes(pool)) continue;
-    const ref = overridden(stored, options);
-    targets.push({ pool, ref, cluster: await open(ref) });
-  }
-  return targets;
+  const named = known.filter(({ label }) => options.pool?.includes(label) ?? true);
+  return failures.each(named, async (place) => ({ ...place, cluster: await open(place.ref) }));
 }
 
-/** Finds the pools that the options name, or all of them, and closes their clusters afterwards. */
+/**
+ * Finds the pools that the options name, or all of them, and closes their clusters afterwards.
+ * It throws at the end if any pool has failed, as one does whose cluster cannot be opened.
+ */
 export async function withTargets(
   options: TargetOptions,
-  work: (targets: readonly Target[]) => Promise<void>,
+  work: (targets: readonly Target[], failures: Failures) => Promise<void>,
 ): Promise<void> {
-  const clusters = new Map<string, Cluster>();
-  const open: Open = async (ref) => {
-    const key = JSON.stringify([ref.kubeconfig, ref.context, ref.inCluster]);
-    const cluster = clusters.get(key) ?? (await openCluster(ref));
+  const clusters = new Map<string, Promise<Cluster>>();
+  const open: Open = (ref) => {
+    const key = contentHash(ref);
+    const cluster = clusters.get(key) ?? openCluster(ref);
     clusters.set(key, cluster);
     return cluster;
   };
   try {
-    await work(await findTargets(options, open));
+    await Failures.collect(async (failures) => {
+      const targets = await findTargets(options, open, failures);
+      if (targets.length > 0 || !failures.any) await work(targets, failures);
+    });
   } finally {
-    await Promise.all([...clusters.values()].map((cluster) => cluster.close()));
+    await Promise.allSettled([...clusters.values()].map(async (cluster) => (await cluster).close()));
   }
+}
+
+/** For a command that changes a rollout: a kubeconfig alone does not say which pools are meant. */
+export function requireNamedPools(command: string, options: TargetOptions, targets: readonly Target[]): void {
+  if (targets.length === 0) throw new UserError(NO_POOLS);
+  if (options.pool || options.stack !== undefined) return;
+  const names = targets.map(({ label }) => label).join(", ");
+  throw new UserError(`${command} needs --stack NAME, or --pool with one of: ${names}`);
 }
 
 export const NO_POOLS = "the cluster has no pools that noderoll has rolled; check --context and --kubeconfig";

@@ -1,3 +1,4 @@
+import { createInterface } from "node:readline/promises";
 import { styleText } from "node:util";
 
 export type Style = "bold" | "dim" | "red" | "green" | "yellow" | "cyan";
@@ -21,4 +22,19 @@ export function printable(text: string): string {
 
 export function say(line: string): void {
   console.log(printable(line));
+}
+
+/** Whether somebody can see a question and answer it. */
+export function isInteractive(): boolean {
+  return process.stdin.isTTY === true && process.stderr.isTTY === true;
+}
+
+/** Anything but a yes is a no, the end of the input too. */
+export async function confirm(question: string): Promise<boolean> {
+  process.stderr.write(`${question} [y/N] `);
+  for await (const answer of createInterface({ input: process.stdin })) {
+    process.stdin.destroy();
+    return /^y(es)?$/i.test(answer.trim());
+  }
+  return false;
 }

@@ -4,7 +4,7 @@ import { NO_POOLS, type Target, type TargetOptions, withTargets } from "../targe
 import { isTerminal, painterFor, printable } from "../terminal";
 import { Screen } from "./screen";
 import { statusLines } from "./text";
-import { poolStatus, type PoolStatus } from "./view";
+import { type PoolStatus, targetStatus } from "./view";
 import { type Show, watchPools } from "./watch";
 
 export interface StatusOptions extends TargetOptions {
@@ -30,29 +30,35 @@ function printChanges(json: boolean): Show {
   };
 }
 
-async function watch(targets: readonly Target[], json: boolean): Promise<void> {
+/** Returns what it showed last. */
+async function watch(targets: readonly Target[], json: boolean): Promise<readonly PoolStatus[]> {
   const ending = new AbortController();
   for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => ending.abort());
   process.stdout.once("error", () => ending.abort());
   const screen = !json && isTerminal() ? new Screen(process.stdout) : undefined;
   const show: Show = screen ? (pools, trouble) => screen.draw(frame(pools, trouble)) : printChanges(json);
+  let last: readonly PoolStatus[] = [];
   try {
-    await watchPools(targets, show, ending.signal);
+    await watchPools(targets, (pools, trouble) => show((last = pools), trouble), ending.signal);
+    return last;
   } finally {
     screen?.close();
   }
 }
 
 export function status(options: StatusOptions): Promise<void> {
-  return withTargets(options, async (targets) => {
-    if (targets.length === 0 && (options.watch || !options.json)) throw new UserError(NO_POOLS);
-    await Promise.all(targets.map(({ cluster }) => cluster.sync()));
-    if (options.watch) return watch(targets, options.json ?? false);
-    const pools = await Promise.all(
-      targets.map(async (it) =>
-        poolStatus(it.pool, await explainedStatusOf(it), it.cluster.state.nodes.values()),
-      ),
-    );
-    console.log(options.json ? JSON.stringify({ format: 1, pools }, undefined, 2) : frame(pools).join("\n"));
+  return withTargets(options, async (all, failures) => {
+    if (all.length === 0 && (options.watch || !options.json)) throw new UserError(NO_POOLS);
+    const targets = await failures.each(all, (target) => target.cluster.sync().then(() => target));
+    if (targets.length === 0 && failures.any) return;
+    const pools = options.watch
+      ? await watch(targets, options.json ?? false)
+      : await failures.each(targets, async (target) => targetStatus(target, await explainedStatusOf(target)));
+    if (!options.watch)
+      console.log(
+        options.json ? JSON.stringify({ format: 1, pools }, undefined, 2) : frame(pools).join("\n"),
+      );
+    for (const { pool, label = pool, error } of pools)
+      if (error) failures.add({ label }, new UserError(error));
   });
 }

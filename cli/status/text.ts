@@ -16,6 +16,7 @@ const STATE_STYLES: Readonly<Record<PoolStatus["state"], Style>> = {
   held: "yellow",
   partial: "yellow",
   interrupted: "red",
+  unknown: "red",
   idle: "green",
 };
 
@@ -34,12 +35,16 @@ function progressLines({ run, state }: PoolStatus, now: number): string[] {
   return [`[${"#".repeat(filled).padEnd(BAR_WIDTH, "-")}] ${done} of ${counted(total, "node")}${left}`, who];
 }
 
-function adviceLines({ state, hold, failure, request, run }: PoolStatus, now: number): string[] {
+function adviceLines({ state, error, hold, failure, request, run }: PoolStatus, now: number): string[] {
   const pending = request === "abort" || request === "rollback";
   return [
+    error && `error: ${error}`,
     failure && `the last run failed: ${failure}`,
     hold && `revision ${hold.revision} has been held for ${age(hold.since, now)}: ${hold.reason}`,
-    state === "held" && "`noderoll resume`, or another revision, lifts the hold",
+    state === "held" &&
+      (hold?.failed
+        ? "`noderoll rollback` undoes the change; to try again, use `noderoll resume` or another revision"
+        : "`noderoll resume`, or another revision, lifts the hold"),
     state === "paused" &&
       `${run ? "no drain starts" : "no run is live, and the next waits"} until \`noderoll resume\``,
     run && state !== "paused" && request && `asked to ${request}`,
@@ -57,11 +62,15 @@ function revisionLines({ nodes, revision }: PoolStatus): string[] {
     const key = `${node.revision} ${node.kubelet}`;
     groups.set(key, [...(groups.get(key) ?? []), node]);
   }
+  const remarkOn = (node?: NodeStatus): string => {
+    if (node?.failed) return " (failed)";
+    return groups.size > 1 && node?.revision === revision ? " (target)" : "";
+  };
   const rows = [...groups.values()].map((group) => [
     counted(group.length, "node"),
     `${group.filter(({ ready }) => ready).length} Ready`,
     `kubelet ${group[0]?.kubelet}`,
-    `revision ${group[0]?.revision ?? "unlabelled"}${groups.size > 1 && group[0]?.revision === revision ? " (target)" : ""}`,
+    `revision ${group[0]?.revision ?? "unlabelled"}${remarkOn(group[0])}`,
   ]);
   return rows.length > 0 ? columns(rows) : ["no nodes"];
 }
@@ -71,11 +80,20 @@ function conditionOf({ kubelet, ready, cordoned }: NodeStatus): string {
   return `${ready ? "Ready" : "NotReady"}${cordoned ? ",cordoned" : ""}`;
 }
 
-function nodeTable({ nodes, waits, run, revision }: PoolStatus, now: number): string[] {
+/** For a node with no step. While a revision is held for a failure, the nodes without it are those to keep. */
+function standingOf(node: NodeStatus, { revision, hold }: PoolStatus): string {
+  if (node.failed) return "failed";
+  if (!node.revision || !revision) return "-";
+  if (node.revision === revision) return "current";
+  return hold?.failed ? "previous" : "outdated";
+}
+
+function nodeTable(status: PoolStatus, now: number): string[] {
+  const { nodes, waits, run } = status;
   const waitsOf = (name: string): string[] =>
     waits.filter(({ node }) => node === name).map(({ what }) => what);
-  const isResting = ({ name, step, ready, cordoned }: NodeStatus): boolean =>
-    !step && ready && !cordoned && waitsOf(name).length === 0;
+  const isResting = ({ name, step, ready, cordoned, failed }: NodeStatus): boolean =>
+    !step && !failed && ready && !cordoned && waitsOf(name).length === 0;
   const resting = nodes.filter(isResting);
   const shown = [
     ...nodes.filter((node) => !isResting(node)),
@@ -84,8 +102,7 @@ function nodeTable({ nodes, waits, run, revision }: PoolStatus, now: number): st
   if (shown.length === 0) return [];
   const rows = shown.flatMap((node) => {
     const cells = [node.name, conditionOf(node), node.kubelet ?? "-"];
-    const step =
-      node.step ?? (!node.revision || !revision ? "-" : node.revision === revision ? "current" : "outdated");
+    const step = node.step ?? standingOf(node, status);
     const [first = "", ...others] = waitsOf(node.name);
     return [
       [...cells, step, node.since ? age(node.since, now) : "", first],
@@ -99,7 +116,7 @@ function nodeTable({ nodes, waits, run, revision }: PoolStatus, now: number): st
 }
 
 export function statusLines(status: PoolStatus, now: number, paint: Paint): string[] {
-  const { pool, state, waits, nodes } = status;
+  const { pool, label = pool, state, waits, nodes } = status;
   const names = new Set(nodes.map(({ name }) => name));
   const body = [
     ...progressLines(status, now),
@@ -109,7 +126,7 @@ export function statusLines(status: PoolStatus, now: number, paint: Paint): stri
     ...nodeTable(status, now),
   ];
   return [
-    `${paint("bold", `pool ${printable(pool)}:`)} ${paint(STATE_STYLES[state] ?? "cyan", printable(state))}`,
+    `${paint("bold", `pool ${printable(label)}:`)} ${paint(STATE_STYLES[state] ?? "cyan", printable(state))}`,
     ...body.flatMap((line) => printable(line).split("\n")).map((line) => line && `  ${line}`),
   ];
 }

@@ -2,18 +2,30 @@ import { matches } from "../../engine/domain/matching";
 import type { Labels, Node } from "../../engine/domain/objects";
 import { DRAINING, POOL_LABEL, REVISION_LABEL, TERMINATING } from "../../engine/domain/marks";
 import type { Progress, Step, Wait } from "../../engine/domain/progress";
+import { isFailure } from "../../engine/domain/records/journal";
 import type { VersionTuple } from "../../engine/domain/spec";
 import type { RunStatus } from "../follow";
+import type { Target } from "../targets";
 
 /** One pool in `noderoll status --json`. Public: add fields, never change one. Times are ISO 8601. */
 export interface PoolStatus {
   readonly pool: string;
-  readonly state: Progress["phase"] | "interrupted" | "held" | "partial" | "idle";
+  /** `NAME@CONTEXT`, only where the stack has pools of this name in several clusters. */
+  readonly label?: string;
+  /** It is `unknown` only beside `error`. */
+  readonly state: Progress["phase"] | "interrupted" | "held" | "partial" | "idle" | "unknown";
+  /** What could not be read, such as a damaged record, and the remedy. */
+  readonly error?: string;
   /** What the last run set out for. */
   readonly revision?: string;
   readonly tuple?: VersionTuple;
   readonly request?: RunStatus["request"];
-  readonly hold?: { readonly revision: string; readonly reason: string; readonly since: string };
+  readonly hold?: {
+    readonly revision: string;
+    readonly reason: string;
+    readonly since: string;
+    readonly failed: boolean;
+  };
   /** Why the last run failed, where it left no hold. */
   readonly failure?: string;
   /** Only while a run is live. */
@@ -35,6 +47,8 @@ export interface NodeStatus {
   readonly kubelet?: string;
   readonly ready: boolean;
   readonly cordoned: boolean;
+  /** Only on a node whose revision is held because it failed. */
+  readonly failed?: true;
   /** Only while it is on its way in or out. */
   readonly step?: Step;
   readonly since?: string;
@@ -51,6 +65,7 @@ function markedStep(annotations: Labels): Step | undefined {
 
 function nodeStatuses(pool: string, { journal, progress }: RunStatus, all: Iterable<Node>): NodeStatus[] {
   const selector = journal?.spec.nodeSelector;
+  const failedRevision = journal?.hold && isFailure(journal.hold) ? journal.hold.revision : undefined;
   const moving = new Map(progress?.nodes.map(({ name, step, since }) => [name, { step, since: iso(since) }]));
   const found = new Map<string, NodeStatus>();
   for (const [name, move] of moving) found.set(name, { name, ready: false, cordoned: false, ...move });
@@ -63,6 +78,7 @@ function nodeStatuses(pool: string, { journal, progress }: RunStatus, all: Itera
       kubelet: kubeletVersion,
       ready: health === "ready",
       cordoned: unschedulable,
+      ...(failedRevision !== undefined && labels[REVISION_LABEL] === failedRevision && { failed: true }),
       // A run's progress can be seconds behind its marks, and an interrupted run has none.
       ...(moving.get(name) ?? { step: markedStep(annotations) }),
     });
@@ -71,10 +87,11 @@ function nodeStatuses(pool: string, { journal, progress }: RunStatus, all: Itera
 }
 
 function stateOf(
-  { journal, request, holder, progress }: RunStatus,
+  { journal, request, holder, progress, error }: RunStatus,
   nodes: readonly NodeStatus[],
 ): PoolStatus["state"] {
   if (holder) return progress?.phase ?? "rolling";
+  if (error && !journal) return "unknown";
   if (request === "pause") return "paused";
   if (journal?.hold) return journal.hold.undo ? "interrupted" : "held";
   if (journal?.run) return "interrupted";
@@ -97,13 +114,23 @@ export function poolStatus(pool: string, found: RunStatus, allNodes: Iterable<No
   return {
     pool,
     state: stateOf(status, nodes),
+    error: status.error,
     revision: journal?.release?.revision,
     tuple: journal?.release?.tuple,
     request,
-    hold: hold && { revision: hold.revision, reason: hold.reason, since: iso(hold.at) },
+    hold: hold && {
+      revision: hold.revision,
+      reason: hold.reason,
+      since: iso(hold.at),
+      failed: isFailure(hold),
+    },
     failure: status.failure,
     run: holder ? { by: holder, ...run } : undefined,
     waits: progress?.waits ?? [],
     nodes,
   };
+}
+
+export function targetStatus({ pool, label, cluster }: Target, status: RunStatus): PoolStatus {
+  return { ...poolStatus(pool, status, cluster.state.nodes.values()), ...(label !== pool && { label }) };
 }

@@ -1,9 +1,9 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { TransientError } from "../../engine/domain/errors";
+import { TransientError, UserError } from "../../engine/domain/errors";
 import { SECOND } from "../../engine/domain/settings";
 import { onLeaseChange, type RunStatus, explainedStatusOf } from "../follow";
 import type { Target } from "../targets";
-import { poolStatus, type PoolStatus } from "./view";
+import { type PoolStatus, targetStatus } from "./view";
 
 /** `trouble` says why the pools may be out of date. */
 export type Show = (pools: readonly PoolStatus[], trouble: string | undefined) => void;
@@ -19,6 +19,8 @@ export async function watchPools(targets: readonly Target[], show: Show, signal:
     const note = (): void => void changed.add(target);
     return [onLeaseChange(target, note), target.cluster.state.records.subscribe(note)];
   });
+  /** Pools whose last read failed for a cause that waiting cannot mend. */
+  const refused = new Set<Target>();
   let unreadable: string | undefined;
   let reading: Promise<void> | undefined;
 
@@ -28,10 +30,16 @@ export async function watchPools(targets: readonly Target[], show: Show, signal:
       changed.delete(target);
       try {
         statuses.set(target, await explainedStatusOf(target));
+        refused.delete(target);
       } catch (error) {
-        if (!(error instanceof TransientError)) throw error;
-        changed.add(target);
-        problem = error.message;
+        if (error instanceof TransientError) {
+          changed.add(target);
+          problem = error.message;
+          continue;
+        }
+        refused.add(target);
+        if (!(error instanceof UserError) || refused.size === targets.length) throw error;
+        statuses.set(target, { error: error.message });
       }
     }
     unreadable = problem;
@@ -45,7 +53,7 @@ export async function watchPools(targets: readonly Target[], show: Show, signal:
       const trouble = unreadable ?? targets.map(({ cluster }) => cluster.staleness()).find(Boolean);
       const pools = targets.flatMap((target) => {
         const status = statuses.get(target);
-        return status ? poolStatus(target.pool, status, target.cluster.state.nodes.values()) : [];
+        return status ? targetStatus(target, status) : [];
       });
       if (trouble || pools.length === targets.length) show(pools, trouble);
       await delay(trouble ? SECOND : FRAME_MS);

@@ -16,7 +16,7 @@ function watched() {
       return () => {};
     },
   };
-  return { api, targets: [{ pool: "web", ref: {}, cluster }] };
+  return { api, targets: [{ pool: "web", label: "web", ref: {}, cluster }] };
 }
 
 describe("status --watch", function () {
@@ -37,6 +37,22 @@ describe("status --watch", function () {
     assert.deepEqual(frames, [
       [1, undefined],
       [1, "the watch is behind"],
+    ]);
+  });
+
+  it("goes on showing the other pools where one cannot be read", async () => {
+    const [broken, sound] = [watched(), watched()];
+    broken.api.read = () => Promise.reject(new UserError("the credentials are refused"));
+    const ending = new AbortController();
+    let shown;
+    const show = (pools) => {
+      shown = pools.map(({ state, error }) => [state, error]);
+      ending.abort();
+    };
+    await watchPools([...broken.targets, ...sound.targets], show, ending.signal);
+    assert.deepEqual(shown, [
+      ["unknown", "the credentials are refused"],
+      ["idle", undefined],
     ]);
   });
 

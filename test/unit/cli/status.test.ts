@@ -100,6 +100,50 @@ describe("status", () => {
     assert.equal(await failure(), undefined);
   });
 
+  it("calls the nodes of a revision that failed so, and offers the rollback first", () => {
+    const status = { journal: journal({ hold: { revision: "new", reason: "api does not recover", at: 0 } }) };
+    assert.match(
+      textOf(status),
+      /`noderoll rollback`.*`noderoll resume`[^]*revision new \(failed\)[^]*n2 .* previous\n.*n4 .* failed/,
+    );
+    const { hold, nodes } = poolStatus("workers", status, NODES);
+    assert.deepEqual([hold!.failed, nodes.map(({ failed }) => failed)], [true, [undefined, undefined, true]]);
+  });
+
+  it("calls no node failed where an operator placed the hold", () => {
+    const holds = [
+      { reason: "aborted by kim" },
+      { reason: "rolled back by kim" },
+      { reason: "stopped", failed: false },
+    ];
+    for (const hold of holds)
+      assert.doesNotMatch(
+        textOf({ journal: journal({ hold: { revision: "new", at: 0, ...hold } }) }),
+        /failed|noderoll rollback/,
+      );
+  });
+
+  it("names a damaged record, and still shows that pool's live run", async () => {
+    const sim = simulate({});
+    const target = { cluster: sim.cluster, pool: "workers" };
+    await sim.cluster.writeRecord("pool-workers", { journal: "{" });
+    assert.match(
+      textOf(await explainedStatusOf(target)),
+      /^pool workers: unknown\n {2}error: .*pool-workers/,
+    );
+    await sim.cluster.writeLease({
+      name: "noderoll-workers",
+      holder: "ci",
+      durationSeconds: 3600,
+      renewedAt: Date.now(),
+      annotations: {},
+    });
+    assert.match(
+      textOf(await explainedStatusOf(target)),
+      /^pool workers: rolling\n {2}run by ci\n {2}error: /,
+    );
+  });
+
   it("does not show a killed run's progress as live", () => {
     assert.doesNotMatch(textOf({ journal: journal(), progress }), /draining|left|budget/);
   });
