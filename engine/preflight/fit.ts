@@ -1,11 +1,13 @@
 // Whether every pod has somewhere to run, after the rollout and during it.
 import { qualifiedName } from "../domain/objects";
-import type { Node, Pod, PodTerm } from "../domain/objects";
-import { isJobPod, isUnmanaged, staysOnNode } from "../pods/classify";
+import type { Pod, PodTerm } from "../domain/objects";
+import { isJobPod, isUnmanaged } from "../pods/classify";
 import type { Finding } from "../domain/findings";
-import { DRAINING, UNSCHEDULABLE_TAINT, ZONE_LABEL } from "../domain/marks";
+import { ZONE_LABEL } from "../domain/marks";
+import type { FilterName } from "../scheduling/filters";
+import type { Unschedulable } from "../scheduling/first-fit";
+import { selects } from "../scheduling/selectors";
 import { allowedDown } from "./budget-terms";
-import { selects } from "./census";
 import { localClaimsOf } from "./losses";
 import { groupBy, hasOperator, isPinned, podsOf, severityFor } from "./moves";
 import type { Move } from "./moves";
@@ -13,87 +15,41 @@ import { newNodesOf } from "./new-nodes";
 import { ifAny, listed, referencesTo } from "./phrases";
 import { staysInPlace } from "./context";
 import type { Context } from "./context";
-import { Seat, Seating } from "./seating";
-import type { Refusal } from "./seating";
+import { unschedulableAmong } from "./packing";
 
-interface Homeless extends Refusal {
-  readonly pod: Pod;
+/** The filters that one more node like the others would get a pod past. */
+const CAPACITY_FILTERS: readonly FilterName[] = ["resources", "host-port", "anti-affinity", "spread"];
+/** Whether these reject a pod depends on where the simulation happened to put other workloads. */
+const ORDER_DEPENDENT_FILTERS: readonly FilterName[] = ["affinity", "existing-anti-affinity"];
+
+function failed({ rejection }: Unschedulable, filters: readonly FilterName[]): boolean {
+  return rejection !== undefined && filters.includes(rejection.filter);
 }
 
-function seatsOutside(vacated: ReadonlySet<string>, { state, machines }: Context): Seat[] {
-  // A drain that an earlier run began ends with that node, or its replacement, in service.
-  const returning = new Set(
-    machines.map(({ node }) => node).filter((it) => it && DRAINING in it.annotations),
-  );
-  const reopened = (node: Node): Node =>
-    returning.has(node)
-      ? {
-          ...node,
-          unschedulable: false,
-          taints: node.taints.filter(({ key }) => key !== UNSCHEDULABLE_TAINT),
-        }
-      : node;
-  const isOpen = ({ name, health, unschedulable }: Node): boolean =>
-    !vacated.has(name) && health === "ready" && !unschedulable;
-  return [...state.nodes.values()]
-    .map(reopened)
-    .filter(isOpen)
-    .map((node) => new Seat(node, state.podsByNode.get(node.name)));
+function reasonOf({ rejection }: Unschedulable): string {
+  if (!rejection) return "no node would be left";
+  const { filter, subject } = rejection;
+  const reasons: Record<FilterName, string> = {
+    "node-affinity": "no node would match its node selector or affinity",
+    "topology-label": `no node for it would have the label ${subject}`,
+    volume: `no node for it would be in the zone of volume ${subject}`,
+    taint: `it does not tolerate taint ${subject}`,
+    resources: `no node for it would have enough ${subject} left`,
+    "host-port": "its host port would be taken on every node with room",
+    "anti-affinity": "its anti-affinity would rule out every node with room",
+    spread: `its topology spread over ${subject} would rule out every node with room`,
+    affinity: "no node with room would be beside the pods that its affinity asks for",
+    "existing-anti-affinity": "the anti-affinity of other pods would rule out every node with room",
+  };
+  return reasons[filter];
 }
 
-/** A pod may be waiting only for others to arrive, so those that are left try again while any is seated. */
-function inRounds(pods: readonly Pod[], seat: (pod: Pod) => boolean): Pod[] {
-  const hasTies = ({ placement }: Pod): boolean => !!(placement.spread ?? placement.affinity);
-  const refused = pods.filter((pod) => !seat(pod));
-  let waiting = refused.filter(hasTies);
-  for (let before = Infinity; waiting.length < before;) {
-    before = waiting.length;
-    waiting = waiting.filter((pod) => !seat(pod));
-  }
-  return [...refused.filter((pod) => !hasTies(pod)), ...waiting];
-}
-
-function placeAll(seating: Seating, pods: readonly Pod[]): Homeless[] {
-  const isTied = ({ placement, claims }: Pod): number =>
-    Number(placement.nodeTerms !== undefined || placement.spread !== undefined || claims.length > 0);
-  const wants = ({ placement }: Pod, resource: string): number => placement.requests[resource] ?? 0;
-  const hardestFirst = (a: Pod, b: Pod): number =>
-    isTied(b) - isTied(a) || wants(b, "cpu") - wants(a, "cpu") || wants(b, "memory") - wants(a, "memory");
-  const refusals = new Map<Pod, Refusal | undefined>();
-  const homeless = inRounds(
-    pods.toSorted(hardestFirst),
-    (pod) => !refusals.set(pod, seating.place(pod)).get(pod),
-  );
-  return homeless.flatMap((pod) => {
-    const refusal = refusals.get(pod);
-    return refusal ? { pod, ...refusal } : [];
-  });
-}
-
-function homelessAfterwards(context: Context, moves: readonly Move[]): Homeless[] {
-  const { state } = context;
-  const vacated = new Set(
+function unschedulableAfterwards(context: Context, moves: readonly Move[]): Unschedulable[] {
+  const removed = new Set(
     context.leavers.filter((leaver) => !staysInPlace(leaver, context)).map(({ node }) => node.name),
   );
-  const pods = podsOf(moves).filter(({ node = "" }) => vacated.has(node));
-  if (pods.length === 0) return [];
-
-  const twins = new Map<string, Seat>();
-  const newSeats = newNodesOf(context).map(({ node, like, isTwin }) => {
-    const seat = new Seat(
-      node,
-      state.podsByNode.get(like.name).filter((pod) => staysOnNode(pod, state)),
-    );
-    if (isTwin) twins.set(like.name, seat);
-    return seat;
-  });
-  const seating = new Seating(state, [...newSeats, ...seatsOutside(vacated, context)], vacated);
-  // Today's packing is known to work, so it is kept wherever it can be; a tight cluster is no finding.
-  const displaced = inRounds(pods, (pod) => {
-    const twin = twins.get(pod.node ?? "");
-    return twin !== undefined && seating.follow(pod, twin);
-  });
-  return placeAll(seating, displaced);
+  const pods = podsOf(moves).filter(({ node = "" }) => removed.has(node));
+  return pods.length === 0 ? [] : unschedulableAmong(pods, context, removed, newNodesOf(context));
 }
 
 /** A Job or an operator that put a pod on one named node may have no more use for it once the node has gone. */
@@ -101,36 +57,36 @@ function isMadeForItsNode(pod: Pod): boolean {
   return isPinned(pod) && (isJobPod(pod) || hasOperator(pod));
 }
 
-/** Tells the refusals that the real scheduler would repeat from those that only this seating order may cause. */
-function certainty({ state }: Context, mayFindRoom: boolean): (homeless: Homeless) => boolean {
+/** Whether the real scheduler would reject the pod too, in whatever order it took the pods. */
+function certainty({ state }: Context, mayFindRoom: boolean): (it: Unschedulable) => boolean {
   const absent = new Map<PodTerm, boolean>();
   const isAbsent = (term: PodTerm): boolean => {
     if (!absent.has(term)) absent.set(term, ![...state.pods.values()].some((pod) => selects(term, pod)));
     return absent.get(term) ?? false;
   };
-  return ({ pod, stage }) => {
-    if (isMadeForItsNode(pod)) return false;
-    if (stage === "affinity") return pod.placement.affinity?.some(isAbsent) ?? false;
-    return !mayFindRoom || (stage !== "room" && stage !== "company");
+  return (it) => {
+    if (isMadeForItsNode(it.pod)) return false;
+    if (failed(it, ORDER_DEPENDENT_FILTERS)) return it.pod.placement.affinity?.some(isAbsent) ?? false;
+    return !mayFindRoom || !failed(it, CAPACITY_FILTERS);
   };
 }
 
 function afterwards(context: Context, moves: readonly Move[]): Finding[] {
-  const homeless = homelessAfterwards(context, moves);
+  const unschedulable = unschedulableAfterwards(context, moves);
   // An autoscaler adds nodes where room is all that is missing.
   const { size } = context.spec;
   const canGrow = size.kind === "range" && context.sizes.reduce((sum, count) => sum + count, 0) < size.max;
   // Halfway through, today's packing is broken up, and failing to find another proves nothing.
   const isResuming = context.journal?.run && !context.departures.some(({ reason }) => reason === "surplus");
-  const lasting = homeless.filter(certainty(context, canGrow || !!isResuming));
-  const pods = homeless.map(({ pod }) => pod);
-  return ifAny([...lasting, ...homeless], ({ pod, reason }) => ({
+  const lasting = unschedulable.filter(certainty(context, canGrow || !!isResuming));
+  const pods = unschedulable.map(({ pod }) => pod);
+  return ifAny([...lasting, ...unschedulable], (first) => ({
     code: "pods-fit-nowhere",
     severity: severityFor(
       lasting.map((it) => it.pod),
       context,
     ),
-    message: `${listed("pod", pods)} would fit on no node afterwards: ${pods.length > 1 ? `for ${qualifiedName(pod)}, ` : ""}${reason}`,
+    message: `${listed("pod", pods)} would fit on no node afterwards: ${pods.length > 1 ? `for ${qualifiedName(first.pod)}, ` : ""}${reasonOf(first)}`,
     fix: "change the pool's size, zones, labels or taints, or the pods' constraints; if new nodes will differ in a way that cannot be seen yet, add pods-fit-nowhere to rollout.ignore",
     objects: referencesTo("Pod", pods),
   }));
@@ -138,16 +94,18 @@ function afterwards(context: Context, moves: readonly Move[]): Finding[] {
 
 /** A workload with more pods that fit nowhere than may be down at once: its node could never be emptied. */
 function stallsDrain(
-  homeless: readonly Homeless[],
+  unschedulable: readonly Unschedulable[],
   { state, spec, machines, sizes }: Context,
 ): string | undefined {
   // A pool that is short of nodes gets them first.
   const working = machines.filter(({ node }) => node?.health === "ready").length;
   if (working < sizes.reduce((sum, size) => sum + size, 0)) return undefined;
   // An autoscaler adds nodes where room is all that is missing.
-  const lasting = homeless.filter(
-    ({ pod, stage }) =>
-      !isMadeForItsNode(pod) && stage !== "affinity" && (spec.size.kind !== "range" || stage !== "room"),
+  const lasting = unschedulable.filter(
+    (it) =>
+      !isMadeForItsNode(it.pod) &&
+      !failed(it, ORDER_DEPENDENT_FILTERS) &&
+      !(spec.size.kind === "range" && failed(it, ["resources"])),
   );
   const ready = lasting.map(({ pod }) => pod).filter((pod) => pod.ready && !isJobPod(pod));
   for (const [workload, [pod, ...others]] of groupBy(ready, (it) => (it.workload ? [it.workload] : []))) {
@@ -179,21 +137,19 @@ function meanwhile(context: Context, moves: readonly Move[]): Finding[] {
     ).values(),
   ].flatMap(([fullest]) => {
     if (!fullest) return [];
-    const vacated = new Set([fullest.node]);
-    const homeless = placeAll(
-      new Seating(context.state, seatsOutside(vacated, context), vacated),
-      fullest.pods,
-    );
-    return homeless.length > 0 ? { node: fullest.node, homeless, stuck: stallsDrain(homeless, context) } : [];
+    const unschedulable = unschedulableAmong(fullest.pods, context, new Set([fullest.node]));
+    return unschedulable.length > 0
+      ? { node: fullest.node, unschedulable, stuck: stallsDrain(unschedulable, context) }
+      : [];
   });
   const worst = trials.find(({ stuck }) => stuck) ?? trials[0];
   if (!worst) return [];
-  const { node, homeless, stuck } = worst;
-  const pods = homeless.map(({ pod }) => pod);
-  return ifAny(homeless, ({ reason }) => ({
+  const { node, unschedulable, stuck } = worst;
+  const pods = unschedulable.map(({ pod }) => pod);
+  return ifAny(unschedulable, (first) => ({
     code: "no-spare-room",
     severity: stuck ? "blocker" : "warning",
-    message: `with no surge, ${listed("pod", pods)} would be Pending while node ${node} is away${stuck ? `, more than the budget of ${stuck} allows` : ""}: ${reason}`,
+    message: `with no surge, ${listed("pod", pods)} would be Pending while node ${node} is away${stuck ? `, more than the budget of ${stuck} allows` : ""}: ${reasonOf(first)}`,
     fix: "add a node first, or use the surge strategy with a rollout.maxSurge of 1 or more",
     objects: [`Node/${node}`, ...referencesTo("Pod", pods)],
   }));

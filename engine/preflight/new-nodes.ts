@@ -13,11 +13,11 @@ export interface NewNode {
   /** The node that it was copied from, whose DaemonSet pods it will also run. */
   readonly like: Node;
   /** It takes the place of `like`, in the same zone. */
-  readonly isTwin: boolean;
+  readonly isReplacement: boolean;
 }
 
 /** Taints that come and go, or that an agent removes once the node is up. */
-const PASSING_TAINT =
+const TRANSIENT_TAINT =
   /^(node\.(cloudprovider\.)?kubernetes\.io\/|noderoll\/|karpenter\.sh\/|(startup|status)-taint\.)|ClusterAutoscaler$|\/agent-not-ready$/;
 
 function keysOnAll(nodes: readonly Node[], keysOf: (node: Node) => string[]): Set<string> {
@@ -33,7 +33,7 @@ export function taintInheritance({ spec, journal, machines }: PoolDiff): (old: r
   const born = ready.filter(({ labels }) => labels[REVISION_LABEL] === journal?.spec.revision);
   const isShed = ({ key }: Taint): boolean => born.some(({ taints }) => !taints.some((it) => it.key === key));
   const shed = new Set(journal?.spec.taints?.filter(isShed).map(({ key }) => key));
-  const lasts = ({ key }: Taint): boolean => !PASSING_TAINT.test(key) && !shed.has(key);
+  const lasts = ({ key }: Taint): boolean => !TRANSIENT_TAINT.test(key) && !shed.has(key);
   return (old) => (spec.taints ?? old.filter(({ key }) => usualTaints.has(key))).filter(lasts);
 }
 
@@ -87,7 +87,7 @@ function unreplacedFirst(
 export function newNodesOf(context: Context): NewNode[] {
   const inherit = inheritance(context);
   const made: NewNode[] = [];
-  const add = (like: Node, isTwin: boolean, group?: GroupSpec): void => {
+  const add = (like: Node, isReplacement: boolean, group?: GroupSpec): void => {
     const name = `new node ${made.length + 1}`;
     const { labels, taints } = inherit(like);
     // Storage drivers name the host under keys of their own.
@@ -103,7 +103,7 @@ export function newNodesOf(context: Context): NewNode[] {
         ...Object.fromEntries([HOSTNAME_LABEL, ...ownNames].map((key) => [key, name])),
       },
     };
-    made.push({ node, like, isTwin });
+    made.push({ node, like, isReplacement });
   };
 
   const leaving = new Set(
@@ -122,8 +122,8 @@ export function newNodesOf(context: Context): NewNode[] {
     const [neighbour] = nodesOf(machines);
     const sample = neighbour ?? context.leavers[0]?.node;
     for (let count = 0; sample && count < (context.sizes[index] ?? 0) - staying.length; count++) {
-      const twin = replaced[count];
-      add(twin ?? sample, twin !== undefined, neighbour ? undefined : group);
+      const old = replaced[count];
+      add(old ?? sample, old !== undefined, neighbour ? undefined : group);
     }
   });
   return made;

@@ -1,20 +1,22 @@
 // A cordoned node still counts in a spread constraint, unless that sets `nodeTaintsPolicy: Honor`. As it
 // empties it becomes the lowest domain, and the scheduler lets no other rise more than `maxSkew` above it.
 import { matchesNode, repellingTaint, tolerates } from "../domain/matching";
-import type { Node, Pod, Spread } from "../domain/objects";
+import type { Pod, Spread } from "../domain/objects";
 import type { Finding } from "../domain/findings";
 import { CORDON, HOSTNAME_LABEL } from "../domain/marks";
 import { firstFew } from "../domain/words";
+import { SchedulerCache } from "../scheduling/cache";
+import type { NodeInfo } from "../scheduling/node-info";
+import { selects } from "../scheduling/selectors";
+import type { TopologyCounts } from "../scheduling/topology-counts";
 import { allowedDown, isLive } from "./budget-terms";
-import { selects } from "./census";
-import type { Resident } from "./census";
 import { groupBy, podsOf, workloadsOf } from "./moves";
 import type { Move } from "./moves";
 import { ifAny, workloadName } from "./phrases";
 import type { Context } from "./context";
-import { Topology } from "./topology";
 
-interface Squeeze {
+/** A constraint that leaves replacements Pending while a node is drained. */
+interface SkewViolation {
   readonly pod: Pod;
   readonly rule: Spread;
   /** Its budget is used up by Pending pods before the node is empty. */
@@ -36,12 +38,12 @@ function pendingAfterEach(pods: number, open: number[], floor: number, maxSkew: 
   return pending;
 }
 
-function squeeze(
+function violationOf(
   pods: readonly Pod[],
   rule: Spread,
-  topology: Topology,
+  topology: TopologyCounts,
   context: Context,
-): Squeeze | undefined {
+): SkewViolation | undefined {
   const [pod] = pods;
   const node = context.state.nodes.get(pod?.node ?? "");
   const own = node?.labels[rule.topologyKey];
@@ -52,23 +54,22 @@ function squeeze(
   const surges = context.maxSurge > 0;
   if (surges && rule.topologyKey !== HOSTNAME_LABEL) return undefined;
 
-  const takesIt = (it: Node): boolean =>
+  const takesIt = ({ node: it }: NodeInfo): boolean =>
     it !== node &&
     it.health === "ready" &&
     !it.unschedulable &&
     matchesNode(nodeTerms, it) &&
     !repellingTaint(tolerations, it.taints);
-  const field = topology.fieldOf(pod, rule);
-  const counts = topology.census.count(rule, field);
-  if (field.domains.get(own)?.some(takesIt)) return undefined;
+  const { counts, domains } = topology.spread(pod, rule);
+  if (domains.nodesByDomain.get(own)?.some(takesIt)) return undefined;
   const open = surges ? [0] : [];
-  let floor = field.domains.size + open.length < rule.minDomains ? 0 : Infinity;
+  let floor = domains.nodesByDomain.size + open.length < rule.minDomains ? 0 : Infinity;
   let empty = open.length;
-  for (const [domain, nodes] of field.domains) {
+  for (const [domain, nodes] of domains.nodesByDomain) {
     // An empty domain for each pod is room enough.
     if (empty >= pods.length) return undefined;
     if (domain === own) continue;
-    const count = counts.get(domain) ?? 0;
+    const count = counts.byDomain.get(domain) ?? 0;
     if (nodes.some(takesIt)) {
       open.push(count);
       if (count === 0) empty++;
@@ -87,25 +88,22 @@ export function spreadFindings(context: Context, moves: readonly Move[]): Findin
       placement.spread && ready && workload && disrupted.has(node),
   );
   if (bound.length === 0) return [];
-  const nodes = [...state.nodes.values()];
-  const topology = new Topology(nodes, () =>
-    nodes.flatMap((node) =>
-      state.podsByNode
-        .get(node.name)
-        .filter(isLive)
-        .map((pod): Resident => [pod, node]),
-    ),
-  );
-  const squeezes = [...groupBy(bound, ({ workload = "" }) => [workload]).values()].flatMap((replicas) => {
+  const cache = new SchedulerCache();
+  for (const node of state.nodes.values())
+    cache.addNode(node, state.podsByNode.get(node.name).filter(isLive));
+  const violations = [...groupBy(bound, ({ workload = "" }) => [workload]).values()].flatMap((replicas) => {
     const byNode = [...groupBy(replicas, ({ node = "" }) => [node]).values()];
     const most = byNode.reduce((a, b) => (b.length > a.length ? b : a));
-    return most[0]?.placement.spread?.flatMap((rule) => squeeze(most, rule, topology, context) ?? []) ?? [];
+    return (
+      most[0]?.placement.spread?.flatMap((rule) => violationOf(most, rule, cache.topology, context) ?? []) ??
+      []
+    );
   });
   // More new nodes than one are more domains to go to, and a half-done rollout has an uneven spread.
   const isCertain = context.maxSurge <= 1 && spec.size.kind !== "range" && !context.journal?.run;
-  const stalling = squeezes.filter(({ stalls }) => stalls);
-  const workloads = workloadsOf(squeezes.map(({ pod }) => pod));
-  return ifAny([...stalling, ...squeezes], ({ pod, rule, stalls }) => ({
+  const stalling = violations.filter(({ stalls }) => stalls);
+  const workloads = workloadsOf(violations.map(({ pod }) => pod));
+  return ifAny([...stalling, ...violations], ({ pod, rule, stalls }) => ({
     code: "spread-counts-drained-node",
     severity: stalls && isCertain ? "blocker" : "warning",
     message:

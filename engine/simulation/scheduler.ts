@@ -1,8 +1,8 @@
-import { matches, matchesNode, repellingTaint } from "../domain/matching";
-import type { Node, NodeTerms, Pod } from "../domain/objects";
-import { HOSTNAME_LABEL } from "../domain/marks";
-import { NodeIndex, softTaintCount } from "./node-index";
-import type { Slot } from "./node-index";
+import type { Node, Pod } from "../domain/objects";
+import { SchedulerCache } from "../scheduling/cache";
+import { PodFilters } from "../scheduling/filters";
+import { NodeIndex, softTaintCount } from "../scheduling/node-index";
+import type { NodeInfo } from "../scheduling/node-info";
 import { isActive, isFinished } from "./pods";
 import type { World } from "./world";
 
@@ -10,53 +10,74 @@ import type { World } from "./world";
 const SAMPLE = 3;
 const UNSCHEDULABLE = "no node is available that has room for it and meets its constraints";
 
-function seatOf(pod: Pod | undefined): string | undefined {
+function occupiedNode(pod: Pod | undefined): string | undefined {
   return pod && !isFinished(pod) ? pod.node : undefined;
 }
 
-function avoids(pod: Pod, other: Pod, topologyKey: string): boolean {
-  return (
-    pod.namespace === other.namespace &&
-    pod.placement.antiAffinity.some(
-      (it) => it.topologyKey === topologyKey && matches(it.selector, other.labels),
-    )
-  );
+function sameToFilters(a: Pod, b: Pod): boolean {
+  return a.labels === b.labels && a.placement === b.placement && a.deletionAt === b.deletionAt;
 }
 
-function widerRulesOf(pod: Pod): string[] {
-  return pod.placement.antiAffinity.map((it) => it.topologyKey).filter((key) => key !== HOSTNAME_LABEL);
+function topologyVersion(filters: PodFilters): string {
+  return filters
+    .topologyRules()
+    .map(({ version }) => version)
+    .join();
 }
 
 /** Binds each pod to a node that fits: one with no taint against it, then apart from its siblings, then the emptiest. */
 export class Scheduler {
+  private readonly cache = new SchedulerCache();
   private readonly index = new NodeIndex();
   private readonly arrived = new Set<string>();
-  private readonly waiting = new Set<string>();
-  /** Nodes that changed since the waiting pods were tried. No other can have begun to fit. */
+  /** By UID: the `topologyVersion` with which each waiting pod was last tried. */
+  private readonly waiting = new Map<string, string>();
+  /** Nodes that changed since the waiting pods were tried. Only a topology rule can make another node fit. */
   private readonly changed = new Set<string>();
   private due = false;
 
   constructor(private readonly world: World) {}
 
   start(): void {
-    const { state } = this.world;
-    state.nodes.subscribe((before, after) => {
-      const name = after?.name ?? before?.name ?? "";
-      this.index.setNode(name, after);
-      this.reconsider(name);
-    });
-    state.pods.subscribe((before, after) => {
-      const [from, to] = [seatOf(before), seatOf(after)];
-      if (before && from !== undefined && from !== to) {
-        this.index.charge(from, before, -1);
-        this.reconsider(from);
-      }
-      if (after && to !== undefined && from !== to) this.index.charge(to, after, 1);
+    const { nodes, pods } = this.world.state;
+    nodes.subscribe((before, after) => this.nodeChanged(after?.name ?? before?.name ?? "", after));
+    pods.subscribe((before, after) => {
+      this.podChanged(before, after);
       if (after && !before && after.node === undefined) {
         this.arrived.add(after.uid);
         this.wake();
       }
     });
+  }
+
+  private nodeChanged(name: string, node: Node | undefined): void {
+    const { cache, index } = this;
+    const info = cache.get(name);
+    if (info && node) {
+      cache.updateNode(info, node);
+      index.set(info);
+    } else if (node) {
+      index.set(cache.addNode(node, this.world.state.podsByNode.get(name).filter(occupiedNode)));
+    } else if (info) {
+      cache.removeNode(info);
+      index.delete(info);
+    }
+    this.reconsider(name);
+  }
+
+  private podChanged(before: Pod | undefined, after: Pod | undefined): void {
+    const { cache, index } = this;
+    const [from, to] = [occupiedNode(before), occupiedNode(after)];
+    if (from === to && (!before || !after || sameToFilters(before, after))) return;
+    const { generation } = cache.topology;
+    const [source, target] = [cache.get(from ?? ""), cache.get(to ?? "")];
+    if (source && before) cache.removePod(source, before);
+    if (target && after) cache.addPod(target, after);
+    if (source) index.podsChanged(source);
+    if (target) index.podsChanged(target);
+    const mayHaveMadeRoom = from !== to || before?.labels !== after?.labels;
+    if (from !== undefined && mayHaveMadeRoom) this.reconsider(from);
+    else if (cache.topology.generation !== generation && this.waiting.size > 0) this.wake();
   }
 
   private reconsider(node: string): void {
@@ -72,48 +93,46 @@ export class Scheduler {
 
   private pass(): void {
     this.due = false;
-    const changed = [...this.changed].map((name) => this.index.slot(name));
+    const changed = [...this.changed].flatMap((name) => this.cache.get(name) ?? []);
     this.changed.clear();
-    if (changed.length > 0) for (const uid of this.waiting) this.schedule(uid, changed);
-    for (const uid of this.arrived) this.schedule(uid);
+    for (const uid of this.waiting.keys()) this.schedule(uid, changed);
+    for (const uid of this.arrived) this.schedule(uid, changed);
     this.arrived.clear();
   }
 
-  private schedule(uid: string, among?: readonly Slot[]): void {
-    const { pods } = this.world.state;
-    const pod = pods.get(uid);
+  private schedule(uid: string, changed: readonly NodeInfo[]): void {
+    const { state } = this.world;
+    const pod = state.pods.get(uid);
     if (!pod || !isActive(pod)) return void this.waiting.delete(uid);
-    const node = this.choose(pod, widerRulesOf(pod).length > 0 ? undefined : among);
+    const filters = new PodFilters(pod, state, this.cache.topology);
+    const lastVersion = this.waiting.get(uid);
+    const isRetry = lastVersion !== undefined;
+    const node = this.choose(
+      filters,
+      isRetry && lastVersion === topologyVersion(filters) ? changed : undefined,
+    );
     if (node) {
       this.waiting.delete(uid);
-      pods.set({ ...pod, node: node.name, problem: undefined });
-    } else if (!this.waiting.has(uid)) {
-      this.waiting.add(uid);
-      pods.set({ ...pod, problem: pod.problem ?? UNSCHEDULABLE });
+      state.pods.set({ ...pod, node: node.name, problem: undefined });
+    } else {
+      this.waiting.set(uid, topologyVersion(filters));
+      if (!isRetry) state.pods.set({ ...pod, problem: pod.problem ?? UNSCHEDULABLE });
     }
   }
 
-  private choose(pod: Pod, among?: readonly Slot[]): Node | undefined {
-    const { state } = this.world;
-    const { tolerations, nodeTerms } = pod.placement;
-    const constraints = [
-      nodeTerms,
-      ...state.volumesOf(pod).map((it) => it.nodeTerms),
-      ...this.bans(pod),
-    ].filter((terms) => terms !== undefined);
-    let best: { node: Node; avoided: number; cost: number } | undefined;
-    for (const family of among
-      ? [{ avoided: 0, slots: among }]
-      : this.index.search(constraints, tolerations)) {
-      if (best && family.avoided > best.avoided) break;
+  private choose(filters: PodFilters, among?: readonly NodeInfo[]): Node | undefined {
+    const { pod } = filters;
+    let best: { node: Node; softTaints: number; cost: number } | undefined;
+    for (const candidates of among ? [{ softTaints: 0, nodes: among }] : this.index.search(filters)) {
+      if (best && candidates.softTaints > best.softTaints) break;
       let sampled = 0;
-      for (const slot of family.slots) {
-        const { node } = slot;
-        if (!node || !this.fits(pod, constraints, slot, node)) continue;
-        const avoided = softTaintCount(node, tolerations);
+      for (const info of candidates.nodes) {
+        if (!filters.passes(info)) continue;
+        const { node } = info;
+        const softTaints = softTaintCount(node, pod.placement.tolerations);
         const siblings = this.siblingsOn(node, pod);
-        const cost = avoided * 1e6 + siblings * 1e3 + slot.pods;
-        if (!best || cost < best.cost) best = { node, avoided, cost };
+        const cost = softTaints * 1e6 + siblings * 1e3 + info.pods.length;
+        if (!best || cost < best.cost) best = { node, softTaints, cost };
         if (!among && (siblings === 0 || ++sampled === SAMPLE)) break;
       }
     }
@@ -124,34 +143,5 @@ export class Scheduler {
     let count = 0;
     for (const other of this.world.state.podsByNode.get(node.name)) if (other.workload === workload) count++;
     return count;
-  }
-
-  private fits(pod: Pod, constraints: readonly NodeTerms[], slot: Slot, node: Node): boolean {
-    const { requests, tolerations, antiAffinity, hostPorts } = pod.placement;
-    if (slot.pods >= (node.allocatable["pods"] ?? Infinity)) return false;
-    for (const resource in requests) {
-      const free = (node.allocatable[resource] ?? 0) - (slot.used.get(resource) ?? 0);
-      if ((requests[resource] ?? 0) > Math.max(0, free)) return false;
-    }
-    if (repellingTaint(tolerations, node.taints)) return false;
-    if (!constraints.every((terms) => matchesNode(terms, node))) return false;
-    if (slot.picky + antiAffinity.length + hostPorts.length === 0) return true;
-    const clashes = (other: Pod): boolean =>
-      avoids(pod, other, HOSTNAME_LABEL) ||
-      avoids(other, pod, HOSTNAME_LABEL) ||
-      other.placement.hostPorts.some((port) => hostPorts.includes(port));
-    return !this.world.state.podsByNode.get(node.name).some((other) => !isFinished(other) && clashes(other));
-  }
-
-  /** Anti-affinity wider than a host, such as a zone, as a constraint on nodes. It looks at siblings only. */
-  private bans(pod: Pod): NodeTerms[] {
-    const { state } = this.world;
-    return widerRulesOf(pod).map((key) => {
-      const values = state.podsByWorkload
-        .get(pod.workload ?? "")
-        .filter((other) => avoids(pod, other, key))
-        .flatMap((other) => state.nodes.get(seatOf(other) ?? "")?.labels[key] ?? []);
-      return [[{ key, operator: "NotIn", values }]];
-    });
   }
 }

@@ -151,3 +151,32 @@ describe("preflight: pod affinity", () => {
     ],
   ]);
 });
+
+describe("preflight: pod anti-affinity", () => {
+  const apartFrom = (app: string, key: string) => ({ antiAffinity: [term(key, app)] });
+  const shrinking = [{ fate: "surplus" }, { fate: "stays" }] as const;
+
+  table([
+    [
+      "blocks where a pod's own anti-affinity rules out the zone that is left",
+      {
+        nodes: [...shrinking],
+        apps: [
+          { on: ["n1", "n1"], ...apartFrom("batch", ZONE_LABEL) },
+          { name: "batch", on: ["n2", "n2"] },
+        ],
+      },
+      NOWHERE,
+      /its anti-affinity/,
+    ],
+    ...[ZONE_LABEL, HOSTNAME_LABEL].map((key) => [
+      `warns where another pod's anti-affinity over ${key} does`,
+      {
+        nodes: [...shrinking],
+        apps: [{ on: ["n1", "n1"] }, { name: "batch", on: ["n2", "n2"], ...apartFrom("web", key) }],
+      },
+      ["warning pods-fit-nowhere"],
+      /the anti-affinity of other pods/,
+    ]),
+  ]);
+});

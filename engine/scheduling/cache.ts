@@ -1,0 +1,43 @@
+import type { Node, Pod } from "../domain/objects";
+import { NodeInfo } from "./node-info";
+import { TopologyCounts } from "./topology-counts";
+
+/** The nodes that a scheduler knows and the pods on them. Cordoned and broken nodes count in a spread too. */
+export class SchedulerCache {
+  private readonly nodes = new Map<string, NodeInfo>();
+  readonly topology = new TopologyCounts(this.nodes);
+
+  get(name: string): NodeInfo | undefined {
+    return this.nodes.get(name);
+  }
+
+  addNode(node: Node, pods: readonly Pod[]): NodeInfo {
+    const info = new NodeInfo(node);
+    for (const pod of pods) info.add(pod);
+    this.nodes.set(node.name, info);
+    this.topology.nodeChanged(info, undefined, node);
+    return info;
+  }
+
+  updateNode(info: NodeInfo, node: Node): void {
+    const before = info.node;
+    info.node = node;
+    if (before.labels !== node.labels || before.taints !== node.taints)
+      this.topology.nodeChanged(info, before, node);
+  }
+
+  removeNode(info: NodeInfo): void {
+    this.nodes.delete(info.node.name);
+    this.topology.nodeChanged(info, info.node, undefined);
+  }
+
+  addPod(info: NodeInfo, pod: Pod): void {
+    info.add(pod);
+    this.topology.podChanged(pod, info, 1);
+  }
+
+  removePod(info: NodeInfo, { uid }: Pod): void {
+    const pod = info.remove(uid);
+    if (pod) this.topology.podChanged(pod, info, -1);
+  }
+}

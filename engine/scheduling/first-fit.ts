@@ -1,0 +1,107 @@
+// Packs pods onto nodes, to answer one question: is there a place for every pod?
+import type { ClusterState } from "../domain/cluster-state";
+import type { Pod } from "../domain/objects";
+import type { SchedulerCache } from "./cache";
+import { PodFilters, passedMore } from "./filters";
+import type { Rejection } from "./filters";
+import type { NodeInfo } from "./node-info";
+
+export interface Unschedulable {
+  readonly pod: Pod;
+  /** Absent: there was no node to try. */
+  readonly rejection?: Rejection;
+}
+
+/** How far the nodes have been tried for pods of one kind. */
+interface Search {
+  next: number;
+  rejection?: Rejection;
+}
+
+/** Returns the pods that are left. Spread and affinity depend on other pods, so those pods are tried again. */
+function inRounds(pods: readonly Pod[], bind: (pod: Pod) => boolean): Pod[] {
+  const dependsOnOthers = ({ placement }: Pod): boolean => !!(placement.spread ?? placement.affinity);
+  const rejected = pods.filter((pod) => !bind(pod));
+  let waiting = rejected.filter(dependsOnOthers);
+  for (let before = Infinity; waiting.length < before;) {
+    before = waiting.length;
+    waiting = waiting.filter((pod) => !bind(pod));
+  }
+  return [...rejected.filter((pod) => !dependsOnOthers(pod)), ...waiting];
+}
+
+function hardestFirst(a: Pod, b: Pod): number {
+  const isConstrained = ({ placement, claims }: Pod): number =>
+    Number(placement.nodeTerms !== undefined || placement.spread !== undefined || claims.length > 0);
+  const more = (resource: string): number =>
+    (b.placement.requests[resource] ?? 0) - (a.placement.requests[resource] ?? 0);
+  return isConstrained(b) - isConstrained(a) || more("cpu") || more("memory");
+}
+
+export class FirstFit {
+  /** Nodes only fill up, so a node that has rejected a pod need not be tried for another just like it. */
+  private readonly searches = new Map<unknown, Search>();
+
+  constructor(
+    private readonly state: ClusterState,
+    private readonly cache: SchedulerCache,
+    /** The nodes of the cache that take pods, in the order to try them. */
+    private readonly candidates: readonly NodeInfo[],
+  ) {}
+
+  /**
+   * Binds each pod to the node that replaces its own, and returns the pods that do not fit there.
+   * Conflicts between pods are not checked, since each pod keeps the neighbours that it has today.
+   */
+  bindToReplacements(pods: readonly Pod[], replacementOf: (pod: Pod) => NodeInfo | undefined): Pod[] {
+    return inRounds(pods, (pod) => {
+      const info = replacementOf(pod);
+      if (!info) return false;
+      const filters = new PodFilters(pod, this.state, this.cache.topology);
+      if (filters.checkNode(info) ?? filters.checkSpreadAndAffinity(info)) return false;
+      this.cache.addPod(info, pod);
+      return true;
+    });
+  }
+
+  /** Binds each pod to the first node that passes the filters, and returns the pods that fit none. */
+  bindAll(pods: readonly Pod[]): Unschedulable[] {
+    const rejections = new Map<Pod, Rejection | undefined>();
+    const left = inRounds(pods.toSorted(hardestFirst), (pod) => {
+      const { info, rejection } = this.find(pod);
+      if (info) this.cache.addPod(info, pod);
+      else rejections.set(pod, rejection);
+      return info !== undefined;
+    });
+    return left.map((pod) => ({ pod, rejection: rejections.get(pod) }));
+  }
+
+  private find(pod: Pod): { info?: NodeInfo; rejection?: Rejection } {
+    const filters = new PodFilters(pod, this.state, this.cache.topology);
+    const search = this.searchFor(filters);
+    // A rejection that may not hold for the next pod of this kind, so the search cannot move past its node.
+    let provisional: Rejection | undefined;
+    for (let index = search.next, info; (info = this.candidates[index]); index++) {
+      const late = filters.checkSpreadAndAffinity(info) ?? filters.checkExistingAntiAffinity(info);
+      if (late && !passedMore(late, provisional)) continue;
+      const lasting = filters.checkNode(info) ?? filters.checkConflicts(info);
+      if (!lasting && !late) return { info };
+      if (!lasting) provisional = late;
+      else if (passedMore(lasting, search.rejection)) search.rejection = lasting;
+      if (!provisional) search.next++;
+    }
+    return { rejection: provisional ?? search.rejection };
+  }
+
+  private searchFor(filters: PodFilters): Search {
+    const { namespace, placement, claims } = filters.pod;
+    // Volumes, and the namespace that an anti-affinity applies in, are not part of a placement.
+    const kind =
+      claims.length + placement.antiAffinity.length > 0
+        ? JSON.stringify([placement, filters.nodeTerms(), placement.antiAffinity.length > 0 && namespace])
+        : placement;
+    const search = this.searches.get(kind) ?? { next: 0 };
+    this.searches.set(kind, search);
+    return search;
+  }
+}

@@ -1,0 +1,35 @@
+import type { Node, Pod } from "../domain/objects";
+
+/** A node, the pods that are bound to it, and what they request. Change it through `SchedulerCache`. */
+export class NodeInfo {
+  readonly pods: Pod[] = [];
+  readonly podsWithAntiAffinity: Pod[] = [];
+  readonly requested = new Map<string, number>();
+
+  constructor(public node: Node) {}
+
+  add(pod: Pod): void {
+    this.pods.push(pod);
+    if (pod.placement.antiAffinity.length > 0) this.podsWithAntiAffinity.push(pod);
+    this.addRequests(pod, 1);
+  }
+
+  /** Returns the pod as it was added. */
+  remove(uid: string): Pod | undefined {
+    const pod = removeFrom(this.pods, uid);
+    removeFrom(this.podsWithAntiAffinity, uid);
+    if (pod) this.addRequests(pod, -1);
+    return pod;
+  }
+
+  private addRequests({ placement: { requests } }: Pod, sign: 1 | -1): void {
+    for (const name in requests) {
+      this.requested.set(name, (this.requested.get(name) ?? 0) + sign * (requests[name] ?? 0));
+    }
+  }
+}
+
+function removeFrom(pods: Pod[], uid: string): Pod | undefined {
+  const index = pods.findIndex((pod) => pod.uid === uid);
+  return index < 0 ? undefined : pods.splice(index, 1)[0];
+}
