@@ -1,7 +1,10 @@
 import * as pulumi from "@pulumi/pulumi";
 import type { z } from "zod";
+import type { ClusterRef } from "../engine/domain/spec";
 import { isMapping } from "./config/forms";
+import { clusterSchema } from "./config/pool";
 import { parseArgs, type Problem, problemsIn } from "./config/problems";
+import { refusingSecrets } from "./secrets";
 
 /** Whether a value is here now, with no Output or Promise anywhere inside. */
 export function isPlain(value: unknown): boolean {
@@ -15,8 +18,19 @@ export function problemsNow(key: string, schema: z.ZodType, input: unknown): Pro
   return problems.map(({ path, message }) => ({ path: [key, ...path], message }));
 }
 
-export function parseInput<Out>(subject: string, schema: z.ZodType<Out>, input: unknown): pulumi.Output<Out> {
+/** It fails on a secret, before a message could quote it. */
+export function parseInput<Out>(
+  subject: string,
+  schema: z.ZodType<Out>,
+  input: unknown,
+  way?: string,
+): pulumi.Output<Out> {
   return pulumi
-    .output(input as object)
+    .output(refusingSecrets(subject, input, { way }) as object)
     .apply((value) => parseArgs(subject, schema, value)) as pulumi.Output<Out>;
+}
+
+export function parseCluster(subject: string, cluster: unknown): pulumi.Output<ClusterRef> {
+  const way = "name the kubeconfig by its path, never its content, and pass that through pulumi.unsecret()";
+  return parseInput(`the cluster of ${subject}`, clusterSchema, cluster, way);
 }

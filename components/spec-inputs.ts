@@ -6,6 +6,7 @@ import type { PoolChoices } from "./config/pool";
 import { isPlain } from "./inputs";
 import type { CloudInput, ExistingGroups, Machines } from "./machines";
 import { currentStack } from "./program";
+import { refusingSecrets } from "./secrets";
 import { type PoolConfig, specOf } from "./spec";
 
 export interface ConfigInputs extends PoolChoices {
@@ -42,12 +43,8 @@ export function specInputsOf({ tuple, machines, existing, ...choices }: ConfigIn
       existing: existing && { cloud: { kind: existing.cloud.kind }, groups: [] },
     });
   const outline = specWith();
-  const spec = {
-    ...outline,
-    tuple,
-    cloud: (machines ?? existing ?? outline).cloud,
-    groups: (existing ?? outline).groups,
-  };
+  const placement = { cloud: (machines ?? existing ?? outline).cloud, groups: (existing ?? outline).groups };
+  const spec = { ...outline, tuple, ...refusingSecrets(`pool ${choices.name}`, placement) };
   if (existing) return spec;
 
   const definition = machines?.definition;

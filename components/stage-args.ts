@@ -5,7 +5,8 @@ import type { ClusterRef, VersionTuple } from "../engine/domain/spec";
 import { section, text } from "./config/forms";
 import { clusterSchema, poolName, versionSchema } from "./config/pool";
 import { type Problem, problemsIn, refuse } from "./config/problems";
-import { isPlain, parseInput, problemsNow } from "./inputs";
+import { isPlain, parseCluster, parseInput, problemsNow } from "./inputs";
+import { outputProblems } from "./secrets";
 import { isPool, type Pool, type StageArgs } from "./stage";
 
 const checkedApart = z.unknown().optional();
@@ -23,6 +24,8 @@ const stageKeys = {
   controlPlaneVersion: checkedApart,
   after: earlierPools,
 };
+
+const TAKE_OUTPUTS = ["cluster", "version", "controlPlaneVersion", "machines", "groups"];
 
 const controlPlaneVersion = text({
   pattern: /^v?\d+\.\d+(\.\d+\S*)?$/,
@@ -46,6 +49,10 @@ export function checkArgs<Shape extends z.ZodRawShape>(
   ownProblems: readonly Problem[],
 ): CheckedArgs<z.output<z.ZodObject<Shape>>> {
   const subject = `${kind} ${name}`;
+  const outputs = outputProblems(
+    Object.fromEntries(Object.entries(args).filter(([key]) => !TAKE_OUTPUTS.includes(key))),
+  );
+  if (outputs.length > 0) throw refuse(subject, outputs);
   const { data, error } = section({ ...stageKeys, ...ownKeys }).safeParse(args);
   const problems = [
     ...problemsNow("name", poolName, name),
@@ -56,11 +63,12 @@ export function checkArgs<Shape extends z.ZodRawShape>(
     ...ownProblems,
   ];
   if (problems.length > 0) throw refuse(subject, problems);
+  const { version } = args;
   return {
     own: data as z.output<z.ZodObject<Shape>>,
-    cluster: parseInput(`the cluster of ${subject}`, clusterSchema, args.cluster),
-    tuple: isPlain(args.version)
-      ? tupleSchema.optional().parse(args.version ?? undefined)
-      : parseInput(`the version of ${subject}`, tupleSchema, args.version),
+    cluster: parseCluster(subject, args.cluster),
+    tuple: isPlain(version)
+      ? tupleSchema.optional().parse(version ?? undefined)
+      : parseInput(`the version of ${subject}`, tupleSchema, version),
   };
 }

@@ -8,6 +8,7 @@ import { StubResource } from "../providers/resource";
 import type { Decision, EarlierPool } from "../providers/state";
 import type { RolloutArgs } from "./config/rollout";
 import { currentProgram, currentStack } from "./program";
+import { refusingSecrets } from "./secrets";
 import type { GroupInputs, SpecInputs } from "./spec-inputs";
 
 /** Names where credentials are, and never holds one. */
@@ -84,7 +85,10 @@ export class Stage {
     private readonly spec: SpecInputs,
     private readonly args: StageArgs & { beforeTemplate?: true },
   ) {
-    const { after = [], controlPlaneVersion, beforeTemplate } = args;
+    const { after = [], beforeTemplate } = args;
+    const { controlPlaneVersion } = refusingSecrets(`pool ${spec.name}`, {
+      controlPlaneVersion: args.controlPlaneVersion,
+    });
     const direct = [after].flat().flatMap((pool) => stages.get(pool) ?? []);
     this.earlier = [...new Set(direct.flatMap((stage) => [...stage.earlier, stage]))];
     const inputs = {

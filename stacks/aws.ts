@@ -1,5 +1,11 @@
 import { awsMachines, type AwsMachinesArgs } from "../components/aws";
-import { machineKeys, machineProblems, placementKeys, poolProblems } from "../components/aws/schema";
+import {
+  machineKeys,
+  machineProblems,
+  placementKeys,
+  poolProblems,
+  SECRET_KEYS,
+} from "../components/aws/schema";
 import { section } from "../components/config/forms";
 import { suggestion } from "../components/config/problems";
 import { defineCloud } from "./cloud";
@@ -24,6 +30,8 @@ export const cloud = defineCloud({
     bootstrap: bootstrap.optional().describe(overriding("bootstrap")),
     tags: tags.describe("Added to `aws.tags`, for this pool."),
   },
+
+  secretKeys: SECRET_KEYS,
 
   check({ aws }, pool) {
     const zones = Object.keys(pool.subnets ?? aws.subnets);

@@ -24,6 +24,8 @@ export interface CloudStack<
   readonly stackKeys: Stack;
   /** Its keys beside a pool's `name`. */
   readonly poolKeys: Pool;
+  /** Those that may be Pulumi secrets, in a pool or under the key that has the cloud's name. `machines` gets them as Outputs. */
+  readonly secretKeys?: readonly string[];
   /** Absent: `noderoll:cluster` is required. */
   defaultCluster?(): ClusterRef;
   /** Absent: a pool's `zones` is required. */

@@ -5,12 +5,14 @@ import { isMapping, section, validKeys } from "../components/config/forms";
 import { isGiven, poolProblems, versionKeys } from "../components/config/pool";
 import { type Problem, problemsIn, quote, refuse, suggestion } from "../components/config/problems";
 import { mergeRollout, type RolloutArgs, rolloutKeys } from "../components/config/rollout";
+import { withoutValue } from "../components/config/secrets";
 import type { NodePoolArgs } from "../components/node-pool";
 import { canonicalTuple } from "../engine/domain/revision";
 import type { ClusterRef } from "../engine/domain/spec";
 import { type CloudStack, loadCloud, type PoolBasics } from "./cloud";
 import { stackKeys, stackPoolKeys } from "./schema";
-import { type Meaning, stackFileProblems } from "./stack-file";
+import { placeOf, refusalOf, secretsIn } from "./secrets";
+import { type Meaning, stackFileProblems, typedKey } from "./stack-file";
 
 export const PREFIX = "noderoll:";
 
@@ -24,12 +26,16 @@ export interface PoolConfig {
   readonly args: Omit<NodePoolArgs, "cluster" | "machines" | "after">;
   /** The names of the pools that it waits for. */
   readonly after: readonly string[];
+  /** Those of `keys` that are Pulumi secrets, such as `bootstrap.script`. */
+  readonly secrets: readonly string[];
 }
 
 export interface StackConfig {
   /** Absent for `cloud: none`. */
   readonly cloud?: CloudStack;
   readonly keys: Written;
+  /** Those of `keys` that are Pulumi secrets, such as `aws.bootstrap.script`. */
+  readonly secrets: readonly string[];
   /** For components that take the forms that were written. */
   readonly written: Written;
   readonly cluster?: ClusterRef;
@@ -42,6 +48,8 @@ export interface Origin {
   readonly project?: string;
   /** The stack's file, from `readStackFile`. */
   readonly file?: unknown;
+  /** Whether a key, with its prefix, is a Pulumi secret or holds one. */
+  readonly isSecret?: (key: string) => boolean;
 }
 
 /** What Pulumi makes of an unquoted date, such as an image called 2026-12-01. */
@@ -153,7 +161,10 @@ function readPool(written: Written, context: Context): { pool?: PoolConfig; prob
     nodeSelector,
     rollout: { ...merged, ...pause },
   };
-  return { pool: { keys, args, after: [] }, problems: (selects ? [] : cloud?.check?.(stack, keys)) ?? [] };
+  return {
+    pool: { keys, args, after: [], secrets: [] },
+    problems: (selects ? [] : cloud?.check?.(stack, keys)) ?? [],
+  };
 }
 
 const orderKeys = { name: stackPoolKeys.name, role: stackPoolKeys.role, after: stackPoolKeys.after };
@@ -192,6 +203,16 @@ export function readConfig(config: Readonly<Record<string, string>>, origin: Ori
   const written = decode(config);
   const { cloud: name } = validKeys({ cloud: stackKeys.cloud }, written);
   const cloud = name === undefined || name === "none" ? undefined : loadCloud(name);
+  const secretPlace = (path: Problem["path"]): ReturnType<typeof placeOf> =>
+    placeOf(path, name, cloud?.secretKeys ?? []);
+  const secrets = Object.entries(written)
+    .filter(([key]) => origin.isSecret?.(PREFIX + key))
+    .flatMap(([key, value]) => secretsIn(value, typedKey(origin.file, PREFIX, key), [key]));
+  // Before any other check, whose message might quote the secret.
+  const refused = secrets.filter(({ path }) => !secretPlace(path));
+  if (refused.length > 0) throw refuse("the stack config", refused.map(refusalOf), PREFIX);
+  const places = secrets.flatMap(({ path }) => secretPlace(path) ?? []);
+
   const shape = { ...stackKeys, ...cloud?.stackKeys };
   const stack: StackChoices = validKeys(shape, written);
   const problems = problemsOfKeys(shape, written, name !== undefined);
@@ -215,7 +236,10 @@ export function readConfig(config: Readonly<Record<string, string>>, origin: Ori
       : validKeys(shape, { [key]: value });
   problems.push(...prefixProblems(config, shape, origin));
   problems.push(...stackFileProblems(origin.file, PREFIX, written, meaning));
-  if (problems.length > 0) throw refuse("the stack config", problems, PREFIX);
+  if (problems.length > 0) {
+    const shown = problems.map((problem) => (secretPlace(problem.path) ? withoutValue(problem) : problem));
+    throw refuse("the stack config", shown, PREFIX);
+  }
 
   const pools: PoolConfig[] = [];
   for (const { index, after } of order) {
@@ -227,7 +251,9 @@ export function readConfig(config: Readonly<Record<string, string>>, origin: Ori
     pools.push({
       ...(read[index] as PoolConfig),
       after: pools.filter(waitsFor).map(({ keys }) => keys.name),
+      secrets: places.filter(({ at }) => at[1] === index).map(({ key }) => key),
     });
   }
-  return { cloud, keys: stack, written, cluster: stack.cluster, pools };
+  const shared = places.filter(({ at }) => at.length === 1).map(({ key }) => `${name}.${key}`);
+  return { cloud, keys: stack, secrets: shared, written, cluster: stack.cluster, pools };
 }

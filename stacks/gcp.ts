@@ -2,7 +2,13 @@ import { z } from "zod";
 import { section } from "../components/config/forms";
 import type { Problem } from "../components/config/problems";
 import { gcpMachines, type GcpMachinesArgs } from "../components/gcp";
-import { imageProblem, machineKeys, settingProblems, zoneProblems } from "../components/gcp/settings";
+import {
+  imageProblem,
+  machineKeys,
+  SECRET_KEYS,
+  settingProblems,
+  zoneProblems,
+} from "../components/gcp/settings";
 import type { MachineSettings } from "../components/gcp/settings";
 import { defineCloud } from "./cloud";
 
@@ -21,6 +27,7 @@ function settingsOf(shared: Choices | undefined, pool: Choices): Choices {
 export const cloud = defineCloud({
   stackKeys: { gcp: section(optionalKeys).optional().describe("Machine settings for every pool on GCP.") },
   poolKeys: optionalKeys,
+  secretKeys: SECRET_KEYS,
 
   check({ gcp }, pool): Problem[] {
     const settings = settingsOf(gcp, pool);

@@ -1,8 +1,10 @@
 import * as pulumi from "@pulumi/pulumi";
 import { NodePool, type Summary } from "../components";
+import { configSecret, isConfigSecret } from "../components/secrets";
 import type { ClusterRef } from "../engine/domain/spec";
 import { readConfig } from "./config";
 import { addKubernetesParts } from "./kubernetes";
+import { wrappedAt } from "./secrets";
 import { readStackFile } from "./stack-file";
 
 export interface StackOutputs {
@@ -11,13 +13,17 @@ export interface StackOutputs {
 }
 
 export function buildStack(config: Readonly<Record<string, string>>): StackOutputs {
-  const stack = readConfig(config, { project: pulumi.getProject(), file: readStackFile(pulumi.getStack()) });
+  const stack = readConfig(config, {
+    project: pulumi.getProject(),
+    file: readStackFile(pulumi.getStack()),
+    isSecret: isConfigSecret,
+  });
   const { cloud, keys: stackKeys, pools } = stack;
   const cluster = stack.cluster ?? cloud?.defaultCluster?.() ?? {};
-  const machinesOf = cloud?.machines(stackKeys);
+  const machinesOf = cloud?.machines(wrappedAt(stackKeys, stack.secrets, configSecret));
   const made = new Map<string, NodePool>();
-  for (const { keys, args, after } of pools) {
-    const machines = args.nodeSelector ? undefined : machinesOf?.(keys);
+  for (const { keys, args, after, secrets } of pools) {
+    const machines = args.nodeSelector ? undefined : machinesOf?.(wrappedAt(keys, secrets, configSecret));
     const earlier = after.flatMap((name) => made.get(name) ?? []);
     made.set(keys.name, new NodePool(keys.name, { ...args, cluster, machines, after: earlier }));
   }

@@ -31,6 +31,12 @@ export function typedIn(text: string): unknown {
   return document.errors.length > 0 ? undefined : document.toJS();
 }
 
+/** A top-level key as it was typed. In a project called noderoll, the prefix may be left out. */
+export function typedKey(file: unknown, prefix: string, key: string): unknown {
+  const config = isMapping(file) && isMapping(file.config) ? file.config : {};
+  return config[prefix + key] ?? config[key];
+}
+
 /** False where the value came from somewhere else, such as `--config`. */
 function readsAs(typed: string, value: number | boolean): boolean {
   const read = (schema: string): unknown => parseDocument(typed, { schema }).toJS();
@@ -84,9 +90,8 @@ export function stackFileProblems(
       path: [key.slice(prefix.length)],
       message: "stands outside config, where Pulumi ignores it; indent it under config",
     }));
-  const config = isMapping(file.config) ? file.config : {};
   const misread = Object.entries(written).flatMap(([key, value]) => {
-    const typed = config[prefix + key] ?? config[key];
+    const typed = typedKey(file, prefix, key);
     const meant = (entry: unknown): unknown => meaning(key, entry);
     if (key !== "pools" || !Array.isArray(value)) return misreadings([key], typed, value, meant);
     const pools: unknown[] = Array.isArray(typed) ? typed : [];

@@ -66,7 +66,8 @@ async function adopt(group: string | Group | Stack): Promise<Adopted> {
   if ("templateBody" in group) {
     const body = await ifKnown(group.templateBody);
     if (body && hasUpdatePolicy(body)) await refuseRoller(group, "CloudFormation's UpdatePolicy");
-    const id = pulumi.all([group.templateBody, group.outputs]).apply(([known, outputs]) => {
+    // Only the name of an output is taken from the template, which may hold secrets.
+    const id = pulumi.all([pulumi.unsecret(group.templateBody), group.outputs]).apply(([known, outputs]) => {
       const [key, ...others] = groupOutputsOf(known);
       if (key && outputs[key] && others.length === 0) return outputs[key];
       throw new UserError(

@@ -1,18 +1,27 @@
 import type { ProviderAssumeRole, ProviderAssumeRoleWithWebIdentity } from "@pulumi/aws/types/input";
 import * as pulumi from "@pulumi/pulumi";
+import { refuse } from "../config/problems";
+import { secretProblem } from "../config/secrets";
 import type { CloudInput } from "../machines";
+import { isSecret, providerConfig } from "../secrets";
 import { ifKnown } from "./inputs";
 import { getCallerIdentityOutput, getRegionOutput } from "./sdk";
 
 type Role = pulumi.Unwrap<ProviderAssumeRole & ProviderAssumeRoleWithWebIdentity>;
+
+const FROM_ENVIRONMENT =
+  "leave it out and use the AWS_* environment variables or a profile, or give it as plain text if it is no credential";
 
 /** An explicit provider, like the stack config, holds each setting as text: structured ones as JSON. */
 async function setting(
   provider: pulumi.ProviderResource | undefined,
   key: string,
 ): Promise<string | undefined> {
-  if (!provider) return pulumi.runtime.allConfig()[`aws:${key}`];
-  return ifKnown((provider as unknown as Record<string, pulumi.Output<string>>)[key]);
+  const given = provider
+    ? (provider as unknown as Record<string, pulumi.Output<string>>)[key]
+    : providerConfig(`aws:${key}`);
+  if (await isSecret(given)) throw refuse("the AWS provider", [secretProblem([key], FROM_ENVIRONMENT)]);
+  return ifKnown(given);
 }
 
 async function structured<T>(
@@ -49,7 +58,10 @@ export function identityOf(
     (await structured<string[]>(provider, key))?.[0];
   return {
     kind: "aws",
-    region: getRegionOutput({}, { provider }).region,
+    // The setting is read only so that a secret one is refused.
+    region: pulumi
+      .all([getRegionOutput({}, { provider }).region, setting(provider, "region")])
+      .apply(([region]) => region),
     account: getCallerIdentityOutput({}, { provider }).accountId,
     profile: pulumi.output(setting(provider, "profile")),
     configFile: pulumi.output(first("sharedConfigFiles")),

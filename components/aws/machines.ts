@@ -2,8 +2,10 @@ import * as pulumi from "@pulumi/pulumi";
 import { versionId } from "../../drivers/aws/names";
 import { UserError } from "../../engine/domain/errors";
 import { section } from "../config/forms";
-import { parseArgs, refuse } from "../config/problems";
+import { parseArgs, problemsIn, refuse } from "../config/problems";
+import { withoutSecretValues } from "../config/secrets";
 import type { GroupArgs, Machines, TemplateArgs } from "../machines";
+import { mayStoreName, refusingSecrets, withConfigValues } from "../secrets";
 import type { AwsMachinesArgs } from "./args";
 import { groupTags, launchSource } from "./group";
 import { identityOf } from "./identity";
@@ -13,6 +15,7 @@ import {
   machineProblems,
   placementKeys,
   poolProblems,
+  SECRET_KEYS,
   type Machine,
   type Placement,
 } from "./schema";
@@ -23,7 +26,8 @@ import { joinsEks, userData, type EksCluster } from "./user-data";
 const SUBJECT = "awsMachines";
 
 function parseMachine(args: unknown): Machine {
-  const machine = parseArgs(SUBJECT, section(machineKeys), args);
+  const { data: machine, error } = section(machineKeys).safeParse(args);
+  if (!machine) throw refuse(SUBJECT, withoutSecretValues(problemsIn(error), SECRET_KEYS));
   const problems = machineProblems(machine);
   if (problems.length > 0) throw refuse(SUBJECT, problems);
   return machine;
@@ -48,7 +52,10 @@ class AwsMachines implements Machines {
   readonly cloud: Machines["cloud"];
   readonly zones: readonly string[];
   readonly definition: Machines["definition"];
-  private readonly machine: Maybe<Machine>;
+  /** Never a secret, so that the spec and a preview's diff are none. Read no secret key from it. */
+  private readonly machine: pulumi.Output<Machine>;
+  /** A secret where any part of it is. */
+  private readonly bootstrap: pulumi.Output<Machine["bootstrap"]>;
   /** Each apart, so that an unknown one leaves the others, and the revision, known to a preview. */
   private readonly placement: { [Key in keyof Required<Placement>]: Maybe<Placement[Key]> };
   private readonly spot: boolean;
@@ -63,7 +70,9 @@ class AwsMachines implements Machines {
             [key]: value,
           })[key] as Placement[Key],
       );
-    this.machine = derive(machine, parseMachine);
+    const parsed = pulumi.output(derive(machine, parseMachine)) as pulumi.Output<Machine>;
+    this.machine = pulumi.unsecret(parsed);
+    this.bootstrap = parsed.bootstrap;
     this.placement = {
       subnets: parse("subnets", subnets),
       targetGroups: parse("targetGroups", targetGroups),
@@ -76,24 +85,30 @@ class AwsMachines implements Machines {
       throw new UserError(`${SUBJECT}: subnets must be a plain mapping of at least one zone to a subnet id`);
     }
     this.zones = Object.keys(subnets);
-    this.definition = { aws: derive(this.machine, (it) => content.definitionOf(it as Machine)) };
+    this.definition = {
+      aws: derive(withConfigValues(machine), (it) => content.definitionOf(parseMachine(it))),
+    };
+    const { type, joinSecret } = (machine.bootstrap ?? {}) as { type?: unknown; joinSecret?: unknown };
+    const storesName = type === "script" || mayStoreName(SUBJECT, "bootstrap.joinSecret", joinSecret);
     this.cloud = {
       ...identityOf(provider),
       expects: this.placement.gpuResources,
-      launches: pulumi.all([this.machine, this.placement.subnets]).apply(([it, byZone]) => ({
-        bootstrap: it.bootstrap.type,
-        instanceTypes: it.instanceTypes,
-        rootDevice: content.rootDeviceOf(it),
-        subnets: byZone,
-        capacityReservation: it.capacityReservation,
-        joinSecret: it.bootstrap.type === "kubeadm" ? it.bootstrap.joinSecret : undefined,
-      })),
+      launches: pulumi
+        .all([this.machine, this.placement.subnets, storesName])
+        .apply(([it, byZone, named]) => ({
+          bootstrap: it.bootstrap.type,
+          instanceTypes: it.instanceTypes,
+          rootDevice: content.rootDeviceOf(it),
+          subnets: byZone,
+          capacityReservation: it.capacityReservation,
+          joinSecret: it.bootstrap.type === "kubeadm" && named ? it.bootstrap.joinSecret : undefined,
+        })),
     };
   }
 
   template(name: string, args: TemplateArgs, opts: pulumi.CustomResourceOptions): pulumi.Output<string> {
     const { pool, role, owner, revision, tuple, labels, taints } = args;
-    const machine = pulumi.output(this.machine) as pulumi.Output<Machine>;
+    const { machine, bootstrap } = this;
     const tagging = pulumi.all([machine, this.placement.tags, { pool, owner, revision }]);
     const cluster = joinsEks(this.args.bootstrap)
       ? eksCluster(this.args.clusterName, this.args.provider)
@@ -107,9 +122,9 @@ class AwsMachines implements Machines {
           if (problems.length > 0) throw refuse(`pool ${pool}`, problems);
           return image;
         }),
-        userData: derive({ machine, cluster, tuple, labels }, (known) => {
+        userData: derive({ bootstrap, cluster, tuple, labels }, (known) => {
           try {
-            return userData((known.machine as Machine).bootstrap, { ...known, taints }, known.cluster);
+            return userData(known.bootstrap as Machine["bootstrap"], { ...known, taints }, known.cluster);
           } catch (error) {
             throw error instanceof UserError ? new UserError(`pool ${pool}: ${error.message}`) : error;
           }
@@ -135,7 +150,7 @@ class AwsMachines implements Machines {
   group(name: string, args: GroupArgs, opts: pulumi.CustomResourceOptions): pulumi.Output<string> {
     const { subnets, targetGroups, tags } = this.placement;
     const source = args.template.apply((id) => launchSource(id, this.spot));
-    const clusterName = pulumi.output(this.machine).clusterName;
+    const { clusterName } = this.machine;
     // Told of a new share of Spot or a new subnet, a group replaces its instances undrained. A new group does not.
     return new Group(
       this.spot ? `${name}-spot` : name,
@@ -172,5 +187,5 @@ class AwsMachines implements Machines {
 
 /** A launch template for each revision and an Auto Scaling group for each zone, as a `NodePool`'s machines. */
 export function awsMachines(args: AwsMachinesArgs): Machines {
-  return new AwsMachines(args);
+  return new AwsMachines(refusingSecrets(SUBJECT, args, { secretKeys: SECRET_KEYS }));
 }

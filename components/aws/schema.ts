@@ -137,6 +137,11 @@ export const machineKeys = {
     .describe("IMDSv2's hop limit. Default: 1, which keeps pods from using the node's role."),
 };
 
+/** These reach only the template's user data, so they may be Pulumi secrets. */
+export const SECRET_KEYS = ["script", "settings", "joinSecret", "endpoint", "caCertHash"].map(
+  (key) => `bootstrap.${key}`,
+);
+
 /** Where machines are, and what they are attached to. */
 export const placementKeys = {
   subnets: mappingOf(id("subnet", "a subnet"), "a mapping of zones to subnet ids").describe(

@@ -58,7 +58,9 @@ function keyOf(path: readonly PropertyKey[]): string {
 
 /** All problems in one error, each on a line that starts with its key. */
 export function refuse(subject: string, problems: readonly Problem[], prefix = ""): UserError {
-  const lines = [...new Set(problems.map(({ path, message }) => `  ${prefix}${keyOf(path)}: ${message}`))];
+  const lineOf = ({ path, message }: Problem): string =>
+    `  ${[prefix + keyOf(path), message].filter(Boolean).join(": ")}`;
+  const lines = [...new Set(problems.map(lineOf))];
   const more = lines.length > MOST_SHOWN ? [`  and ${lines.length - MOST_SHOWN} more`] : [];
   const heading = `${subject} has ${lines.length} ${lines.length === 1 ? "problem" : "problems"}:`;
   return new UserError([heading, ...lines.slice(0, MOST_SHOWN), ...more].join("\n"));

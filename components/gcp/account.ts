@@ -1,7 +1,10 @@
 import type { Provider } from "@pulumi/gcp/provider";
 import * as pulumi from "@pulumi/pulumi";
 import { UserError } from "../../engine/domain/errors";
+import { refuse } from "../config/problems";
+import { secretProblem } from "../config/secrets";
 import { isPlain } from "../inputs";
+import { isSecret, providerConfig } from "../secrets";
 
 export const TEMPLATE_TYPE = "gcp:compute/instanceTemplate:InstanceTemplate";
 
@@ -26,21 +29,39 @@ export interface Account {
 
 /** The account of this provider, or of the stack's default one. `project` overrides the provider's own. */
 export function accountOf(provider?: Provider, project?: pulumi.Input<string>): pulumi.Output<Account> {
-  const config = new pulumi.Config("gcp");
   const settings = {
-    ...Object.fromEntries(KEYS.map((key) => [key, provider ? provider[key] : config.get(key)])),
+    ...Object.fromEntries(KEYS.map((key) => [key, provider ? provider[key] : providerConfig(`gcp:${key}`)])),
     ...(project ? { project } : {}),
     // A provider has this output too, though its type does not declare it.
     delegates: provider
       ? (Reflect.get(provider, "impersonateServiceAccountDelegates") as unknown)
-      : config.get("impersonateServiceAccountDelegates"),
+      : providerConfig("gcp:impersonateServiceAccountDelegates"),
   };
   // Where the settings are plain, a mistake in them stops the program before it registers anything.
   if (isPlain(settings))
     return pulumi.output(toAccount(settings as ProviderSettings)) as pulumi.Output<Account>;
+  const secrets = Object.fromEntries(Object.entries(settings).map(([key, value]) => [key, isSecret(value)]));
   return pulumi.unsecret(
-    pulumi.output(settings).apply((resolved) => toAccount(resolved as ProviderSettings)),
+    pulumi
+      .all([settings, secrets])
+      .apply(([resolved, secret]) => withoutSecrets(toAccount(resolved as ProviderSettings), secret)),
   );
+}
+
+/** A token or a key may be a secret, since the account holds neither. */
+function withoutSecrets(account: Account, secret: Readonly<Record<string, boolean>>): Account {
+  const { project, keyFile, impersonate, delegates } = account;
+  const stored = { project, credentials: keyFile, impersonateServiceAccount: impersonate, delegates };
+  const problems = Object.entries(stored)
+    .filter(([key, value]) => value && secret[key])
+    .map(([key]) =>
+      secretProblem(
+        [key],
+        key === "credentials" ? "put it in GOOGLE_CREDENTIALS instead" : "give it as plain text",
+      ),
+    );
+  if (problems.length > 0) throw refuse("the GCP provider", problems);
+  return account;
 }
 
 function toAccount(settings: ProviderSettings): Account {
@@ -51,15 +72,15 @@ function toAccount(settings: ProviderSettings): Account {
   const [token, credentials] = [settings.accessToken?.trim(), settings.credentials?.trim()];
   const isPath = credentials !== undefined && !/[{\n]/.test(credentials);
   // A rollout runs in a process of its own, and could get these only through the state.
-  const refuse = (setting: string, variable: string): UserError =>
+  const unshared = (setting: string, variable: string): UserError =>
     new UserError(
       `the GCP provider's ${setting} cannot be shared with a rollout: put it in ${variable} instead`,
     );
   if (token && !variables(["GOOGLE_OAUTH_ACCESS_TOKEN"]).includes(token)) {
-    throw refuse("accessToken", "GOOGLE_OAUTH_ACCESS_TOKEN");
+    throw unshared("accessToken", "GOOGLE_OAUTH_ACCESS_TOKEN");
   }
   if (credentials && !isPath && !variables(KEY_VARIABLES).includes(credentials)) {
-    throw refuse("credentials", "GOOGLE_CREDENTIALS");
+    throw unshared("credentials", "GOOGLE_CREDENTIALS");
   }
   const { delegates } = settings;
   return {

@@ -5,12 +5,14 @@ import { pathOf } from "../../drivers/gcp/names";
 import { UserError } from "../../engine/domain/errors";
 import { listOf, section, text } from "../config/forms";
 import { parseArgs, problemsIn, refuse } from "../config/problems";
+import { withoutSecretValues } from "../config/secrets";
 import { isPlain } from "../inputs";
 import type { Machines } from "../machines";
+import { mayStoreName, refusingSecrets, withConfigValues } from "../secrets";
 import { accountOf, cloudOf, TEMPLATE_TYPE } from "./account";
-import type { GcpMachinesArgs } from "./args";
+import type { GcpKubeadm, GcpMachinesArgs } from "./args";
 import { loadSdk } from "./sdk";
-import { definitionOf, machineKeys, regionOf, settingProblems, zoneProblems } from "./settings";
+import { definitionOf, machineKeys, regionOf, SECRET_KEYS, settingProblems, zoneProblems } from "./settings";
 import type { MachineSettings } from "./settings";
 import { refuseOversizedScript, secretPath } from "./startup";
 import { namePart, templateInputs } from "./template";
@@ -24,7 +26,7 @@ const zonesSchema = section({ zones: listOf(text(), { min: 1, unique: true }) })
 function parseSettings(written: unknown, zones: readonly string[]): MachineSettings {
   const { data, error } = section(machineKeys).safeParse(written);
   const problems = [...problemsIn(error), ...zoneProblems(zones), ...settingProblems(data ?? {}, zones)];
-  if (!data || problems.length > 0) throw refuse(SUBJECT, problems);
+  if (!data || problems.length > 0) throw refuse(SUBJECT, withoutSecretValues(problems, SECRET_KEYS));
   refuseOversizedScript(data);
   return data;
 }
@@ -52,12 +54,19 @@ function withProvider(
 /** Compute Engine machines for a `NodePool`: an instance template per revision, and a managed group per zone. */
 export function gcpMachines(args: GcpMachinesArgs): Machines {
   const { InstanceGroupManager, InstanceTemplate } = loadSdk();
-  const { zones: writtenZones, provider, ...written } = args;
+  const {
+    zones: writtenZones,
+    provider,
+    ...written
+  } = refusingSecrets(SUBJECT, args, { secretKeys: SECRET_KEYS });
   const { zones } = parseArgs(SUBJECT, zonesSchema, { zones: writtenZones });
-  const plain = isPlain(written) ? parseSettings(written, zones) : undefined;
+  const atHand = withConfigValues(written);
+  const plain = isPlain(atHand) ? parseSettings(atHand, zones) : undefined;
   const settings = pulumi.output(written).apply((resolved) => plain ?? parseSettings(resolved, zones));
   const account = accountOf(provider);
   const { project } = account;
+  const tokenSecret = (written.bootstrap as { kubeadm?: GcpKubeadm } | undefined)?.kubeadm?.tokenSecret;
+  const storesName = mayStoreName(SUBJECT, "bootstrap.kubeadm.tokenSecret", tokenSecret);
 
   return {
     cloud: {
@@ -68,8 +77,10 @@ export function gcpMachines(args: GcpMachinesArgs): Machines {
       ),
       kubeadmSecret: pulumi.unsecret(
         pulumi
-          .all([settings, project])
-          .apply(([{ bootstrap }, id]) => bootstrap.kubeadm && secretPath(bootstrap.kubeadm.tokenSecret, id)),
+          .all([settings, project, storesName])
+          .apply(([{ bootstrap }, id, named]) =>
+            bootstrap.kubeadm && named ? secretPath(bootstrap.kubeadm.tokenSecret, id) : undefined,
+          ),
       ),
     },
     zones,

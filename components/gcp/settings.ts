@@ -107,6 +107,14 @@ export const machineKeys = {
     .describe("Google Cloud labels of new machines. A change replaces no node."),
 };
 
+/** These reach only the template's metadata, so they may be Pulumi secrets. */
+export const SECRET_KEYS = [
+  "bootstrap.script",
+  "bootstrap.secret",
+  ...["endpoint", "caCertHash", "tokenSecret"].map((key) => `bootstrap.kubeadm.${key}`),
+  "metadata",
+];
+
 export type MachineSettings = z.output<z.ZodObject<typeof machineKeys>>;
 
 export const DEFAULT_DISK_GB = 100;

@@ -40,11 +40,13 @@ function schedulingOf({
   };
 }
 
+/** Only the metadata is made from keys that may be secrets, and so only that is one. */
 export function templateInputs(
-  settings: pulumi.Output<MachineSettings>,
+  withSecrets: pulumi.Output<MachineSettings>,
   { pool, role, owner, revision, tuple, labels, taints }: TemplateArgs,
   { project, region }: { project: pulumi.Output<string>; region: string },
 ): InstanceTemplateArgs {
+  const settings = pulumi.unsecret(withSecrets);
   const all = pulumi.all([settings, tuple, project]) as pulumi.Output<
     [MachineSettings, pulumi.Unwrap<typeof tuple>, string]
   >;
@@ -69,14 +71,16 @@ export function templateInputs(
         diskType: diskType ?? (HYPERDISK_ONLY.test(machineType) ? "hyperdisk-balanced" : "pd-balanced"),
       },
     ]),
-    metadata: pulumi.all([all, labels]).apply(([[machine, version, projectId], nodeLabels]) => {
-      if (role === "control-plane" && machine.bootstrap.kubeadm) {
-        throw new UserError(
-          `pool ${pool}: bootstrap.kubeadm joins workers only; give a control plane bootstrap.script`,
-        );
-      }
-      return metadataOf(machine, { tuple: version, labels: nodeLabels, taints }, projectId);
-    }),
+    metadata: pulumi
+      .all([withSecrets, all, labels])
+      .apply(([machine, [, version, projectId], nodeLabels]) => {
+        if (role === "control-plane" && machine.bootstrap.kubeadm) {
+          throw new UserError(
+            `pool ${pool}: bootstrap.kubeadm joins workers only; give a control plane bootstrap.script`,
+          );
+        }
+        return metadataOf(machine, { tuple: version, labels: nodeLabels, taints }, projectId);
+      }),
     networkInterfaces: settings.apply(({ network, subnetwork, externalIp }) => [
       {
         network: network ?? (subnetwork ? undefined : "default"),

@@ -6,7 +6,8 @@ import type { ClusterRef } from "../../engine/domain/spec";
 import { section } from "../config/forms";
 import { clusterSchema } from "../config/pool";
 import { problemsIn, refuse } from "../config/problems";
-import { parseInput, problemsNow } from "../inputs";
+import { parseCluster, problemsNow } from "../inputs";
+import { outputProblems } from "../secrets";
 
 export const k8s = loadPeer(
   "noderoll/kubernetes",
@@ -33,8 +34,10 @@ export function checkArgs<Shape extends z.ZodRawShape>(
   { cluster, ...rest }: { readonly cluster: unknown },
   keys: Shape,
 ): z.output<z.ZodObject<Shape>> & { cluster: pulumi.Output<ClusterRef> } {
+  const outputs = outputProblems({ ...rest, serviceAccountAnnotations: undefined });
+  if (outputs.length > 0) throw refuse(subject, outputs);
   const { data, error } = section(keys).safeParse(rest);
   const problems = [...problemsNow("cluster", clusterSchema, cluster), ...problemsIn(error)];
   if (!data || problems.length > 0) throw refuse(subject, problems);
-  return { ...data, cluster: parseInput(`the cluster of ${subject}`, clusterSchema, cluster) };
+  return { ...data, cluster: parseCluster(subject, cluster) };
 }

@@ -66,7 +66,8 @@ describe("the components", () => {
     const other = pool("b", {
       size: 9,
       rollout: { soak: "1m" },
-      version: { kubelet: pulumi.secret("v1.34.3") },
+      version: { kubelet: pulumi.output("v1.34.3") },
+      machines: { ...sandboxMachines(), definition: pulumi.secret({}) },
     });
     const first = pool("a");
     await Promise.all([valueOf(first.summary), valueOf(other.summary)]);
