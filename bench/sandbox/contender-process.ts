@@ -1,6 +1,6 @@
 // Does one job in a process of its own, so that the requests and the memory that are counted are that job's.
 import { subscribe } from "node:diagnostics_channel";
-import type { ClientRequest } from "node:http";
+import type { DiagnosticsChannel } from "undici";
 import { openEnvironment } from "../../drivers";
 import type { Node } from "../../engine/domain/objects";
 import { planPool } from "../../engine/simulation/forecast";
@@ -46,9 +46,10 @@ class Kubectl {
 
 async function main({ task, spec }: Job): Promise<Report> {
   let requests = 0;
-  subscribe("http.client.request.start", (message) => {
-    // The sandbox's cloud speaks plain HTTP.
-    if ((message as { request: ClientRequest }).request.protocol === "https:") requests++;
+  subscribe("undici:request:create", (message) => {
+    const { origin } = (message as DiagnosticsChannel.RequestCreateMessage).request;
+    // A proxy, a hook or the sandbox's cloud is not the API server.
+    if (String(origin).startsWith("https:")) requests++;
   });
   const kubectl = new Kubectl();
   const startedAt = Date.now();

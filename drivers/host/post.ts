@@ -1,7 +1,8 @@
 import { LONGEST_TIMER } from "../../engine/ports/clock";
 import { excerpt } from "../excerpt";
-import { agentFor, proxyFor } from "../http/proxy";
-import { networkProblem, send } from "../http/send";
+import { HttpClient } from "../http/client";
+import { networkProblem } from "../http/errors";
+import { proxyUrlFor } from "../http/proxy";
 
 const KEPT_ANSWER = 300;
 
@@ -14,19 +15,19 @@ export async function postJson(
   const url = URL.parse(address.trim());
   if (url?.protocol !== "http:" && url?.protocol !== "https:") return "is not an http or https URL";
   const signal = AbortSignal.timeout(Math.min(Math.ceil(timeoutMs), LONGEST_TIMER));
+  let client: HttpClient | undefined;
   try {
-    const response = await send(url, {
+    client = new HttpClient(url, { proxy: proxyUrlFor(url) });
+    const { statusCode: status, body } = await client.request(url, {
       method: "POST",
-      agent: await agentFor(url, proxyFor(url)),
       headers: { "content-type": "application/json", ...(token && { authorization: `Bearer ${token}` }) },
       body: JSON.stringify(payload),
       signal,
     });
-    const status = response.statusCode ?? 0;
-    if (status >= 200 && status < 300) return void response.destroy();
+    if (status >= 200 && status < 300) return undefined;
 
     let answer = "";
-    for await (const text of response.setEncoding("utf8")) {
+    for await (const text of body.setEncoding("utf8")) {
       answer += text;
       if (answer.length > 10 * KEPT_ANSWER) break;
     }
@@ -38,5 +39,7 @@ export async function postJson(
   } catch (error) {
     if (signal.aborted) return `did not answer within ${Math.ceil(timeoutMs / 1000)}s`;
     return `could not be reached: ${networkProblem(error)}`;
+  } finally {
+    client?.destroy();
   }
 }

@@ -1,12 +1,8 @@
-import http from "node:http";
-import https from "node:https";
 import { BlockList, isIP } from "node:net";
 import { UserError } from "../../engine/domain/errors";
+import { hostOf, portOf } from "./urls";
 
-/** A URL's host, without the brackets around an IPv6 address. */
-function hostOf(url: URL): string {
-  return url.hostname.replace(/^\[|\]$/g, "");
-}
+const PROXY_PROTOCOLS = ["http:", "https:", "socks5:", "socks5h:"];
 
 function inSubnet(host: string, network: string, bits: number): boolean {
   const family = isIP(host);
@@ -24,8 +20,7 @@ function exempts(entry: string, target: URL): boolean {
   if (network) return inSubnet(host, network, Number(bits));
 
   const [, name, port] = /^\*?\[?(.+?)\]?(?::(\d+))?$/.exec(entry) ?? [];
-  const targetPort = target.port || (target.protocol === "https:" ? "443" : "80");
-  if (!name || (port && port !== targetPort)) return false;
+  if (!name || (port && Number(port) !== portOf(target))) return false;
   return name.startsWith(".") ? host.endsWith(name) : host === name || host.endsWith(`.${name}`);
 }
 
@@ -44,27 +39,14 @@ export function proxyFor(target: URL, env: NodeJS.ProcessEnv = process.env): str
   return proxy && !exemptions.some((entry) => exempts(entry, target)) ? proxy : undefined;
 }
 
-/** A pool of connections to the target's host, through the proxy if there is one. */
-export async function agentFor(
-  target: URL,
-  proxy: string | undefined,
-  options: http.AgentOptions = {},
-): Promise<http.Agent> {
-  const secure = target.protocol === "https:";
-  if (!proxy) return secure ? new https.Agent(options) : new http.Agent(options);
-
+/** The proxy that the kubeconfig's `proxy-url` names, or else the environment's. */
+export function proxyUrlFor(target: URL, configured?: string): URL | undefined {
+  const proxy = configured ?? proxyFor(target);
+  if (!proxy) return undefined;
   const url = URL.parse(proxy.includes("://") ? proxy : `http://${proxy}`);
-  if (url?.protocol === "socks5:" || url?.protocol === "socks5h:") {
-    const { SocksProxyAgent } = await import("socks-proxy-agent");
-    // As with kubectl, the proxy resolves names: they often exist only on its side.
-    return new SocksProxyAgent(url.href.replace(/^socks5:/, "socks5h:"), options);
-  }
+  if (url && PROXY_PROTOCOLS.includes(url.protocol)) return url;
   // The address stays out of the message, since it may hold a password.
-  if (url?.protocol !== "http:" && url?.protocol !== "https:") {
-    throw new UserError(
-      `the proxy for ${target.host} is no http, https or socks5 URL; check proxy-url and HTTPS_PROXY`,
-    );
-  }
-  const { HttpProxyAgent, HttpsProxyAgent } = await import("hpagent");
-  return new (secure ? HttpsProxyAgent : HttpProxyAgent)({ ...options, proxy: url });
+  throw new UserError(
+    `the proxy for ${target.host} is no http, https or socks5 URL; check proxy-url and HTTPS_PROXY`,
+  );
 }

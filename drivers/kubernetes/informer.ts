@@ -1,4 +1,4 @@
-import type { IncomingMessage } from "node:http";
+import type { Readable } from "node:stream";
 import type { Table } from "../../engine/domain/table";
 import { messageOf } from "../../engine/domain/errors";
 import { SECOND } from "../../engine/domain/settings";
@@ -20,7 +20,7 @@ const HANDOVER_MS = 2 * SECOND;
 /** A resumed watch first answers 200, and only then replays what was missed or says that it cannot. */
 const CATCH_UP_MS = 250;
 
-async function* linesOf(stream: IncomingMessage, onBytes: () => void): AsyncGenerator<string[]> {
+async function* linesOf(stream: Readable, onBytes: () => void): AsyncGenerator<string[]> {
   let rest = "";
   for await (const text of stream.setEncoding("utf8")) {
     const lines = (rest + text).split("\n");

@@ -1,14 +1,14 @@
 import { X509Certificate } from "node:crypto";
-import type { OutgoingHttpHeaders } from "node:http";
 import type { KubeConfig } from "@kubernetes/client-node";
 import { messageOf, TransientError, UserError } from "../../../engine/domain/errors";
 import { MINUTE, SECOND } from "../../../engine/domain/settings";
+import type { HttpHeaders } from "../../http/client";
 import { runExecPlugin } from "./exec-plugin";
 import { readNamedFile, readPem } from "./kubeconfig";
 import type { Access, UserEntry } from "./kubeconfig";
 
 export interface Credential {
-  readonly headers: OutgoingHttpHeaders;
+  readonly headers: HttpHeaders;
   readonly cert?: string;
   readonly key?: string;
   /** When to ask for it again. */
@@ -41,7 +41,7 @@ function renewalTime(expiresAt: number): number {
   return expiresAt - Math.min(LONGEST_RENEWAL_MARGIN_MS, (expiresAt - Date.now()) / 5);
 }
 
-function headersOf(user: UserEntry, token: string | null | undefined): OutgoingHttpHeaders {
+function headersOf(user: UserEntry, token: string | null | undefined): HttpHeaders {
   const basic =
     user.username && `Basic ${Buffer.from(`${user.username}:${user.password ?? ""}`).toString("base64")}`;
   const extras = Object.entries(user["as-user-extra"] ?? {});

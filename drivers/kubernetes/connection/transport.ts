@@ -1,14 +1,15 @@
 import { setMaxListeners } from "node:events";
-import type { Agent, IncomingMessage } from "node:http";
 import { setTimeout as delay } from "node:timers/promises";
 import { messageOf, TransientError, UserError } from "../../../engine/domain/errors";
 import { SECOND } from "../../../engine/domain/settings";
 import type { ClusterRef } from "../../../engine/domain/spec";
 import { excerpt } from "../../excerpt";
-import { agentFor, proxyFor } from "../../http/proxy";
-import { networkProblem, readBody, send } from "../../http/send";
+import type { HttpResponse, ResponseBody } from "../../http/client";
+import { networkProblem } from "../../http/errors";
+import { proxyUrlFor } from "../../http/proxy";
 import { failureOf, mayPass, statusOf, succeeded } from "./answers";
 import type { Answer } from "./answers";
+import { Clients } from "./clients";
 import { Credentials } from "./credentials";
 import type { Credential } from "./credentials";
 import { authorityOf, loadAccess } from "./kubeconfig";
@@ -52,15 +53,18 @@ export class Transport {
   private readonly closing = new AbortController();
   private readonly closed = this.closing.signal;
   private readonly authority?: string;
+  private readonly clients: Clients;
   private lastOutageAt = -Infinity;
 
   private constructor(
     private readonly access: Access,
     private readonly credentials: Credentials,
-    private readonly agents: { pooled: Agent; fresh: Agent },
     readonly timing: Timing,
   ) {
     this.authority = authorityOf(access);
+    const { server, cluster } = access;
+    const tls = { ...this.directRoute.tls, servername: cluster["tls-server-name"] };
+    this.clients = new Clients(server, proxyUrlFor(server, cluster["proxy-url"]), tls);
     setMaxListeners(0, this.closed);
   }
 
@@ -70,26 +74,12 @@ export class Transport {
     const credentials =
       credentialsByAccess.get(key) ?? new Credentials(access, () => loadAccess(ref), timing.pluginMs);
     credentialsByAccess.set(key, credentials);
-
-    const proxy = access.cluster["proxy-url"] ?? proxyFor(access.server);
-    // Idle connections are dropped before the balancers of the large clouds drop them without a word.
-    const pooled = await agentFor(access.server, proxy, {
-      keepAlive: true,
-      timeout: 30 * SECOND,
-      noDelay: true,
-    });
-    return new Transport(
-      access,
-      credentials,
-      { pooled, fresh: await agentFor(access.server, proxy) },
-      timing,
-    );
+    return new Transport(access, credentials, timing);
   }
 
   close(): void {
     this.closing.abort();
-    this.agents.pooled.destroy();
-    this.agents.fresh.destroy();
+    this.clients.destroy();
   }
 
   /** How to reach one of the API servers at its own address. */
@@ -135,14 +125,14 @@ export class Transport {
   }
 
   /** Resolves once the watch is open. It has no deadline from then on: the signal ends it. */
-  async watch(call: Call, signal: AbortSignal): Promise<IncomingMessage> {
+  async watch(call: Call, signal: AbortSignal): Promise<ResponseBody> {
     const result = await this.authenticated(
       call,
       async (response) =>
-        response.statusCode === 200 ? { status: 200, body: response } : this.answerOf(response),
+        response.statusCode === 200 ? { status: 200, body: response.body } : this.answerOf(response),
       signal,
     );
-    if (succeeded(result)) return result.body as IncomingMessage;
+    if (succeeded(result)) return result.body as ResponseBody;
     throw Object.assign(failureOf(result, `watch ${call.path}`), { status: result.status });
   }
 
@@ -161,7 +151,7 @@ export class Transport {
 
   private async authenticated(
     call: Call,
-    receive: (response: IncomingMessage) => Promise<Answer>,
+    receive: (response: HttpResponse) => Promise<Answer>,
     watchSignal?: AbortSignal,
   ): Promise<Answer> {
     for (let attempts = 1; ; attempts++) {
@@ -186,7 +176,7 @@ export class Transport {
   private async exchange(
     call: Call,
     credential: Credential,
-    receive: (response: IncomingMessage) => Promise<Answer>,
+    receive: (response: HttpResponse) => Promise<Answer>,
     watchSignal?: AbortSignal,
   ): Promise<Answer> {
     const { cluster } = this.access;
@@ -198,9 +188,9 @@ export class Transport {
     const contactTimer = this.hasAnswered ? undefined : expireIn(this.timing.firstContactMs);
     const compress = !watchSignal && !cluster["disable-compression"];
     try {
-      const response = await send(this.urlOf(call), {
+      const client = this.clients.for(credential, !call.freshConnection);
+      const response = await client.request(this.urlOf(call), {
         method: call.method ?? "GET",
-        agent: call.freshConnection ? this.agents.fresh : this.agents.pooled,
         headers: {
           accept: "application/json",
           "user-agent": "noderoll",
@@ -209,11 +199,6 @@ export class Transport {
           ...credential.headers,
         },
         body: call.body && JSON.stringify(call.body),
-        ca: this.authority,
-        cert: credential.cert,
-        key: credential.key,
-        rejectUnauthorized: !cluster["insecure-skip-tls-verify"],
-        ...(cluster["tls-server-name"] && { servername: cluster["tls-server-name"] }),
         signal: AbortSignal.any([deadline.signal, watchSignal ?? this.closed]),
       });
       clearTimeout(contactTimer);
@@ -234,10 +219,10 @@ export class Transport {
     return url;
   }
 
-  private async answerOf(response: IncomingMessage): Promise<Answer> {
-    const text = await readBody(response);
+  private async answerOf(response: HttpResponse): Promise<Answer> {
+    const text = await response.body.text();
     const retryAfterMs = Number(response.headers["retry-after"]) * SECOND || undefined;
-    const answer = { status: response.statusCode ?? 0, body: parseJson(text), retryAfterMs };
+    const answer = { status: response.statusCode, body: parseJson(text), retryAfterMs };
     const isOwn = succeeded(answer) ? answer.body instanceof Object : statusOf(answer).kind === "Status";
     if (isOwn) serversThatAnswered.add(this.access.server.href);
     if (isOwn || answer.status === 401) return answer;

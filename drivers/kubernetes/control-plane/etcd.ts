@@ -1,10 +1,9 @@
 // etcd's v3 API, through the JSON gateway on its client port.
 import { readFileSync } from "node:fs";
-import type { IncomingMessage } from "node:http";
 import { messageOf, UserError } from "../../../engine/domain/errors";
 import type { ControlPlaneReport, EtcdMember } from "../../../engine/ports/control-plane";
 import { MINUTE, SECOND } from "../../../engine/domain/settings";
-import { readBody } from "../../http/send";
+import type { ResponseBody } from "../../http/client";
 import { callDirectly } from "./direct";
 import type { Route } from "./direct";
 
@@ -86,7 +85,7 @@ export class Etcd {
     );
   }
 
-  streamSnapshot(from: EtcdMember, receive: (response: IncomingMessage) => Promise<void>): Promise<void> {
+  streamSnapshot(from: EtcdMember, receive: (answer: ResponseBody) => Promise<void>): Promise<void> {
     const call = { url: `${from.url}/v3/maintenance/snapshot`, body: {}, timeoutMs: SNAPSHOT_MS };
     return callDirectly(this.route, call, receive);
   }
@@ -124,8 +123,7 @@ export class Etcd {
     body: object = {},
     timeoutMs = PROBE_MS,
   ): Promise<T> {
-    const receive = async (response: IncomingMessage): Promise<T> =>
-      JSON.parse(await readBody(response)) as T;
+    const receive = async (answer: ResponseBody): Promise<T> => (await answer.json()) as T;
     return callDirectly(this.route, { url: `${url}/v3/${path}`, body, timeoutMs }, receive);
   }
 }

@@ -3,7 +3,6 @@ import type { V1Pod, V1PodList } from "@kubernetes/client-node";
 import { messageOf } from "../../../engine/domain/errors";
 import type { ApiServer, ControlPlaneAccess, ControlPlaneReport } from "../../../engine/ports/control-plane";
 import { SECOND } from "../../../engine/domain/settings";
-import { readBody } from "../../http/send";
 import { bodyOf } from "../connection/answers";
 import type { Raw } from "../connection/answers";
 import type { Transport } from "../connection/transport";
@@ -24,7 +23,9 @@ async function examineServer({ metadata, spec }: Pod, route: Route): Promise<Api
   const endpoint = metadata?.annotations?.[API_ENDPOINT];
   if (!endpoint) return { node, problem: `has no annotation ${API_ENDPOINT} on its pod` };
   try {
-    await callDirectly(route, { url: `https://${endpoint}/readyz`, timeoutMs: READYZ_MS }, readBody);
+    await callDirectly(route, { url: `https://${endpoint}/readyz`, timeoutMs: READYZ_MS }, (body) =>
+      body.text(),
+    );
     return { node };
   } catch (error) {
     return { node, problem: `fails /readyz (${messageOf(error)})` };

@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
-import { createServer } from "node:http";
-import { connect, type AddressInfo, type Socket } from "node:net";
+import type { Socket } from "node:net";
 import { join } from "node:path";
 import type { TLSSocket } from "node:tls";
 import { slimPod } from "../../../drivers/kubernetes/slim/pods";
 import { issue, newAuthority } from "../../../sandbox/control-plane/certificates";
+import { until } from "../../../sandbox/wait";
+import { LoopbackProxy } from "../../support/proxies";
 import { authority, base64, reply, useMockServer, type MockServer } from "./mock-server";
 
 const pod = slimPod({ metadata: { namespace: "shop", name: "web-0", uid: "first" } });
@@ -82,25 +82,32 @@ describe("the Kubernetes driver", () => {
       assert.equal(server.requests.length, 0);
     });
 
-    it("go through the kubeconfig's proxy", async () => {
-      const sockets: Socket[] = [];
-      const proxy = createServer().on("connect", (_, client: Socket) => {
-        const upstream = connect(Number(new URL(server.url).port), "127.0.0.1");
-        for (const socket of [client, upstream]) sockets.push(socket.on("error", () => {}));
-        client.write("HTTP/1.1 200 OK\r\n\r\n");
-        client.pipe(upstream).pipe(client);
+    for (const kind of ["http", "socks5"] as const) {
+      it(`go through the kubeconfig's ${kind} proxy, and leave no connection behind`, async () => {
+        const proxy = new LoopbackProxy(kind);
+        await proxy.start();
+        try {
+          const cluster = await server.open({ cluster: { "proxy-url": proxy.url() } });
+          assert.deepEqual(await cluster.listRecords(), []);
+          assert.equal(proxy.tunnels.length, 1);
+          proxy.faults = ["ignore"];
+          const both = Promise.allSettled([cluster.listRecords(), cluster.listRecords()]);
+          await until("a second request for a tunnel", () => proxy.tunnels.length === 2);
+          await cluster.close();
+          await both;
+          await until("the connections to close", () => proxy.open.size === 0);
+        } finally {
+          proxy.stop();
+        }
       });
-      await once(proxy.listen(0, "127.0.0.1"), "listening");
-      try {
-        const cluster = await server.open({
-          cluster: { "proxy-url": `http://127.0.0.1:${(proxy.address() as AddressInfo).port}` },
-        });
-        assert.deepEqual(await cluster.listRecords(), []);
-        assert.equal(sockets.length, 2);
-      } finally {
-        proxy.close();
-        sockets.forEach((socket) => socket.destroy());
-      }
+    }
+
+    it("verify the kubeconfig's tls-server-name", async () => {
+      const cluster = await server.open({ cluster: { "tls-server-name": "api.test" } });
+      await assert.rejects(cluster.listRecords(), {
+        name: "UserError",
+        message: /cannot set up TLS.*api\.test/,
+      });
     });
 
     it("find each API server behind one address", async () => {
@@ -270,6 +277,22 @@ describe("the Kubernetes driver", () => {
         [["ci"], ["a", "b"]],
       );
       assert.ok((await cluster.credentialExpiry())! > Date.now());
+    });
+
+    it("take a renewed client certificate to a new connection", async () => {
+      const userNamed = (name: string) => {
+        const { cert, key } = issue(authority, name, [name]);
+        return { "client-certificate-data": base64(cert), "client-key-data": base64(key) };
+      };
+      const names: unknown[] = [];
+      server.intercept = ({ raw }, response) => {
+        names.push((raw.socket as TLSSocket).getPeerCertificate().subject.CN);
+        return names.at(-1) === "old" && reply(response, 401);
+      };
+      const cluster = await server.open({ user: userNamed("old") });
+      server.writeKubeconfig(userNamed("renewed"));
+      await cluster.listRecords();
+      assert.deepEqual(names, ["old", "renewed"]);
     });
 
     const jwt = ["{}", '{"exp":4000000000}', ""]
