@@ -1,5 +1,6 @@
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { LONGEST_TIMER } from "../engine/ports/clock";
+import { HAS_SESSIONS, ProcessTree } from "./process-tree";
 
 export interface CommandResult {
   /** Absent if it exited with 0. Completes "the command ...". */
@@ -9,59 +10,86 @@ export interface CommandResult {
   readonly stderr: string;
 }
 
+interface Ending {
+  readonly failure?: string;
+  readonly stillRuns?: boolean;
+}
+
+const CANCELLED = "was cancelled";
 const KEPT_OUTPUT = 256 * 1024;
 const LAST_OUTPUT_WAIT_MS = 500;
+/** Between SIGTERM and SIGKILL. */
+const GRACE_MS = 2000;
 
-/** Runs a program without a shell. At the deadline it is killed, with all that it started. */
-export function runCommand(
+/** The first of its exit, the deadline and the signal. */
+function endingOf(child: ChildProcess, timeoutMs: number, signal?: AbortSignal): Promise<Ending> {
+  return new Promise((resolve) => {
+    const end = (failure: string | undefined, stillRuns = false): void => {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", cancel);
+      resolve({ failure, stillRuns });
+    };
+    const cancel = (): void => end(CANCELLED, true);
+    const timer = setTimeout(
+      () => end(`did not finish within ${Math.ceil(timeoutMs / 1000)}s`, true),
+      Math.min(timeoutMs, LONGEST_TIMER),
+    );
+    signal?.addEventListener("abort", cancel);
+    child.on("error", (error) => end(`could not be started: ${error.message}`));
+    child.on("exit", (code, by) =>
+      end(code === 0 ? undefined : by ? `was ended by ${by}` : `exited with ${code}`),
+    );
+  });
+}
+
+function atMost(ms: number, event: Promise<unknown>): Promise<void> {
+  return new Promise((resolve) => {
+    // One more turn, in which output that is already in the pipes is read.
+    const timer = setTimeout(() => setImmediate(resolve), ms);
+    void event.then(() => {
+      clearTimeout(timer);
+      resolve();
+    });
+  });
+}
+
+/** Runs a program without a shell. At the deadline or the signal it is ended, with all that it started. */
+export async function runCommand(
   [program = "", ...args]: readonly string[],
   env: Readonly<Record<string, string>>,
   timeoutMs: number,
+  signal?: AbortSignal,
 ): Promise<CommandResult> {
-  return new Promise((resolve) => {
-    const ownGroup = process.platform !== "win32";
-    const child = spawn(program, args, {
-      env: { ...process.env, ...env },
-      stdio: ["ignore", "pipe", "pipe"],
-      detached: ownGroup,
-    });
-    const output = { stdout: "", stderr: "" };
-    for (const name of ["stdout", "stderr"] as const) {
-      child[name].setEncoding("utf8").on("data", (text: string) => {
-        output[name] = (output[name] + text).slice(-KEPT_OUTPUT);
-      });
-    }
+  const output = { stdout: "", stderr: "" };
+  if (signal?.aborted) return { ...output, failure: CANCELLED, started: false };
 
-    const kill = (): void => {
-      try {
-        if (child.pid) process.kill(ownGroup ? -child.pid : child.pid, "SIGKILL");
-      } catch {
-        // It has ended by itself.
-      }
-    };
-    const finish = (failure: string | undefined): void => {
-      clearTimeout(timer);
-      process.off("exit", kill);
-      child.stdout.destroy();
-      child.stderr.destroy();
-      resolve({ ...output, failure, started: child.pid !== undefined });
-    };
-    let timer = setTimeout(
-      () => {
-        kill();
-        finish(`did not finish within ${Math.ceil(timeoutMs / 1000)}s`);
-      },
-      Math.min(timeoutMs, LONGEST_TIMER),
-    );
-    process.on("exit", kill);
-
-    child.on("error", (error) => finish(`could not be started: ${error.message}`));
-    child.on("exit", (code, signal) => {
-      const failure = code === 0 ? undefined : signal ? `was ended by ${signal}` : `exited with ${code}`;
-      // Something that it left in the background may hold its pipes open for good.
-      clearTimeout(timer);
-      timer = setTimeout(() => setImmediate(finish, failure), LAST_OUTPUT_WAIT_MS);
-      child.on("close", () => finish(failure));
-    });
+  const child = spawn(program, args, {
+    env: { ...process.env, ...env },
+    stdio: ["ignore", "pipe", "pipe"],
+    detached: HAS_SESSIONS,
   });
+  const ending = endingOf(child, timeoutMs, signal);
+  if (child.pid === undefined) return { ...output, failure: (await ending).failure, started: false };
+
+  const tree = new ProcessTree(child.pid);
+  const closed = new Promise((resolve) => child.on("close", resolve));
+  for (const name of ["stdout", "stderr"] as const) {
+    child[name].setEncoding("utf8").on("data", (text: string) => {
+      output[name] = (output[name] + text).slice(-KEPT_OUTPUT);
+    });
+  }
+
+  const { failure, stillRuns } = await ending;
+  if (stillRuns) {
+    tree.terminate();
+    await atMost(GRACE_MS, closed);
+    await tree.kill();
+  } else {
+    tree.release();
+  }
+  // Something that it left in the background may hold its pipes open for good.
+  await atMost(LAST_OUTPUT_WAIT_MS, closed);
+  child.stdout.destroy();
+  child.stderr.destroy();
+  return { ...output, failure, started: true };
 }

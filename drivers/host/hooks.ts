@@ -5,7 +5,12 @@ import { runCommand } from "../command";
 import { excerpt } from "../excerpt";
 import { postJson } from "./post";
 
-export async function runHook(hook: Hook, call: HookCall, timeoutMs: number): Promise<void> {
+export async function runHook(
+  hook: Hook,
+  call: HookCall,
+  timeoutMs: number,
+  signal?: AbortSignal,
+): Promise<void> {
   if ("command" in hook) {
     const env = {
       NODEROLL_HOOK: call.hook,
@@ -14,8 +19,9 @@ export async function runHook(hook: Hook, call: HookCall, timeoutMs: number): Pr
       NODEROLL_INSTANCE: call.instance,
       NODEROLL_REVISION: call.revision,
     };
-    const { failure, stdout, stderr } = await runCommand(hook.command, env, timeoutMs);
-    const output = excerpt(`${stdout}\n${stderr}`);
+    const { failure, stdout, stderr } = await runCommand(hook.command, env, timeoutMs, signal);
+    // The end of each, so that a flood on one does not hide the other.
+    const output = `${excerpt(stdout)} ${excerpt(stderr)}`.trim();
     if (failure) throw new UserError(`${hook.command[0]} ${failure}${output && `: ${output}`}`);
     return;
   }
@@ -24,6 +30,6 @@ export async function runHook(hook: Hook, call: HookCall, timeoutMs: number): Pr
   if (hook.tokenEnv && !token) {
     throw new UserError(`${hook.tokenEnv} is not set; rollout.hooks.${call.hook}.tokenEnv names it`);
   }
-  const failure = await postJson(hook.url, call, { timeoutMs, token });
+  const failure = await postJson(hook.url, call, { timeoutMs, token, signal });
   if (failure) throw new UserError(`${URL.parse(hook.url)?.host ?? "its url"} ${failure}`);
 }

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo, Socket } from "node:net";
@@ -85,6 +86,95 @@ describe("the host", () => {
         await assert.rejects(host().runHook({ command, timeoutMs }, call, ms), /did not finish within/);
       }
       await until("the child to end", () => (received[0]!.request.socket as Socket).destroyed, 30_000);
+    });
+
+    /** A child that holds a request open for as long as it lives. */
+    const holder = (setup = "") =>
+      `"${process.execPath}" -e '${setup}; fetch(process.env.TEST_WEBHOOK, { method: "POST", body: "{}" })'`;
+    const DEAF = `process.on("SIGTERM", () => {})`;
+    const allEnded = () =>
+      until("the requests to end", () => received.every(({ request }) => request.socket.destroyed), 20_000);
+
+    /** Aborts once so many requests are in, and gives the message that the hook fails with. */
+    async function aborted(hook: object, requests = 1) {
+      const controller = new AbortController();
+      const ended = host()
+        .runHook({ ...hook, timeoutMs }, call, timeoutMs, controller.signal)
+        .then(
+          () => "it passed",
+          (error: Error) => error.message,
+        );
+      await until("the requests", () => received.length === requests, 20_000);
+      controller.abort();
+      const message = await ended;
+      await allEnded();
+      return message;
+    }
+
+    it("lets a cancelled command clean up, shows its last words, and fails even if it exits with 0", async () => {
+      respond = () => {};
+      const script = `trap 'echo cleaned up >&2; exit 0' TERM; echo started; ${holder()} & wait`;
+      assert.equal(await aborted({ command: ["sh", "-c", script] }), "sh was cancelled: started cleaned up");
+    });
+
+    it("kills a command that ignores SIGTERM, and its children", async () => {
+      respond = () => {};
+      const script = `trap '' TERM; echo waiting; ${holder(DEAF)} & wait`;
+      assert.equal(await aborted({ command: ["sh", "-c", script] }), "sh was cancelled: waiting");
+    });
+
+    it("kills children that outlast the command, in another process group too", async function () {
+      if (process.platform !== "linux") this.skip();
+      respond = () => {};
+      const script = `${holder(DEAF)} >/dev/null 2>&1 & timeout 60 ${holder(DEAF)} & wait`;
+      assert.match(await aborted({ command: ["sh", "-c", script] }, 2), /^sh was cancelled/);
+    });
+
+    it("starts nothing once it is cancelled", async () => {
+      for (const hook of [{ command: ["sh", "-c", holder()] }, { url }]) {
+        await assert.rejects(
+          host().runHook({ ...hook, timeoutMs }, call, timeoutMs, AbortSignal.abort()),
+          /was cancelled$/,
+        );
+      }
+      assert.equal(received.length, 0);
+    });
+
+    it("keeps the end of both streams, within a bound in bytes", async () => {
+      const flood = (last: string) => `yes €€€€ | head -n 50000; echo ${last}`;
+      const { message } = await shell(`${flood("out")}; (${flood("err!")}) >&2; exit 1`).then(
+        () => assert.fail(),
+        (error: Error) => error,
+      );
+      assert.match(message, /^sh exited with 1: \.\.\.[€ ]+out \.\.\.[€ ]+err!$/);
+      assert.ok(Buffer.byteLength(message) < 850, message);
+    });
+
+    for (const ending of ["exit", "SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"] as const) {
+      it(`ends a command and its children when its own process ends by ${ending}`, async () => {
+        respond = () => {};
+        const hook = { command: ["sh", "-c", `${holder(DEAF)} & wait`] };
+        const script = `process.stdin.on("data", () => process.exit());
+          require("./drivers/host").createHost().runHook(${JSON.stringify(hook)}, {}, ${timeoutMs});`;
+        const parent = spawn(process.execPath, ["-r", "tsx/cjs", "-e", script]);
+        const exited = once(parent, "exit");
+        await until("the hook's child", () => received.length === 1, 20_000);
+        if (ending === "exit") parent.stdin.write("\n");
+        else parent.kill(ending);
+        assert.deepEqual(await exited, ending === "exit" ? [0, null] : [null, ending]);
+        await allEnded();
+      });
+    }
+
+    it("cancels a call", async () => {
+      respond = () => {};
+      assert.equal(await aborted({ url }), `${new URL(url).host} was cancelled`);
+    });
+
+    it("shows as much of an answer as came, and no part of a secret", async () => {
+      respond = (response) =>
+        response.writeHead(503).write("no route to /services/secret", () => response.destroy());
+      await assert.rejects(host().runHook({ url, timeoutMs }, call, timeoutMs), /answered 503 no route to$/);
     });
 
     it("posts the call with the token that a variable holds", async () => {
