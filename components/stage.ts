@@ -10,6 +10,7 @@ import type { RolloutArgs } from "./config/rollout";
 import { currentProgram, currentStack } from "./program";
 import { refusingSecrets } from "./secrets";
 import type { GroupInputs, SpecInputs } from "./spec-inputs";
+import { upgradesInPlace } from "../engine/strategies";
 
 /** Names where credentials are, and never holds one. */
 export interface ClusterArgs {
@@ -168,7 +169,7 @@ export class Stage {
       name,
       cluster: this.cluster,
       tuple,
-      controlPlane: role === "control-plane" && settings.strategy !== "in-place",
+      controlPlane: role === "control-plane" && !upgradesInPlace(settings),
       heldInConfig: settings.hold,
       standstill: this.gate.decision.standstill,
       outcome: this.rollout?.summary.outcome,

@@ -63,7 +63,7 @@ export async function openEnvironment(
 ): Promise<Environment> {
   const cluster = await openCluster(clusterRef);
   try {
-    return await environmentOn(cluster, spec, options);
+    return { ...(await environmentOn(cluster, spec, options)), clusterId: clusterIdOf(clusterRef) };
   } catch (error) {
     await cluster.close();
     throw error;

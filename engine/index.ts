@@ -1,5 +1,29 @@
-export { listPools, readJournal, readLiveRun, readStatus, sendRequest } from "./controls";
-export { LeaseHeldError, leaseName } from "./executor/lease";
-export { readHistory } from "./domain/records/history";
-export { announceRemovals, announceRetirement, claimGroup, forgetPool, retireGroup } from "./retirement";
-export { runRollout, diffPool } from "./run";
+// The engine's entry points. Preflight sits above the controller, so it is handed in here.
+import * as retirement from "./controller/retirement";
+import * as run from "./controller/run";
+import type { Summary } from "./domain/progress";
+import type { PoolSpec } from "./domain/spec";
+import type { Environment } from "./ports/environment";
+import { preflight } from "./preflight";
+
+export { listPools, readLiveRun, readStatus, sendRequest } from "./controller/controls";
+export { LeaseHeldError } from "./controller/lease";
+export { announceRemovals, announceRetirement, claimGroup, forgetPool } from "./controller/retirement";
+export { diffPool } from "./controller/run";
+export { leaseName } from "./domain/records/lease";
+export { readHistory, readJournal } from "./ports/records";
+
+export function runRollout(
+  spec: PoolSpec,
+  env: Environment,
+  options: Partial<run.RunOptions> = {},
+): Promise<Summary> {
+  return run.runRollout(spec, env, {
+    ...options,
+    preflight: options.preflight ?? ((diff) => preflight(diff, env)),
+  });
+}
+
+export function retireGroup(spec: PoolSpec, env: Environment, group: retirement.GuardedGroup): Promise<void> {
+  return retirement.retireGroup(spec, env, group, (diff) => preflight(diff, env));
+}

@@ -1,6 +1,6 @@
 // What the program of this run declares. Pulumi checks every declared resource before it deletes any, in one process.
 import { mayBeSamePool, ownerOf, type PoolId, type StackId } from "../engine/domain/pool-id";
-import type { Claim } from "../engine/domain/records/claims";
+import type { GroupClaim } from "../engine/domain/records/claims";
 
 export class Declared {
   private readonly pools: PoolId[] = [];
@@ -22,7 +22,7 @@ export class Declared {
   }
 
   /** Whether the group is this stack's, and is not declared. A destroy runs no program, so state names the stack too. */
-  drops({ groupId, pool, owner }: Claim, stored: StackId | undefined): boolean {
+  drops({ groupId, pool, owner }: GroupClaim, stored: StackId | undefined): boolean {
     const isOurs = [this.stack, stored].some((stack) => stack && ownerOf(stack, pool) === owner);
     return isOurs && !this.groups.has(groupId);
   }

@@ -4,6 +4,7 @@ import { rolloutKeys } from "../components/config/rollout";
 import type { AddonsArgs, InClusterArgs } from "../components/kubernetes";
 import type { ClusterRef } from "../engine/domain/spec";
 import type { StackConfig } from "./config";
+import { DEFAULT_WITHOUT_GROUPS } from "../engine/strategies";
 
 /** Most stacks have neither key, and never load @pulumi/kubernetes or need its plugin. */
 export function addKubernetesParts(
@@ -27,7 +28,7 @@ export function addKubernetesParts(
   if (written.inCluster) {
     const rollouts = pools.map(({ args }) => ({
       ...args.rollout,
-      ...(args.nodeSelector && { strategy: "in-place" as const }),
+      ...(args.nodeSelector && { strategy: DEFAULT_WITHOUT_GROUPS }),
     }));
     new InCluster("in-cluster", { ...(written.inCluster as Partial<InClusterArgs>), cluster, rollouts });
   }

@@ -1,8 +1,8 @@
 import { formatDuration } from "../../engine/report/plan-text";
-import type { History, Wait } from "../../engine/domain/progress";
+import type { History, WaitReport } from "../../engine/domain/progress";
 import { type Html, markup, percent } from "./html";
 
-const WAIT_NAMES: Readonly<Record<Wait["on"], string>> = {
+const WAIT_NAMES: Readonly<Record<WaitReport["on"], string>> = {
   boot: "new nodes booting",
   budget: "room in a budget",
   pod: "pods stopping",
@@ -29,7 +29,7 @@ export function waitsSection({ waitedMs, budgetWaitedMs, durationMs }: History):
   const waits = longestFirst(waitedMs).filter(([, ms]) => percent(ms, durationMs) >= 1);
   const budgets = longestFirst(budgetWaitedMs).slice(0, MOST_BUDGETS);
   const rows = waits.map(([on, ms]) => [
-    row(WAIT_NAMES[on as Wait["on"]] ?? on, ms),
+    row(WAIT_NAMES[on as WaitReport["on"]] ?? on, ms),
     on === "budget" && budgets.map(([name, budgetMs]) => row(name, budgetMs, "part")),
   ]);
   const rest = durationMs - waits.reduce((sum, [, ms]) => sum + ms, 0);

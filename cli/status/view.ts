@@ -1,7 +1,7 @@
 import { matches } from "../../engine/domain/matching";
 import type { Labels, Node } from "../../engine/domain/objects";
 import { DRAINING, POOL_LABEL, REVISION_LABEL, TERMINATING } from "../../engine/domain/marks";
-import type { Progress, Step, Wait } from "../../engine/domain/progress";
+import type { Progress, Step, WaitReport } from "../../engine/domain/progress";
 import { isFailure } from "../../engine/domain/records/journal";
 import type { VersionTuple } from "../../engine/domain/spec";
 import type { RunStatus } from "../follow";
@@ -36,7 +36,7 @@ export interface PoolStatus {
     readonly total?: number;
     readonly secondsLeft?: number;
   };
-  readonly waits: readonly Wait[];
+  readonly waits: readonly WaitReport[];
   readonly nodes: readonly NodeStatus[];
 }
 

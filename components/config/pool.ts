@@ -18,6 +18,7 @@ import {
 import { labels, selector, taints } from "./nodes";
 import type { Problem } from "./problems";
 import { type RolloutChoices, rolloutProblems, rolloutSchema } from "./rollout";
+import { DEFAULT_WITHOUT_GROUPS, upgradesInPlace } from "../../engine/strategies";
 
 export const poolName = text({
   pattern: /^[a-z0-9](?:[a-z0-9-]{0,38}[a-z0-9])?$/,
@@ -101,17 +102,17 @@ export function isGiven(written: unknown, key: string): boolean {
 
 /** Machines in no group can only be upgraded where they stand. */
 export function rolloutOf({ rollout, nodeSelector }: Partial<PoolChoices>): RolloutChoices {
-  return { ...(nodeSelector && { strategy: "in-place" }), ...rollout };
+  return { ...(nodeSelector && { strategy: DEFAULT_WITHOUT_GROUPS }), ...rollout };
 }
 
 function selectedProblems(written: unknown, valid: Partial<PoolChoices>): Problem[] {
-  const { strategy = "in-place" } = valid.rollout ?? {};
+  const { strategy = DEFAULT_WITHOUT_GROUPS } = valid.rollout ?? {};
   const misplaced = ["size", "minSize", "maxSize", "labels", "taints", "zones", "machines"];
   const problems: Problem[] = misplaced
     .filter((key) => isGiven(written, key))
     .map((key) => ({ path: [key], message: "does not go with nodeSelector, whose nodes already exist" }));
   const message = `is ${strategy}, but nodes chosen by nodeSelector can only be upgraded in-place`;
-  return strategy === "in-place" ? problems : [...problems, { path: ["rollout", "strategy"], message }];
+  return upgradesInPlace({ strategy }) ? problems : [...problems, { path: ["rollout", "strategy"], message }];
 }
 
 function sizeProblems(written: unknown, { minSize, maxSize }: Partial<PoolChoices>): Problem[] {

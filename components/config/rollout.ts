@@ -1,9 +1,17 @@
 import type { z } from "zod";
-import { DEFAULT_SETTINGS, HOUR, MINUTE, type RolloutSettings, SECOND } from "../../engine/domain/settings";
+import {
+  DEFAULT_CONCURRENT_HOOKS,
+  DEFAULT_SETTINGS,
+  HOUR,
+  MINUTE,
+  type RolloutSettings,
+  SECOND,
+} from "../../engine/domain/settings";
 import { amount, count, duration, flag, isMapping, listOf, MOST_NODES, oneOf, section, text } from "./forms";
 import { hook, maintenanceWindow, notifications, url } from "./gates";
 import { only } from "./nodes";
 import type { Problem } from "./problems";
+import { canSurge, STRATEGY_NAMES, upgradesInPlace } from "../../engine/strategies";
 
 const deadline = duration({ atLeast: "1s" });
 
@@ -17,7 +25,7 @@ function setting<Out, In>(
 
 export const rolloutKeys = {
   strategy: setting(
-    oneOf(["surge", "blue-green", "in-place"]),
+    oneOf(STRATEGY_NAMES),
     "Replace nodes in a sliding window, bring up a whole new side first, or upgrade each machine where it stands.",
   ),
   maxSurge: setting(amount, "Instances above the pool's size. A percent is rounded up."),
@@ -75,6 +83,7 @@ export const rolloutKeys = {
     amount,
     "Start no drain while more of the cluster's nodes than this are not Ready.",
   ),
+  maxConcurrentHooks: setting(count(1, MOST_NODES), "Hooks that one pool runs at once."),
   maxClusterDrains: setting(
     count(1, MOST_NODES),
     "Nodes being drained at once, over all pools that roll side by side.",
@@ -135,6 +144,7 @@ function isDuration(key: string): key is (typeof DURATIONS)[number] {
 
 /** A setting's default, as a user would write it. */
 export function writtenDefault(key: keyof typeof rolloutKeys): unknown {
+  if (key === "maxConcurrentHooks") return DEFAULT_CONCURRENT_HOOKS;
   const value = isDuration(key) ? DEFAULT_SETTINGS[`${key}Ms`] : DEFAULT_SETTINGS[key];
   if (typeof value === "object") return undefined;
   if (!isDuration(key) || typeof value !== "number") return value;
@@ -158,14 +168,17 @@ export function mergeRollout<Settings extends RolloutArgs | RolloutChoices>(
   return merged as Settings;
 }
 
-function cannotSurge({ strategy = "surge", maxSurge }: RolloutChoices): boolean {
-  return strategy === "in-place" || (strategy === "surge" && maxSurge === 0);
+function cannotSurge({ strategy, maxSurge }: RolloutChoices): boolean {
+  return !canSurge({
+    strategy: strategy ?? DEFAULT_SETTINGS.strategy,
+    maxSurge: maxSurge ?? DEFAULT_SETTINGS.maxSurge,
+  });
 }
 
 export function rolloutProblems(choices: RolloutChoices): Problem[] {
   if (!cannotSurge(choices) || choices.maxUnavailable !== 0) return [];
   const message =
-    choices.strategy === "in-place"
+    choices.strategy && upgradesInPlace({ strategy: choices.strategy })
       ? "is 0, but an in-place upgrade takes a node out of service; set it to 1 or more"
       : "is 0 and so is maxSurge, so no node could ever be replaced; raise either";
   return [{ path: ["rollout", "maxUnavailable"], message }];

@@ -1,11 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { z } from "zod";
 import { NAMESPACE, NAMESPACE_LABELS } from "../../engine/domain/marks";
-import {
-  READ_PERMISSIONS,
-  rolloutPermissions,
-  TO_UPGRADE_KUBE_PROXY,
-} from "../../engine/preflight/permissions";
+import { READ_PERMISSIONS, rolloutPermissions } from "../../engine/preflight/permissions";
 import { listOf } from "../config/forms";
 import { inClusterKeys, type inClusterSchema } from "../config/in-cluster";
 import { resolveRollout, type RolloutArgs, rolloutSchema } from "../config/rollout";
@@ -14,6 +10,7 @@ import type { ClusterArgs } from "../stage";
 import { repairCronJob } from "./repair-job";
 import { grant } from "./roles";
 import { checkArgs, k8s, optionsFor } from "./sdk";
+import { TO_UPGRADE_KUBE_PROXY } from "../../engine/rollout/kube-proxy";
 
 export interface InClusterArgs extends Omit<z.input<typeof inClusterSchema>, "serviceAccountAnnotations"> {
   readonly cluster: pulumi.Input<ClusterArgs>;

@@ -8,6 +8,7 @@ import { pathOf } from "./names";
 import { lastPart } from "./paths";
 import type { GcpRef } from "./ref";
 import type { Templates } from "./templates";
+import { canSurge } from "../../engine/strategies";
 
 const MOST_PER_ZONE = 1000;
 
@@ -144,7 +145,7 @@ async function reservationFindings(
   if (!reservation) return [];
   const name = lastPart(reservation);
   const project = /^projects\/([^/]+)/.exec(reservation)?.[1] ?? ref.project;
-  const surges = settings.maxSurge !== 0 && settings.strategy !== "in-place";
+  const surges = canSurge(settings);
   const found: Finding[] = [];
   for (const zone of zones) {
     const path = `projects/${project}/zones/${zone}/reservations/${name}`;

@@ -6,7 +6,16 @@ import type {
   VersionInfo,
 } from "@kubernetes/client-node";
 import { qualifiedName } from "../../engine/domain/objects";
-import type { Autoscaler, DaemonSet, Node, Pod, StoredRecord, Workload } from "../../engine/domain/objects";
+import type {
+  Autoscaler,
+  Claim,
+  DaemonSet,
+  Node,
+  Pod,
+  StoredRecord,
+  Volume,
+  Workload,
+} from "../../engine/domain/objects";
 import type { ClusterState } from "../../engine/domain/cluster-state";
 import { ConflictError } from "../../engine/domain/errors";
 import { NAMESPACE } from "../../engine/domain/marks";
@@ -87,6 +96,24 @@ export class KubernetesCluster implements port.Cluster {
 
   credentialExpiry(): Promise<number | undefined> {
     return this.transport.credentialExpiry();
+  }
+
+  // By a list, since the documented role may not `get` nodes.
+  async readNode(name: string): Promise<Node | undefined> {
+    const query = { fieldSelector: `metadata.name=${name}` };
+    return (await list(this.transport, { ...SOURCES.nodes, query })).rows[0];
+  }
+
+  async listNodes(): Promise<Node[]> {
+    return (await list(this.transport, SOURCES.nodes)).rows;
+  }
+
+  async listVolumes(): Promise<Volume[]> {
+    return (await list(this.transport, SOURCES.volumes)).rows;
+  }
+
+  async listClaims(): Promise<Claim[]> {
+    return (await list(this.transport, SOURCES.claims)).rows;
   }
 
   async listPodsOn(node: string): Promise<Pod[]> {

@@ -5,7 +5,7 @@ import type { ClusterState } from "../../engine/domain/cluster-state";
 import { UserError } from "../../engine/domain/errors";
 import type { Finding } from "../../engine/domain/findings";
 import { CONTROL_PLANE_LABEL, POOL_LABEL, ZONE_LABEL } from "../../engine/domain/marks";
-import { kubeProxyMismatch, tupleMismatch } from "../../engine/planner/proof";
+import { kubeProxyMismatch, tupleMismatch } from "../../engine/machines/versions";
 import type { Cloud, Group, Instance } from "../../engine/ports/cloud";
 import type { Cluster } from "../../engine/ports/cluster";
 import { ifAny, listed, referencesTo } from "../../engine/preflight/phrases";

@@ -2,19 +2,9 @@
 import { qualifiedName } from "../domain/objects";
 import type { Node, Pod } from "../domain/objects";
 import type { ClusterState } from "../domain/cluster-state";
-import type { ControlPlaneReport, EtcdMember } from "../ports/control-plane";
+import type { ControlPlaneFacts, ControlPlaneReport, EtcdMember } from "../domain/control-plane";
 import type { VersionTuple } from "../domain/spec";
 import { parseVersion, tagOfImage } from "../domain/versions";
-
-/** What a run knows of the control plane. */
-export interface ControlPlaneFacts {
-  readonly report: ControlPlaneReport;
-  /** By id: since when each etcd member has had a problem without a break. */
-  readonly failingSince: ReadonlyMap<string, number>;
-  readonly hasSnapshot: boolean;
-  /** See `Cloud.hasStandbyControlPlane`. */
-  readonly hasStandby: boolean;
-}
 
 export interface Trouble {
   /** Absent where it is no one node's. */
@@ -78,7 +68,7 @@ export function troublesOf(report: ControlPlaneReport, state: ClusterState): Tro
 }
 
 /** What a new node still lacks, as the rest of a sentence that begins with its name. */
-export function controlPlaneGap(
+export function whyNoMember(
   node: Node,
   tuple: VersionTuple | undefined,
   report: ControlPlaneReport,
@@ -132,4 +122,15 @@ export function quorumObjection(
   }
   if (hasStandby || servers.some((server) => server.node !== node && !server.problem)) return undefined;
   return `no API server but the one on ${node} answers`;
+}
+
+/** A balancer may hide an API server from `/version`. Where they are static pods, their images tell. */
+export function staticServerVersions(state: ClusterState): string[] {
+  const versions: string[] = [];
+  for (const { mirror, ready, namespace, labels, image } of state.pods.values()) {
+    if (mirror && ready && namespace === "kube-system" && labels.component === "kube-apiserver") {
+      versions.push(tagOfImage(image) ?? "");
+    }
+  }
+  return versions;
 }

@@ -2,20 +2,19 @@ import { qualifiedName } from "../domain/objects";
 import type { DaemonSet } from "../domain/objects";
 import type { ClusterState } from "../domain/cluster-state";
 import { UserError } from "../domain/errors";
-import type { HeldLease } from "../executor/lease";
-import { patiently } from "../executor/retry";
+import type { HeldLease } from "./lease";
+import { withRetries } from "../ports/retry";
 import { KUBE_PROXY_FAILED, KUBE_PROXY_FROM } from "../domain/marks";
-import { formatDuration } from "../report/plan-text";
-import { runsOn } from "../planner/proof";
+import { formatDuration } from "../domain/words";
+import { runsOn } from "../checks/daemon-sets";
 import { sleep } from "../ports/clock";
 import type { KeyChanges } from "../ports/cluster";
 import type { Environment } from "../ports/environment";
-import { TO_UPGRADE_KUBE_PROXY } from "../preflight/permissions";
-import { staticServerVersions } from "../preflight/skew";
+import { staticServerVersions } from "../checks/control-plane";
 import { SECOND } from "../domain/settings";
 import type { PoolSpec } from "../domain/spec";
 import { minorsAhead, parseVersion, tagOfImage } from "../domain/versions";
-import { KUBE_PROXY, kubeProxyStep } from "../rollout/kube-proxy";
+import { KUBE_PROXY, kubeProxyStep, TO_UPGRADE_KUBE_PROXY } from "../rollout/kube-proxy";
 
 const LOOK_EVERY = SECOND / 4;
 /** kube-proxy seldom has a readiness probe, so one that exits at its start is Ready for a moment. */
@@ -92,7 +91,7 @@ export async function upgradeKubeProxy(spec: PoolSpec, env: Environment, lease: 
     await cluster.setDaemonSetImage?.(daemonSet, image, annotations);
   };
 
-  await patiently(clock, async () => {
+  await withRetries(clock, async () => {
     // From the server, since a pool that rolls beside this one may have completed a moment ago.
     const step = kubeProxyStep(spec, cluster.state, await cluster.listRecords());
     if (step?.kind !== "upgrade") return;
@@ -108,7 +107,7 @@ export async function upgradeKubeProxy(spec: PoolSpec, env: Environment, lease: 
   const { image } = daemonSet;
   host.log(`${spec.name}: waiting for kube-proxy ${tagOfImage(image)} on every node`);
   const problem = await awaitPods(daemonSet, spec, env, lease);
-  const stillOurs = await patiently(clock, async () => {
+  const stillOurs = await withRetries(clock, async () => {
     const live = cluster.state.daemonSets.get(KUBE_PROXY);
     if (!live) return false;
     const undo = problem !== undefined && live.image === image;

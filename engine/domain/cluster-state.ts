@@ -2,6 +2,7 @@ import { DRAINING, OUTDATED_TAINT, POOL_LABEL, SCALED_UP } from "./marks";
 import { matches } from "./matching";
 import { qualifiedName, workloadKey } from "./objects";
 import type * as k8s from "./objects";
+import { Memo } from "./memo";
 import { Table } from "./table";
 
 /** What is known of a cluster. The Kubernetes driver fills it from watches, the model from its own rules. */
@@ -19,17 +20,24 @@ export class ClusterState {
 
   readonly podsByNode = this.pods.index((pod) => pod.node);
   readonly podsByWorkload = this.pods.index((pod) => pod.workload);
+  /** Pods that their controller counts as replicas, and that are not Ready. */
+  readonly unreadyPodsByWorkload = this.pods.index(({ workload, ready, deletionAt, phase }) =>
+    ready || deletionAt !== undefined || phase === "Succeeded" || phase === "Failed" ? undefined : workload,
+  );
   readonly attachmentsByNode = this.attachments.index((attachment) => attachment.node);
   readonly autoscalersByWorkload = this.autoscalers.index((autoscaler) => autoscaler.workload);
 
   // Our own marks, by the pool that they name.
   readonly nodesByPool = this.nodes.index((node) => node.labels[POOL_LABEL]);
-  readonly nodesBySteerer = this.nodes.index(
+  readonly nodesByTainter = this.nodes.index(
     ({ taints }) => taints.find(({ key }) => key === OUTDATED_TAINT)?.value,
   );
   readonly workloadsByRaiser = this.workloads.index(({ annotations }) => annotations[SCALED_UP]);
   readonly autoscalersByRaiser = this.autoscalers.index(({ annotations }) => annotations[SCALED_UP]);
   private readonly nodesByDraining = this.nodes.index((node) => String(DRAINING in node.annotations));
+  private readonly nodesByReadiness = this.nodes.index(({ health }) =>
+    health === "ready" ? undefined : "down",
+  );
 
   // A budget is filed under one label that it requires, so a pod is compared with few budgets.
   private readonly budgetsByLabel = this.budgets.index(({ namespace, selector }) => {
@@ -39,13 +47,32 @@ export class ClusterState {
   });
   private budgetKeys = new WeakMap<k8s.Labels, { namespace: string; keys: string[] }>();
 
+  /** Results that were worked out from this state. */
+  readonly memo = new Memo();
+  /** Rises when a budget selects other pods, or a DaemonSet other nodes; not when only their status changes. */
+  selectorGeneration = 0;
+
   constructor() {
+    this.daemonSets.subscribe((before, after) => {
+      if (JSON.stringify(before?.placement) !== JSON.stringify(after?.placement)) this.selectorGeneration++;
+    });
     this.budgets.subscribe((before, after) => {
       const sameSelector =
         before?.selector === after?.selector ||
         JSON.stringify(before?.selector) === JSON.stringify(after?.selector);
-      if (!sameSelector) this.budgetKeys = new WeakMap();
+      if (sameSelector) return;
+      this.budgetKeys = new WeakMap();
+      this.selectorGeneration++;
     });
+  }
+
+  /** Rises when a volume or a claim changes. */
+  get storageGeneration(): number {
+    return this.volumes.generation + this.claims.generation;
+  }
+
+  get unreadyNodes(): readonly k8s.Node[] {
+    return this.nodesByReadiness.get("down");
   }
 
   /** Of every pool. */

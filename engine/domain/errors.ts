@@ -16,3 +16,6 @@ export class ConflictError extends TransientError {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** This run may not go on, not even to tidy up. */
+export class StoppedError extends UserError {}

@@ -9,6 +9,10 @@ export const POOL_LABEL = "noderoll/pool";
 export const REVISION_LABEL = "noderoll/revision";
 /** PreferNoSchedule on outdated nodes; its value is the pool whose rollout set it. */
 export const OUTDATED_TAINT = "noderoll/outdated";
+/** PreferNoSchedule on the nodes of a revision that is held for a failure; its value is the pool. */
+export const FAILED_TAINT = "noderoll/failed";
+/** On a new node, where there is an afterJoin hook: `pending`, then `passed` until the rollout ends. */
+export const AFTER_JOIN = "noderoll/after-join";
 /** On a node being drained: a `DrainMark`, as JSON. */
 export const DRAINING = "noderoll/draining";
 /** On a node past the point of no return: the machine that will be terminated. */

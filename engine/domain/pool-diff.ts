@@ -1,6 +1,6 @@
 import type { Node } from "./objects";
 import type { ClusterState } from "./cluster-state";
-import type { Group, Instance } from "../ports/cloud";
+import type { Group, Instance } from "./cloud";
 import type { Reason } from "./progress";
 import type { Journal } from "./records/journal";
 import type { PoolSpec, Target } from "./spec";

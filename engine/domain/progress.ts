@@ -2,28 +2,47 @@
 import type { VersionTuple } from "./spec";
 
 /** Why a node leaves. */
-export type Reason = "outdated" | "drifted" | "unhealthy" | "never-joined" | "requested" | "surplus";
+export const REASONS = ["outdated", "drifted", "unhealthy", "never-joined", "requested", "surplus"] as const;
+export type Reason = (typeof REASONS)[number];
 
-export type Step =
-  /** A new node: its machine is starting; its Node is not proven yet; it counts. */
-  | "launching"
-  | "proving"
-  | "current"
-  /** An old node, in order. `standby` is drained and kept through a soak. */
-  | "queued"
-  | "draining"
-  | "detaching"
-  | "standby"
-  | "upgrading"
-  | "terminating"
-  | "gone"
-  /** Outdated, and left alone. */
-  | "skipped";
+export const STEPS = [
+  // A new node: its machine is starting; its Node is not verified yet; it counts.
+  "launching",
+  "proving",
+  "current",
+  // An old node, in order. `standby` is drained and kept.
+  "queued",
+  "draining",
+  "detaching",
+  "standby",
+  "upgrading",
+  "terminating",
+  "gone",
+  // Outdated, and left alone.
+  "skipped",
+] as const;
+export type Step = (typeof STEPS)[number];
 
-export interface Wait {
+/** Those that tell a reader most come first. */
+export const WAIT_KINDS = [
+  "gate",
+  "hook",
+  "volume",
+  "budget",
+  "workload",
+  "cloud",
+  "balancer",
+  "boot",
+  "pod",
+] as const;
+
+export const PHASES = ["rolling", "paused", "finishing", "stopping", "rolling-back"] as const;
+
+/** A wait as people read it. */
+export interface WaitReport {
   /** The node, or instance, that waits. Absent: the whole pool does. */
   readonly node?: string;
-  readonly on: "boot" | "budget" | "pod" | "volume" | "workload" | "balancer" | "hook" | "cloud" | "gate";
+  readonly on: (typeof WAIT_KINDS)[number];
   /** Completes "waiting for ...", naming the object. */
   readonly what: string;
   /** The `qualifiedName` of the budget, or the key of the workload whose implied budget it is. */
@@ -34,14 +53,14 @@ export interface Wait {
 export interface Progress {
   readonly pool: string;
   readonly revision: string;
-  readonly phase: "rolling" | "paused" | "finishing" | "stopping" | "rolling-back";
+  readonly phase: (typeof PHASES)[number];
   readonly startedAt: number;
   readonly done: number;
   readonly total: number;
   readonly leftMs?: number;
   /** Only nodes on their way in or out. */
   readonly nodes: readonly { readonly name: string; readonly step: Step; readonly since: number }[];
-  readonly waits: readonly Wait[];
+  readonly waits: readonly WaitReport[];
 }
 
 /**
@@ -90,8 +109,8 @@ export interface History {
   readonly nodes: readonly NodeHistory[];
   readonly workloads: readonly WorkloadHistory[];
   /** Wall time, shared out among what was being waited for. */
-  readonly waitedMs: Readonly<Partial<Record<Wait["on"], number>>>;
-  /** The same, by `Wait.budget`. */
+  readonly waitedMs: Readonly<Partial<Record<WaitReport["on"], number>>>;
+  /** The same, by `WaitReport.budget`. */
   readonly budgetWaitedMs: Readonly<Record<string, number>>;
   /** Rows dropped so that the record fits its ConfigMap. */
   readonly omitted?: { readonly nodes: number; readonly workloads: number };

@@ -22,7 +22,8 @@ export interface Notifications {
 
 /** How a pool rolls, with every default filled in. The config reference explains each setting. */
 export interface RolloutSettings {
-  readonly strategy: "surge" | "blue-green" | "in-place";
+  /** One of those in `strategies/registry.ts`. */
+  readonly strategy: string;
   readonly maxSurge: Amount;
   readonly maxUnavailable: Amount;
   readonly joinTimeoutMs: number;
@@ -55,6 +56,8 @@ export interface RolloutSettings {
   readonly maxClusterDrains?: number;
   readonly windows: readonly MaintenanceWindow[];
   readonly hooks: { readonly afterJoin?: Hook; readonly beforeDrain?: Hook; readonly beforeTerminate?: Hook };
+  /** Absent: `DEFAULT_CONCURRENT_HOOKS`. */
+  readonly maxConcurrentHooks?: number;
   readonly repair: boolean;
   readonly repairAfterMs: number;
   readonly repairMaxUnhealthy: Amount;
@@ -71,6 +74,8 @@ export interface RolloutSettings {
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
+
+export const DEFAULT_CONCURRENT_HOOKS = 10;
 
 export const DEFAULT_SETTINGS: RolloutSettings = {
   strategy: "surge",
@@ -108,4 +113,13 @@ export function countOf(amount: Amount, total: number, rounding: "up" | "down"):
   if (typeof amount === "number") return amount;
   const exact = (Number.parseFloat(amount) * total) / 100;
   return rounding === "up" ? Math.ceil(exact) : Math.floor(exact);
+}
+
+/** A total shared out evenly over groups; the first ones take the remainder. */
+export function shareOf(total: number, index: number, groups: number): number {
+  return Math.floor(total / groups) + (index < total % groups ? 1 : 0);
+}
+
+export function recoveryTimeoutOf({ recoveryTimeoutMs, drainTimeoutMs }: RolloutSettings): number {
+  return recoveryTimeoutMs ?? drainTimeoutMs;
 }

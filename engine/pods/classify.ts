@@ -1,5 +1,5 @@
 import parseDuration from "parse-duration";
-import type { Pod } from "../domain/objects";
+import type { Node, Pod } from "../domain/objects";
 import type { ClusterState } from "../domain/cluster-state";
 import {
   CLUSTER_API_DRAIN_LABEL,
@@ -10,6 +10,7 @@ import {
   UPGRADE_LABEL,
 } from "../domain/marks";
 import type { RolloutSettings } from "../domain/settings";
+import type { Loss } from "../domain/waits";
 
 /** What a drain does with a pod. Budgets come afterwards, and only for `evict` and `job`. */
 export type Treatment =
@@ -21,11 +22,13 @@ export type Treatment =
   /** Its owner asked, with this mark, that it be left to end by itself. */
   | { readonly kind: "protected"; readonly mark: string; readonly until?: number }
   /** Evicting it would lose something, and the setting says to block. */
-  | {
-      readonly kind: "block";
-      readonly setting: "unmanagedPods" | "emptyDir" | "localVolumes";
-      readonly loss: string;
-    };
+  | ({ readonly kind: "block" } & Omit<Loss, "pod">);
+
+export interface DrainRules {
+  readonly settings: RolloutSettings;
+  /** The node comes back after the drain, with its disks. */
+  readonly inPlace: boolean;
+}
 
 const STAY: Treatment = { kind: "stay" };
 const EVICT: Treatment = { kind: "evict" };
@@ -65,8 +68,8 @@ export function staysOnNode(pod: Pod, state: ClusterState): boolean {
   return NODE_BOUND_OWNER.test(pod.workload ?? "") || (hasFinished(pod) && pod.deletionAt === undefined);
 }
 
-function loss(pod: Pod, state: ClusterState, settings: RolloutSettings): Treatment | undefined {
-  if (settings.localVolumes === "block" && settings.strategy !== "in-place" && pod.claims.length > 0) {
+function loss(pod: Pod, state: ClusterState, { settings, inPlace }: DrainRules): Treatment | undefined {
+  if (settings.localVolumes === "block" && !inPlace && pod.claims.length > 0) {
     const volume = state.volumesOf(pod).find(({ local }) => local);
     if (volume) {
       return { kind: "block", setting: "localVolumes", loss: `keeps volume ${volume.name} on its node` };
@@ -96,10 +99,10 @@ function protection(pod: Pod, now: number): Treatment | undefined {
   return until > now ? { kind: "protected", mark, until } : undefined;
 }
 
-export function classify(pod: Pod, state: ClusterState, settings: RolloutSettings, now: number): Treatment {
+export function classify(pod: Pod, state: ClusterState, rules: DrainRules, now: number): Treatment {
   if (staysOnNode(pod, state)) return STAY;
   if (pod.deletionAt !== undefined) return EVICT;
-  const special = loss(pod, state, settings) ?? protection(pod, now);
+  const special = loss(pod, state, rules) ?? protection(pod, now);
   if (special) return special;
   const worthWaiting = isJobPod(pod) && pod.phase === "Running" && pod.annotations[SAFE_TO_EVICT] !== "true";
   return worthWaiting ? JOB : EVICT;
@@ -115,4 +118,13 @@ export function isFollowed(pod: Pod, state: ClusterState): boolean {
   return (
     !!pod.workload && !isJobPod(pod) && !pod.workload.startsWith("DaemonSet/") && !staysOnNode(pod, state)
   );
+}
+
+/** The hash by which a Deployment, StatefulSet or DaemonSet tells the versions of its pod template apart. */
+export function templateOf({ labels }: Pod): string | undefined {
+  return labels["pod-template-hash"] ?? labels["controller-revision-hash"];
+}
+
+export function upgradePodOn(node: Node, state: ClusterState): Pod | undefined {
+  return state.podsByNode.get(node.name).find((pod) => isUpgradePod(pod) && pod.deletionAt === undefined);
 }

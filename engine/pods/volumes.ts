@@ -1,6 +1,7 @@
 import { matchesNode } from "../domain/matching";
 import type { Claim, Node, Volume } from "../domain/objects";
 import type { ClusterState } from "../domain/cluster-state";
+import type { Loss } from "../domain/waits";
 import { hasFinished, staysOnNode } from "./classify";
 
 /** Volumes still attached to or mounted on the node, but for those of pods that stay on it. */
@@ -27,50 +28,54 @@ export interface LocalData {
 /** A volume that only these labels tie down is on storage that the replacement will reach too. */
 const WIDER_THAN_HOST = /(zone|region|\/os|\/arch)$/;
 
-interface Shelves {
-  readonly generation: string;
-  /** Under `key=value`, for each node label that a volume's affinity asks for. */
-  readonly byLabel: Map<string, LocalData[]>;
-  readonly byNode: WeakMap<Node, readonly LocalData[]>;
-}
-
-const shelves = new WeakMap<ClusterState, Shelves>();
-
-function shelvesOf(state: ClusterState): Shelves {
-  const generation = `${state.volumes.generation} ${state.claims.generation}`;
-  const known = shelves.get(state);
-  if (known?.generation === generation) return known;
-  const claims = new Map([...state.claims.values()].map((claim) => [claim.volume, claim]));
-  const byLabel = new Map<string, LocalData[]>();
-  for (const volume of state.volumes.values()) {
-    const data = { volume, claim: claims.get(volume.name) };
-    if (!volume.local || !(data.claim ? !data.claim.ephemeral : volume.retained)) continue;
-    for (const { key, operator, values = [] } of volume.nodeTerms?.flat() ?? []) {
-      if (operator !== "In" || WIDER_THAN_HOST.test(key)) continue;
-      for (const label of values.map((value) => `${key}=${value}`))
-        byLabel.set(label, [...(byLabel.get(label) ?? []), data]);
+/** Under `key=value`, for each node label that a volume's affinity asks for. */
+function localDataByLabel(state: ClusterState): ReadonlyMap<string, readonly LocalData[]> {
+  return state.memo.get("local data by label", state, [state.storageGeneration], () => {
+    const byLabel = new Map<string, LocalData[]>();
+    const local = [...state.volumes.values()].filter((volume) => volume.local);
+    if (local.length === 0) return byLabel;
+    const claims = new Map([...state.claims.values()].map((claim) => [claim.volume, claim]));
+    for (const volume of local) {
+      const data = { volume, claim: claims.get(volume.name) };
+      if (!(data.claim ? !data.claim.ephemeral : volume.retained)) continue;
+      for (const { key, operator, values = [] } of volume.nodeTerms?.flat() ?? []) {
+        if (operator !== "In" || WIDER_THAN_HOST.test(key)) continue;
+        for (const label of values.map((value) => `${key}=${value}`))
+          byLabel.set(label, [...(byLabel.get(label) ?? []), data]);
+      }
     }
-  }
-  const made = { generation, byLabel, byNode: new WeakMap() };
-  shelves.set(state, made);
-  return made;
+    return byLabel;
+  });
 }
 
 /** What would go with the node's machine, whether or not a pod uses it now. */
 export function localDataOn(node: Node, state: ClusterState): readonly LocalData[] {
-  const { byLabel, byNode } = shelvesOf(state);
-  const known = byLabel.size === 0 ? [] : byNode.get(node);
-  if (known) return known;
-  const labels = Object.entries({ ...node.labels, "metadata.name": node.name });
-  const candidates = new Set(labels.flatMap(([key, value]) => byLabel.get(`${key}=${value}`) ?? []));
-  const found = [...candidates].filter(({ volume }) => matchesNode(volume.nodeTerms, node));
-  byNode.set(node, found);
-  return found;
+  const byLabel = localDataByLabel(state);
+  if (byLabel.size === 0) return [];
+  return state.memo.get("local data", node, [byLabel], () => {
+    const labels = Object.entries({ ...node.labels, "metadata.name": node.name });
+    const candidates = new Set(labels.flatMap(([key, value]) => byLabel.get(`${key}=${value}`) ?? []));
+    return [...candidates].filter(({ volume }) => matchesNode(volume.nodeTerms, node));
+  });
 }
 
-/** Goes by the volumes too, since Kubernetes soon takes the pods off a node that is down. */
-export function holdsLocalVolume(node: Node, state: ClusterState): boolean {
-  if (state.podsByNode.get(node.name).some((pod) => state.volumesOf(pod).some(({ local }) => local)))
-    return true;
-  return localDataOn(node, state).length > 0;
+/** Local data whose Node is gone. A running machine that has no Node may be the one that holds it. */
+export function orphanedLocalData(state: ClusterState): LocalData | undefined {
+  const byLabel = localDataByLabel(state);
+  if (byLabel.size === 0) return undefined;
+  return state.memo.get("orphaned local data", state, [byLabel, state.nodes.generation], () => {
+    const housed = new Set([...state.nodes.values()].flatMap((node) => localDataOn(node, state)));
+    return [...byLabel.values()].flat().find((data) => !housed.has(data));
+  });
+}
+
+/** The data that terminating the node would lose. Volumes count too, since pods soon leave a node that is down. */
+export function localDataLoss(node: Node, state: ClusterState): Loss | undefined {
+  for (const pod of state.podsByNode.get(node.name)) {
+    const volume =
+      pod.claims.length > 0 && !staysOnNode(pod, state) && state.volumesOf(pod).find(({ local }) => local);
+    if (volume) return { pod, loss: `keeps volume ${volume.name} on its node`, setting: "localVolumes" };
+  }
+  const [data] = localDataOn(node, state);
+  return data && { loss: `holds the data of volume ${data.volume.name}`, setting: "localVolumes" };
 }

@@ -1,57 +1,15 @@
-import type { Resources } from "../domain/objects";
+import type { Bounds, Group, Vacancies } from "../domain/cloud";
 import type { Finding } from "../domain/findings";
 import type { PoolSpec } from "../domain/spec";
 
-export interface Instance {
-  readonly id: string;
-  /** Tells apart machines that were given the same id one after the other, as on GCE. */
-  readonly incarnation?: string;
-  readonly zone: string;
-  /** States that the driver does not know are `starting`. `parked` is outside the group's size: standby. */
-  readonly state: "starting" | "running" | "terminating" | "parked";
-  /** The cloud's own words, where they explain a wait: a lifecycle hook, say. */
-  readonly detail?: string;
-  /** Of the template that it was launched from; see `Template.revision`. Absent: unknown, so outdated. */
-  readonly revision?: string;
-  readonly template?: string;
-  /** Only in groups that are attached to a load balancer. */
-  readonly balancer?: "joining" | "serving" | "draining" | "out";
-  readonly launchedAt?: number;
-}
-
-export interface Template {
-  /** What `pointAt` takes. It always names fixed content: a version number, never an alias. */
-  readonly id: string;
-  /** The stamp on one of ours. For any other, a hash of the content that defines the machine. */
-  readonly revision: string;
-  /** Extended resources that its machines must advertise before they count, such as GPUs. */
-  readonly expects?: Resources;
-}
-
-/** By zone: how many machines that leave have no replacement there yet. */
-export type Vacancies = Readonly<Record<string, number>>;
-
-export interface Bounds {
-  readonly min: number;
-  readonly max: number;
-}
-
-export interface Group {
-  readonly id: string;
-  readonly desired: number;
-  /** Absent in clouds whose groups have none. */
-  readonly bounds?: Bounds;
-  /** What it launches now. */
-  readonly template: Template;
-  /** Terminated ones are left out. */
-  readonly instances: readonly Instance[];
-  /** The latest failed launch in the cloud's own words, while the group is short of instances. */
-  readonly launchError?: { readonly at: number; readonly message: string };
-}
+export type { Bounds, Group, Instance, Template, Vacancies } from "../domain/cloud";
 
 /**
  * The engine's view of a cloud. Calls throw `TransientError` when a retry may help and `UserError` when
  * it cannot. A write is never repeated blindly: after a failure, the engine reads again and decides anew.
+ *
+ * A zone may have an old and a new group at once. The engine counts them as one, launches only from the one
+ * that has the wanted revision, and shrinks the other machine by machine.
  */
 export interface Cloud {
   /** How often to describe the groups during a rollout. */
@@ -98,7 +56,7 @@ export interface Cloud {
   terminate(groupId: string, instanceId: string, options: { shrink: boolean }): Promise<void>;
   /** Starts taking the instance out of the group's load balancers, or puts it back. */
   setServing(groupId: string, instanceId: string, serving: boolean): Promise<void>;
-  /** Changes what the group launches next, and removes nothing. */
+  /** Changes what the group launches next, and removes nothing. Never called on a `fixedTemplate` group. */
   pointAt(groupId: string, templateId: string): Promise<void>;
   /** Deletes this owner's templates, except those listed and any that a group or instance uses. */
   pruneTemplates(owner: string, keep: readonly string[]): Promise<void>;

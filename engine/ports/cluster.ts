@@ -1,27 +1,20 @@
+import type { KeyChanges, NodeChange, UpgradeOrder } from "../domain/actions";
 import type {
   Autoscaler,
+  Claim,
   DaemonSet,
   Labels,
   Node,
   Pod,
   Selector,
   StoredRecord,
-  Taint,
+  Volume,
   Workload,
 } from "../domain/objects";
 import type { ClusterState } from "../domain/cluster-state";
 import type { ControlPlaneAccess } from "./control-plane";
 
-/** `null` removes a key. */
-export type KeyChanges = Readonly<Record<string, string | null>>;
-
-export interface NodeChange {
-  readonly labels?: KeyChanges;
-  readonly annotations?: KeyChanges;
-  /** The whole new list. */
-  readonly taints?: readonly Taint[];
-  readonly unschedulable?: boolean;
-}
+export type { KeyChanges, NodeChange, UpgradeOrder } from "../domain/actions";
 
 export type EvictionAnswer =
   | { readonly kind: "accepted" }
@@ -67,16 +60,6 @@ export interface FailClosedWebhook {
   readonly backends: Selector;
 }
 
-export interface UpgradeOrder {
-  readonly revision: string;
-  readonly kubelet: string;
-  readonly kubeProxy: string;
-  readonly mirror?: string;
-  readonly image?: string;
-  /** How long the new kubelet has to come up before the node restores the old one. */
-  readonly timeoutMs: number;
-}
-
 export type JoinTokenStatus =
   | { readonly kind: "known"; readonly expiresAt?: number }
   /** Never issued here, or removed since it expired. */
@@ -90,19 +73,13 @@ export interface KubeadmRecords {
   joinToken(token: string): Promise<JoinTokenStatus>;
 }
 
-/**
- * The engine's view of Kubernetes. Each write is one attempt with a deadline of its own, and throws
- * `TransientError`, `ConflictError`, or a `UserError` when a retry cannot help. A write that succeeds
- * shows in `state` by the time it returns (evictions aside), and `state` never goes back behind it.
- */
-export interface Cluster {
+export interface ClusterReader {
   /** Empty until `sync` has resolved. */
   readonly state: ClusterState;
   /** Fills `state` and keeps it current until `close`. Repeating it costs nothing. */
   sync(): Promise<void>;
   /** Why `state` may be behind the cluster right now. Nothing is disrupted while there is an answer. */
   staleness(): string | undefined;
-  close(): Promise<void>;
 
   /** The `gitVersion` of every API server that could be told apart. */
   serverVersions(): Promise<string[]>;
@@ -113,11 +90,21 @@ export interface Cluster {
   credentialExpiry(): Promise<number | undefined>;
   /** Absent where there is no real API server. */
   readonly kubeadm?: KubeadmRecords;
-  /** Absent in a model: its control-plane nodes are taken to be healthy. */
-  readonly controlPlane?: ControlPlaneAccess;
-  /** Asks the server itself, never a cache. */
-  listPodsOn(node: string): Promise<Pod[]>;
 
+  // These ask the server itself, never a cache.
+  readNode(name: string): Promise<Node | undefined>;
+  listNodes(): Promise<Node[]>;
+  listPodsOn(node: string): Promise<Pod[]>;
+  listVolumes(): Promise<Volume[]>;
+  listClaims(): Promise<Claim[]>;
+}
+
+/**
+ * Each write is one attempt with a deadline of its own, and throws `TransientError`, `ConflictError`, or a
+ * `UserError` when a retry cannot help. A write that succeeds shows in the reader's `state` by the time it
+ * returns (evictions aside), and `state` never goes back behind it.
+ */
+export interface ClusterWriter {
   /** A compare-and-swap on the node's resourceVersion. A node that is gone is a conflict. */
   patchNode(node: Node, change: NodeChange): Promise<void>;
   /** By UID. One that is already gone is fine. */
@@ -139,8 +126,10 @@ export interface Cluster {
   startUpgrade(node: Node, order: UpgradeOrder): Promise<void>;
   /** Best effort, in the background; `close` waits briefly for those still queued. */
   recordEvent(event: ClusterEvent): void;
+}
 
-  // Records and Leases are read from the server, and need no `sync`.
+/** noderoll's own records and Leases. They are read from the server, and need no `sync`. Errors are as for writes. */
+export interface ClusterStore {
   readRecord(name: string): Promise<StoredRecord | undefined>;
   listRecords(): Promise<StoredRecord[]>;
   /** Merges the keys into the record, creating it (and our namespace) if need be. Other keys stay. */
@@ -152,4 +141,11 @@ export interface Cluster {
   deleteLease(name: string): Promise<void>;
   /** Calls back with the Lease as it is now, and on every change; returns a function that stops it. */
   watchLease(name: string, listener: (lease: Lease | undefined) => void): () => void;
+}
+
+/** One connection to a cluster. */
+export interface Cluster extends ClusterReader, ClusterWriter, ClusterStore {
+  /** Absent in a simulation: its control-plane nodes are taken to be healthy. */
+  readonly controlPlane?: ControlPlaneAccess;
+  close(): Promise<void>;
 }

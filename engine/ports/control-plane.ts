@@ -1,30 +1,6 @@
-export interface ApiServer {
-  readonly node: string;
-  /** Why it does not answer `/readyz` at its own address. */
-  readonly problem?: string;
-}
+import type { ControlPlaneReport, EtcdMember } from "../domain/control-plane";
 
-export interface EtcdMember {
-  readonly id: string;
-  /** Its node's name. Empty for one that was announced and has never started. */
-  readonly name: string;
-  readonly url?: string;
-  /** It has no vote yet. */
-  readonly learner: boolean;
-  readonly leader: boolean;
-  /** Why it cannot serve a linearizable read; for a learner, why it does not answer at all. */
-  readonly problem?: string;
-}
-
-export interface ControlPlaneReport {
-  readonly servers: readonly ApiServer[];
-  /** Absent where etcd does not run on the nodes. */
-  readonly etcd?: {
-    readonly members: readonly EtcdMember[];
-    /** Why the members are not known. */
-    readonly problem?: string;
-  };
-}
+export type { ApiServer, ControlPlaneReport, EtcdMember } from "../domain/control-plane";
 
 /** Each API server and etcd member by itself, past the load balancer. Errors are as for `Cluster`. */
 export interface ControlPlaneAccess {

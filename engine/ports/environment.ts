@@ -1,16 +1,11 @@
+import type { HookCall } from "../domain/actions";
 import type { Notice } from "../domain/progress";
 import type { Hook } from "../domain/settings";
 import type { Clock } from "./clock";
 import type { Cloud } from "./cloud";
 import type { Cluster } from "./cluster";
 
-export interface HookCall {
-  readonly hook: "afterJoin" | "beforeDrain" | "beforeTerminate";
-  readonly pool: string;
-  readonly node: string;
-  readonly instance: string;
-  readonly revision: string;
-}
+export type { HookCall } from "../domain/actions";
 
 /** The process that the engine runs in. */
 export interface Host {
@@ -23,7 +18,7 @@ export interface Host {
   /** Why the run must stop at once, such as the death of the Pulumi engine that started it. */
   stopReason(): string | undefined;
   /** One attempt, ended after `timeoutMs`. Throws with the hook's own output unless it passes. */
-  runHook(hook: Hook, call: HookCall, timeoutMs: number): Promise<void>;
+  runHook(hook: Hook, call: HookCall, timeoutMs: number, signal?: AbortSignal): Promise<void>;
   /** Never throws: a notification that fails is logged, and the rollout goes on. */
   notify(notice: Notice): Promise<void>;
 }
@@ -33,4 +28,6 @@ export interface Environment {
   readonly cloud: Cloud;
   readonly clock: Clock;
   readonly host: Host;
+  /** Equal for all connections of this process to one cluster. Absent: they share `cluster`. */
+  readonly clusterId?: string;
 }

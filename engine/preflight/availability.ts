@@ -2,7 +2,7 @@
 import { matches } from "../domain/matching";
 import type { Pod } from "../domain/objects";
 import { isJobPod } from "../pods/classify";
-import { canAddReplica } from "../pods/lone-replica";
+import { canAddReplica } from "../pods/single-replica";
 import type { Finding } from "../domain/findings";
 import { firstFew } from "../domain/words";
 import type { FailClosedWebhook } from "../ports/cluster";

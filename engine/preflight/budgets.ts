@@ -1,6 +1,6 @@
 import { qualifiedName } from "../domain/objects";
 import type { Budget, Pod } from "../domain/objects";
-import { canAddReplica } from "../pods/lone-replica";
+import { canAddReplica } from "../pods/single-replica";
 import type { Finding } from "../domain/findings";
 import { counted, firstFew } from "../domain/words";
 import { expectedPods, isLive, isUncountable, mustStay, termsOf } from "./budget-terms";

@@ -3,6 +3,7 @@ import type { Finding } from "../domain/findings";
 import { REVISION_LABEL } from "../domain/marks";
 import type { Departure, Machine, PoolDiff } from "../domain/pool-diff";
 import { sameVersion } from "../domain/versions";
+import { upgradesInPlace } from "../strategies";
 
 /** A departure whose machine has joined. */
 export type Leaver = Departure & { readonly node: Node };
@@ -28,7 +29,7 @@ export function isOnTarget({ node, instance }: Machine, { target }: PoolDiff): b
 
 /** Whether the node comes back after its drain, disks and all. */
 export function staysInPlace({ reason }: Departure, { spec }: PoolDiff): boolean {
-  return spec.settings.strategy === "in-place" && (reason === "outdated" || reason === "drifted");
+  return upgradesInPlace(spec.settings) && (reason === "outdated" || reason === "drifted");
 }
 
 export function contextOf(diff: PoolDiff): Context {

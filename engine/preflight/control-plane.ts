@@ -10,6 +10,7 @@ import type { Context } from "./context";
 import { SECOND } from "../domain/settings";
 import { reportedTroubles, staticPodOf, troublesOf } from "../checks/control-plane";
 import type { Trouble } from "../checks/control-plane";
+import { strategyNamed, upgradesInPlace } from "../strategies";
 
 /** One lost probe is no reason to fail a run. */
 const INSPECTIONS = 3;
@@ -20,9 +21,9 @@ function nodesRunning(component: string, { state }: Context): Node[] {
 
 function settingFindings(context: Context): Finding[] {
   const { strategy } = context.spec.settings;
-  if (context.upgraded.length === 0 || strategy === "in-place") return [];
-  if (strategy === "blue-green") {
-    const message = "a control plane changes one node at a time, so it cannot go blue-green";
+  if (context.upgraded.length === 0 || upgradesInPlace({ strategy })) return [];
+  if (strategyNamed(strategy).sideBySide) {
+    const message = `a control plane changes one node at a time, so it cannot go ${strategy}`;
     return [
       poolFinding(
         context,

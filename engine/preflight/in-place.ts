@@ -4,6 +4,7 @@ import { minorsAhead, parseVersion, sameRuntime } from "../domain/versions";
 import { ifAny, listed, referencesTo } from "./phrases";
 import { nodesOf } from "./context";
 import type { Context } from "./context";
+import { upgradesInPlace } from "../strategies";
 
 const IMMUTABLE_SYSTEM = /Bottlerocket|Container-Optimized|Flatcar|CoreOS|Talos|NixOS/i;
 /** These distributions have no kubelet service of its own to swap. */
@@ -24,7 +25,7 @@ function machineChange({ target, previous }: Context, nodes: readonly Node[]): s
 
 export function inPlaceFindings(context: Context): Finding[] {
   const nodes = nodesOf(context.upgraded);
-  if (context.spec.settings.strategy !== "in-place" || nodes.length === 0) return [];
+  if (!upgradesInPlace(context.spec.settings) || nodes.length === 0) return [];
   const refuse = (code: string, concerned: readonly Node[], message: string, fix: string): Finding => ({
     code,
     severity: "blocker",

@@ -19,10 +19,11 @@ import type { Context } from "./context";
 import { selfEvictionFindings } from "./self-eviction";
 import { skippedFindings, unknownNameFindings, unusedSettingFindings } from "./settings";
 import { sizeFindings } from "./size";
-import { skewFindings, staticServerVersions } from "./skew";
+import { skewFindings } from "./skew";
 import { spreadFindings } from "./spread";
 import { strandedFindings } from "./stranded";
 import { wrongClusterFindings } from "./wrong-cluster";
+import { staticServerVersions } from "../checks/control-plane";
 
 export interface PreflightOptions {
   /** A preview: whoever runs the rollout may have other credentials, and run somewhere else. */

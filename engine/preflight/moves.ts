@@ -4,6 +4,7 @@ import type { Treatment } from "../pods/classify";
 import type { Finding } from "../domain/findings";
 import { HOSTNAME_LABEL } from "../domain/marks";
 import type { Leaver, Context } from "./context";
+import { staysInPlace } from "./context";
 
 /** A pod that the rollout has to get off its node. */
 export interface Move {
@@ -12,11 +13,17 @@ export interface Move {
   readonly treatment: Treatment;
 }
 
-export function movesOf({ leavers, state, spec, now }: Context): Move[] {
+export function movesOf(context: Context): Move[] {
+  const { leavers, state, spec, now } = context;
   const moves: Move[] = [];
   for (const from of leavers) {
     for (const pod of state.podsByNode.get(from.node.name)) {
-      const treatment = classify(pod, state, spec.settings, now);
+      const treatment = classify(
+        pod,
+        state,
+        { settings: spec.settings, inPlace: staysInPlace(from, context) },
+        now,
+      );
       if (treatment.kind !== "stay" && pod.deletionAt === undefined) moves.push({ pod, from, treatment });
     }
   }

@@ -5,6 +5,8 @@ import type { Permission } from "../ports/cluster";
 import type { RolloutSettings } from "../domain/settings";
 import { ifAny } from "./phrases";
 import type { Context } from "./context";
+import { TO_UPGRADE_KUBE_PROXY } from "../rollout/kube-proxy";
+import { upgradesInPlace } from "../strategies";
 
 function allow(verbs: string[], group: string, resources: string[], namespace?: string): Permission[] {
   return resources.flatMap((resource) => verbs.map((verb) => ({ verb, group, resource, namespace })));
@@ -42,21 +44,12 @@ const TO_FORGET_A_POOL = [
 
 const TO_DRAIN = [...allow(["patch", "delete"], "", ["nodes"]), ...allow(["create"], "", ["pods/eviction"])];
 
-/** A rollout can do without it, and then only warns. */
-export const TO_UPGRADE_KUBE_PROXY: Permission = {
-  verb: "patch",
-  group: "apps",
-  resource: "daemonsets",
-  namespace: "kube-system",
-  name: "kube-proxy",
-};
-
 /** The settings that need more than every rollout does. */
 type Powers = Pick<RolloutSettings, "strategy" | "singleReplica" | "unhealthyPods">;
 
 function toCarryOut({ strategy, singleReplica, unhealthyPods }: Powers): Permission[] {
   return [
-    ...(strategy === "in-place" ? allow(["create", "delete"], "", ["pods"], NAMESPACE) : []),
+    ...(upgradesInPlace({ strategy }) ? allow(["create", "delete"], "", ["pods"], NAMESPACE) : []),
     ...(unhealthyPods === "delete" ? allow(["delete"], "", ["pods"]) : []),
     ...(singleReplica === "scale-up" ? allow(["patch"], "apps", ["deployments"]) : []),
     ...(singleReplica === "scale-up" ? allow(["patch"], "autoscaling", ["horizontalpodautoscalers"]) : []),

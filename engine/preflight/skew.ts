@@ -8,6 +8,8 @@ import type { Version } from "../domain/versions";
 import { ifAny, listed, referencesTo } from "./phrases";
 import { nodesOf, poolFinding } from "./context";
 import type { Context } from "./context";
+import { staticServerVersions } from "../checks/control-plane";
+import { upgradesInPlace } from "../strategies";
 
 /** The least release of each containerd line that its makers advise, from a Kubernetes minor on. */
 const CONTAINERD_ADVICE = [
@@ -24,17 +26,6 @@ const allowedLag = ({ minor }: Version): number => (minor < 25 ? 2 : 3);
 interface Servers {
   readonly oldest: Version;
   readonly newest: Version;
-}
-
-/** A balancer may hide an API server from `/version`. Where they are static pods, their images tell. */
-export function staticServerVersions(state: ClusterState): string[] {
-  const versions: string[] = [];
-  for (const { mirror, ready, namespace, labels, image } of state.pods.values()) {
-    if (mirror && ready && namespace === "kube-system" && labels.component === "kube-apiserver") {
-      versions.push(tagOfImage(image) ?? "");
-    }
-  }
-  return versions;
 }
 
 function againstServers(
@@ -93,7 +84,7 @@ function workerSkew(context: Context, { kubelet, kubeProxy }: VersionTuple, serv
 
 /** An upgrade in place changes the kubelet alone, and leaves the API server beside it as it is. */
 function bringsServers({ role, settings }: Context["spec"]): boolean {
-  return role === "control-plane" && settings.strategy !== "in-place";
+  return role === "control-plane" && !upgradesInPlace(settings);
 }
 
 /** These machines bring their own API server, so they may lead the others by one minor. */
@@ -149,7 +140,7 @@ function downgrade(context: Context, { kubelet }: VersionTuple): Finding[] {
 
 function containerdAdvice(context: Context, tuple: VersionTuple, kubelet: Version): Finding[] {
   // With no runtime named, only a machine that stays is known to keep the one that it has.
-  const kept = context.spec.settings.strategy === "in-place" ? context.upgraded[0]?.node.runtime : undefined;
+  const kept = upgradesInPlace(context.spec.settings) ? context.upgraded[0]?.node.runtime : undefined;
   const runtime = parseRuntime(tuple.runtime ?? kept ?? "");
   const version = runtime.name === "containerd" ? parseVersion(runtime.version) : undefined;
   if (!version) return [];

@@ -5,10 +5,21 @@ import type { ClusterState } from "../domain/cluster-state";
 import type { Finding } from "../domain/findings";
 import { KUBE_PROXY_FAILED, KUBE_PROXY_FROM } from "../domain/marks";
 import { journalIn, poolOf } from "../domain/records/pool-record";
+import { DamagedRecordError, orDamage } from "../domain/records/stored";
 import type { PoolSpec } from "../domain/spec";
 import { compareVersions, minorsAhead, parseVersion, tagOfImage } from "../domain/versions";
+import type { Permission } from "../ports/cluster";
 
 export const KUBE_PROXY = "DaemonSet/kube-system/kube-proxy";
+
+/** A rollout can do without it, and then only warns. */
+export const TO_UPGRADE_KUBE_PROXY: Permission = {
+  verb: "patch",
+  group: "apps",
+  resource: "daemonsets",
+  namespace: "kube-system",
+  name: "kube-proxy",
+};
 
 /** Labels by which another tool says that it writes the DaemonSet, and would undo our change. */
 const MANAGER_LABELS = [
@@ -40,7 +51,11 @@ function whyNotOurs({ labels, image, own }: DaemonSet): string | undefined {
 
 /** The oldest kube-proxy that any pool asks for, once all of them are complete. */
 function agreedVersion(spec: PoolSpec, records: Iterable<StoredRecord>): string | undefined {
-  const journals = [...records].flatMap((record) => (poolOf(record) && journalIn(record)) || []);
+  const journals = orDamage(() =>
+    [...records].flatMap((record) => (poolOf(record) && journalIn(record)) || []),
+  );
+  // A pool whose record is damaged may be behind.
+  if (journals instanceof DamagedRecordError) return undefined;
   const completed = new Map(journals.map((it) => [it.spec.name, it.completed]));
   const awaited = [
     { name: spec.name, revision: spec.revision ?? completed.get(spec.name) },

@@ -1,4 +1,4 @@
-import type { Autoscaler, Labels, Node, Pod, StoredRecord, Workload } from "../domain/objects";
+import type { Autoscaler, Claim, Labels, Node, Pod, StoredRecord, Volume, Workload } from "../domain/objects";
 import type { ClusterState } from "../domain/cluster-state";
 import { Table } from "../domain/table";
 import { ConflictError } from "../domain/errors";
@@ -55,6 +55,22 @@ export class ModelCluster implements port.Cluster {
 
   async credentialExpiry(): Promise<number | undefined> {
     return undefined;
+  }
+
+  async readNode(name: string): Promise<Node | undefined> {
+    return this.state.nodes.get(name);
+  }
+
+  async listNodes(): Promise<Node[]> {
+    return [...this.state.nodes.values()];
+  }
+
+  async listVolumes(): Promise<Volume[]> {
+    return [...this.state.volumes.values()];
+  }
+
+  async listClaims(): Promise<Claim[]> {
+    return [...this.state.claims.values()];
   }
 
   async listPodsOn(node: string): Promise<Pod[]> {

@@ -1,30 +1,26 @@
 import assert from "node:assert/strict";
+import { Dispatcher } from "../../engine/actuate/dispatcher";
 import { ConflictError, TransientError } from "../../engine/domain/errors";
-import { Dispatcher } from "../../engine/executor/dispatcher";
 
-/** What the user is told after each of four attempts to mark a node. */
-async function waitsAfter(error: Error) {
+/** What the planner is told after each of four attempts to patch a node. */
+async function messagesAfter(error: Error) {
   let now = 0;
-  const env = { clock: { now: () => now }, cluster: { patchNode: () => Promise.reject(error) } };
-  const dispatcher = new Dispatcher({ env, lease: { fence() {} } }, () => {});
-  const actions = [{ kind: "mark", node: { name: "a" }, change: {}, why: "" }];
+  const writer = { prepare() {}, carryOut: () => Promise.reject(error) };
+  const dispatcher = new Dispatcher({ clock: { now: () => now } }, writer, () => {});
   const told = [];
   for (; told.length < 4; now += 60_000) {
-    await dispatcher.dispatch(actions);
-    const [wait] = dispatcher.explain(actions, []);
-    told.push(wait?.limit && wait.what);
+    await dispatcher.dispatch([{ kind: "patch-node", node: { name: "a" }, change: {} }]);
+    told.push(dispatcher.failingCalls.get("patch-node a"));
   }
   return told;
 }
 
 describe("a write that fails", () => {
-  const wait = "a call to go through (mark a): refused";
-
-  it("is named at once, with a deadline", async () => {
-    assert.deepEqual(await waitsAfter(new TransientError("refused")), [wait, wait, wait, wait]);
+  it("is named at once", async () => {
+    assert.deepEqual(await messagesAfter(new TransientError("no")), ["no", "no", "no", "no"]);
   });
 
   it("is named only from the third race that it loses", async () => {
-    assert.deepEqual(await waitsAfter(new ConflictError("refused")), [undefined, undefined, wait, wait]);
+    assert.deepEqual(await messagesAfter(new ConflictError("no")), [undefined, undefined, "no", "no"]);
   });
 });

@@ -1,39 +1,79 @@
-import type { Cluster } from "../../ports/cluster";
+import { z } from "zod";
+import type { StoredRecord } from "../objects";
+import { REASONS, STEPS, WAIT_KINDS } from "../progress";
 import type { History } from "../progress";
-import { parseStored } from "./stored";
+import { tupleSchema } from "../spec-schema";
+import { fitting, parseStored, shortened } from "./stored";
 
-/** A ConfigMap holds 1 MiB. */
-const MOST_CHARACTERS = 900_000;
+// A ConfigMap holds 1 MiB.
+const NODE_BYTES = 500_000;
+const WORKLOAD_BYTES = 300_000;
+const BUDGET_BYTES = 20_000;
+const LONGEST_MESSAGE = 8000;
+
+const text = z.string();
+const number = z.number();
+
+const historySchema: z.ZodType<History> = z.object({
+  format: z.literal(1),
+  pool: text,
+  from: tupleSchema.optional(),
+  to: tupleSchema.optional(),
+  revision: text,
+  startedAt: number,
+  durationMs: number,
+  result: z.enum(["complete", "partial", "held", "incomplete", "failed", "running"]),
+  message: text.optional(),
+  peakInstances: number,
+  podsEvicted: number,
+  nodes: z.array(
+    z.object({
+      name: text,
+      zone: text,
+      reason: z.enum(REASONS).optional(),
+      steps: z.array(z.tuple([number, z.enum(STEPS)])),
+    }),
+  ),
+  workloads: z.array(
+    z.object({
+      workload: text,
+      replicas: number,
+      floor: number,
+      budget: text.optional(),
+      evicted: number,
+      fewestReady: number,
+      ready: z.array(z.tuple([number, number])),
+    }),
+  ),
+  waitedMs: z.partialRecord(z.enum(WAIT_KINDS), number),
+  budgetWaitedMs: z.record(text, number),
+  omitted: z.object({ nodes: number, workloads: number }).optional(),
+});
 
 export function historyRecordName(pool: string): string {
   return `history-${pool}`;
 }
 
-/** Drops the later half of the longer list, again and again, until the record fits. */
-function serialise(history: History): string {
-  let { nodes, workloads } = history;
-  for (;;) {
-    const omitted = {
-      nodes: history.nodes.length - nodes.length,
-      workloads: history.workloads.length - workloads.length,
-    };
-    const text = JSON.stringify({
-      format: 1,
-      ...history,
-      nodes,
-      workloads,
-      ...(omitted.nodes + omitted.workloads > 0 && { omitted }),
-    });
-    if (text.length <= MOST_CHARACTERS || nodes.length + workloads.length === 0) return text;
-    if (workloads.length >= nodes.length / 10) workloads = workloads.slice(0, workloads.length >> 1);
-    else nodes = nodes.slice(0, nodes.length >> 1);
-  }
+/** Rows that do not fit are dropped from the end of their list. */
+export function encodeHistory(history: History): string {
+  const nodes = fitting(history.nodes, NODE_BYTES);
+  const workloads = fitting(history.workloads, WORKLOAD_BYTES);
+  const budgets = Object.entries(history.budgetWaitedMs).sort(([, a], [, b]) => b - a);
+  const omitted = {
+    nodes: history.nodes.length - nodes.length,
+    workloads: history.workloads.length - workloads.length,
+  };
+  return JSON.stringify({
+    format: 1,
+    ...history,
+    message: history.message && shortened(history.message, LONGEST_MESSAGE),
+    nodes,
+    workloads,
+    budgetWaitedMs: Object.fromEntries(fitting(budgets, BUDGET_BYTES)),
+    ...(omitted.nodes + omitted.workloads > 0 && { omitted }),
+  });
 }
 
-export function writeHistory(cluster: Cluster, history: History): Promise<void> {
-  return cluster.writeRecord(historyRecordName(history.pool), { history: serialise(history) });
-}
-
-export async function readHistory(cluster: Cluster, pool: string): Promise<History | undefined> {
-  return parseStored<History & { format: 1 }>(await cluster.readRecord(historyRecordName(pool)), "history");
+export function historyIn(record: StoredRecord | undefined): History | undefined {
+  return parseStored(record, "history", historySchema, "only the last rollout's report is lost");
 }

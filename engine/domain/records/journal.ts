@@ -1,103 +1,138 @@
-import type { PoolSpec, Target } from "../spec";
+// A pool's progress, kept in the cluster. Only the holder of the pool's Lease writes it.
+import { z } from "zod";
+import { specSchema, tupleSchema } from "../spec-schema";
+
+const text = z.string();
+const time = z.number();
+const count = z.number().nonnegative();
 
 /** A target together with the template that launches it, by group id. */
-export interface Release extends Target {
-  readonly templates: Readonly<Record<string, string>>;
-}
+export const releaseSchema = z.object({
+  revision: text,
+  tuple: tupleSchema.optional(),
+  machine: text.optional(),
+  templates: z.record(text, text),
+});
 
-/** Our account of one group's size while we are changing it. */
-export interface Ledger {
+/** Our account of a `GroupSet`'s size while we are changing it. */
+const ledgerSchema = z.object({
   /** The size without our surge. */
-  readonly base: number;
+  base: count,
   /** The desired size that the cloud should report. */
-  readonly expected: number;
+  expected: count,
   /** A change that reads have not confirmed yet: the desired size is somewhere from `from` to `expected`. */
-  readonly doubt?: { readonly from: number; readonly since: number };
+  doubt: z.object({ from: count, since: time }).optional(),
   /** An adopted group's own maximum, and what we raised it to. */
-  readonly max?: { readonly own: number; readonly raised: number };
-}
+  max: z.object({ own: count, raised: count }).optional(),
+  /** Launches that had produced no instance at the last read, and how many of those somebody else asked for. */
+  unlaunched: z.object({ count, foreign: count }).optional(),
+});
 
-export interface Displacement {
-  /** The node that it was last moved off. */
-  readonly node: string;
-  /** Replicas that were not Ready before we touched it. */
-  readonly tolerated: number;
+/** How a workload stood before we moved its pods. */
+export const baselineSchema = z.object({
+  /** Replicas that were not Ready. */
+  tolerated: count,
   /** Apart from those, replicas that fitted nowhere. The surge may house them, but only while it lasts. */
-  readonly unplaced?: number;
-  /** Its pod count then. Stands in where the controller's replica count is unknown, and shows growth where not. */
-  readonly pods: number;
+  unplaced: count.optional(),
+  /** Its pod count. Stands in where the controller's replica count is unknown, and shows growth where not. */
+  pods: count,
+  /** When its newest pod was created. No pod up to then is a replacement for one that we moved. */
+  newest: time.optional(),
+  /** The hash of its pods' template. */
+  template: text.optional(),
+});
+
+export const displacementSchema = baselineSchema.extend({
+  /** The node that it was last moved off. */
+  node: text,
   /** A run towards another revision left it short, so replacing that run's nodes may be its cure. */
-  readonly inherited?: boolean;
-}
+  inherited: z.boolean().optional(),
+  /** Since when more replicas than `tolerated` have been down by no doing of ours. */
+  brokenSince: time.optional(),
+});
+
+const displaced = z.record(text, displacementSchema);
 
 /** A rollout that has begun and not ended. */
-export interface Run {
-  readonly revision: string;
-  readonly startedAt: number;
-  /** The node whose pods try the revision. */
-  readonly canary?: string;
+const runSchema = z.object({
+  /** Empty for a repair. */
+  revision: text,
+  startedAt: time,
+  /** The node whose pods try the revision, and their workloads. */
+  canary: text.optional(),
+  canaryWorkloads: z.array(text).readonly().optional(),
   /** Earlier canaries that proved nothing, since none of their pods landed on the revision. */
-  readonly inconclusive?: readonly string[];
+  inconclusive: z.array(text).readonly().optional(),
   /** The revision has carried moved pods, through the soak. */
-  readonly trusted?: boolean;
+  trusted: z.boolean().optional(),
   /** When the present stretch of the soak began, and whether any has. */
-  readonly soakingSince?: number;
-  readonly soaked?: boolean;
+  soakingSince: time.optional(),
+  soaked: z.boolean().optional(),
   /** Nodes that have been replaced or upgraded so far. */
-  readonly replaced?: number;
+  replaced: count.optional(),
   /** How many machines each zone had at the start, where a group spans zones. */
-  readonly zoneSizes?: Readonly<Record<string, number>>;
-  /** By workload key. Those that have recovered are dropped, to keep the record small. */
-  readonly displaced: Readonly<Record<string, Displacement>>;
-}
+  zoneSizes: z.record(text, count).optional(),
+  /** By workload key: those that are not back yet. A node's drain mark has the rest of its own. */
+  displaced,
+});
 
-export interface Hold {
-  readonly revision: string;
-  readonly reason: string;
-  readonly at: number;
+export const holdSchema = z.object({
+  revision: text,
+  reason: text,
+  at: time,
+  /** The revision failed, as opposed to an operator stopping it. See `isFailure`. */
+  failed: z.boolean().optional(),
   /** What is still to do: give back the surge, or take the pool back. Absent once that is done. */
-  readonly undo?: "stop" | "abort" | "rollback";
-  /** False where an operator placed the hold. Release 0.1.0 did not store it: ask `isFailure`. */
-  readonly failed?: boolean;
-}
-
-/** Whether the revision is held because it failed, and not because an operator stopped it. */
-export function isFailure({ failed, reason }: Hold): boolean {
-  return failed ?? !/^(aborted|rolled back) by /.test(reason);
-}
+  undo: z.enum(["stop", "abort", "rollback"]).optional(),
+});
 
 /** The change of the stack's config that turned a pool to its release. */
-export interface Change {
-  readonly id: string;
-  readonly at: number;
+const changeSchema = z.object({
+  id: text,
+  at: time,
   /** When the change before it reached this pool. An id comes back when a config does, and this tells the two apart. */
-  readonly previousAt?: number;
-}
+  previousAt: time.optional(),
+});
 
-/** A pool's progress, kept in the cluster. Only the holder of the pool's Lease writes it. */
-export interface Journal {
-  readonly format: 1;
+export const journalSchema = z.object({
+  format: z.literal(1),
   /** As of the last run, so that commands need no checkout. */
-  readonly spec: PoolSpec;
+  spec: specSchema,
   /** The latest release that a run set out for. */
-  readonly release?: Release;
-  /** The release to go back to. */
-  readonly previous?: Release;
+  release: releaseSchema.optional(),
   /** Absent where release 0.1.0, or a run outside `pulumi up`, turned the pool to `release`. */
-  readonly change?: Change;
+  change: changeSchema.optional(),
+  /** The release to go back to. */
+  previous: releaseSchema.optional(),
   /** The revision of the last rollout that reached every node. */
-  readonly completed?: string;
-  readonly run?: Run;
-  readonly hold?: Hold;
-  /** Left by a run that stopped short of this release, for the next one: the workloads that were not back. */
-  readonly stopped?: Pick<Run, "displaced"> & { readonly held: boolean };
-  readonly ledgers: Readonly<Record<string, Ledger>>;
+  completed: text.optional(),
+  run: runSchema.optional(),
+  hold: holdSchema.optional(),
+  /** Left for the next run by one that stopped short: the workloads that were not back, and when it began. */
+  stopped: z.object({ displaced, held: z.boolean(), startedAt: time.optional() }).optional(),
+  ledgers: z.record(text, ledgerSchema),
   /** Medians that earlier rollouts measured. */
-  readonly timings?: {
-    readonly bootMs?: number;
-    readonly terminateMs?: number;
-    readonly podStopMs?: number;
-    /** By workload key, for the few whose pods take far longer than that. */
-    readonly slowStopsMs?: Readonly<Record<string, number>>;
-  };
+  timings: z
+    .object({
+      bootMs: time.optional(),
+      terminateMs: time.optional(),
+      podStopMs: time.optional(),
+      /** By workload key, for the few whose pods take far longer than that. */
+      slowStopsMs: z.record(text, time).optional(),
+    })
+    .optional(),
+});
+
+export type Release = Readonly<z.infer<typeof releaseSchema>>;
+export type Change = Readonly<z.infer<typeof changeSchema>>;
+export type Ledger = Readonly<z.infer<typeof ledgerSchema>>;
+export type Baseline = Readonly<z.infer<typeof baselineSchema>>;
+export type Displacement = Readonly<z.infer<typeof displacementSchema>>;
+export type Run = Readonly<z.infer<typeof runSchema>>;
+export type Hold = Readonly<z.infer<typeof holdSchema>>;
+export type Journal = Readonly<z.infer<typeof journalSchema>>;
+
+/** A hold with no `failed` field tells an operator's doing only by its reason. */
+export function isFailure({ failed, reason }: Hold): boolean {
+  return failed ?? !/^(aborted|rolled back) by /.test(reason);
 }

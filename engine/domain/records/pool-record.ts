@@ -1,25 +1,26 @@
 // A pool's record has three keys, so that an operator's write and the rollout's never overwrite each other.
+import { z } from "zod";
 import type { StoredRecord } from "../objects";
-import type { Cluster } from "../../ports/cluster";
+import { journalSchema } from "./journal";
 import type { Journal } from "./journal";
 import { parseStored } from "./stored";
 
 const PREFIX = "pool-";
 
-export interface Request {
-  readonly format: 1;
-  readonly kind: "pause" | "abort" | "rollback";
-  readonly by: string;
-  readonly at: number;
+const requestSchema = z.object({
+  format: z.literal(1),
+  kind: z.enum(["pause", "abort", "rollback"]),
+  by: z.string(),
+  at: z.number(),
   /** Set by `pauseAfter`: the pool is done, and those after it wait. */
-  readonly after?: boolean;
-}
+  after: z.boolean().optional(),
+});
 
 /** Voids the hold that was placed at this time. */
-interface Lift {
-  readonly format: 1;
-  readonly holdAt: number;
-}
+const liftSchema = z.object({ format: z.literal(1), holdAt: z.number() });
+
+export type Request = Readonly<z.infer<typeof requestSchema>>;
+export type Lift = Readonly<z.infer<typeof liftSchema>>;
 
 export function poolRecordName(pool: string): string {
   return PREFIX + pool;
@@ -30,37 +31,22 @@ export function poolOf({ name }: StoredRecord): string | undefined {
 }
 
 export function journalIn(record: StoredRecord | undefined): Journal | undefined {
-  const journal = parseStored<Journal>(record, "journal");
-  const lifted = journal?.hold && parseStored<Lift>(record, "lift")?.holdAt === journal.hold.at;
-  if (!journal || !lifted) return journal;
-  return {
-    ...journal,
-    hold: undefined,
-    stopped: { displaced: journal.stopped?.displaced ?? {}, held: true },
-  };
+  const ownJournal = journalSchema.refine(({ spec }) => poolRecordName(spec.name) === record?.name, {
+    path: ["spec", "name"],
+    message: "names another pool",
+  });
+  const journal = parseStored(
+    record,
+    "journal",
+    ownJournal,
+    "`pulumi up` then writes it anew, without any hold",
+  );
+  if (!journal?.hold) return journal;
+  const lift = parseStored(record, "lift", liftSchema, "`noderoll resume` writes it anew");
+  if (lift?.holdAt !== journal.hold.at) return journal;
+  return { ...journal, hold: undefined, stopped: { displaced: {}, ...journal.stopped, held: true } };
 }
 
 export function requestIn(record: StoredRecord | undefined): Request | undefined {
-  return parseStored<Request>(record, "request");
-}
-
-/** `request: null` clears the request in the same write. */
-export function writeJournal(cluster: Cluster, journal: Journal, request?: Request | null): Promise<void> {
-  return cluster.writeRecord(poolRecordName(journal.spec.name), {
-    journal: JSON.stringify(journal),
-    ...(request !== undefined && { request: request && JSON.stringify(request) }),
-  });
-}
-
-export function writeRequest(
-  cluster: Cluster,
-  pool: string,
-  request: Request | null,
-  lifts?: Journal["hold"],
-): Promise<void> {
-  const lift: Lift | undefined = lifts && { format: 1, holdAt: lifts.at };
-  return cluster.writeRecord(poolRecordName(pool), {
-    request: request && JSON.stringify(request),
-    ...(lift && { lift: JSON.stringify(lift) }),
-  });
+  return parseStored(record, "request", requestSchema, "`noderoll resume` does that too");
 }

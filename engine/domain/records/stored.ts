@@ -1,23 +1,72 @@
-import type { StoredRecord } from "../objects";
+// Everything that noderoll stores in a cluster is JSON with a `format`, and has a limit in bytes.
+import type { z } from "zod";
 import { UserError } from "../errors";
 import { NAMESPACE } from "../marks";
+import type { StoredRecord } from "../objects";
 
-/** Reads one key of a record. Everything that we store is JSON with a `format`. */
-export function parseStored<T extends { format: 1 }>(
+export class DamagedRecordError extends UserError {}
+
+/** The value as it was stored, with any fields that a later release has added; or why it cannot be used. */
+export function decode<T>(
+  text: string,
+  schema: z.ZodType<T>,
+): { value: T } | { problem: string; newer?: true } {
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch {
+    return { problem: "is not JSON" };
+  }
+  const format = (value as { format?: unknown } | null)?.format;
+  if (typeof format === "number" && format > 1)
+    return { problem: `has format ${format}, and this noderoll reads 1`, newer: true };
+  const [issue] = schema.safeParse(value).error?.issues ?? [];
+  if (!issue) return { value: value as T };
+  return { problem: `is damaged (${[issue.path.join("."), issue.message].filter(Boolean).join(": ")})` };
+}
+
+/** Reads one key of a record. `afterwards` says what follows from deleting the key. */
+export function parseStored<T>(
   record: StoredRecord | undefined,
   key: string,
+  schema: z.ZodType<T>,
+  afterwards: string,
 ): T | undefined {
   const text = record?.data[key];
   if (record === undefined || text === undefined) return undefined;
-  const where = `key ${key} of noderoll's record ${record.name} in namespace ${NAMESPACE}`;
-  let value: { format?: unknown } | null;
-  try {
-    value = JSON.parse(text) as typeof value;
-  } catch {
-    throw new UserError(`${where} is not JSON; restore it, or delete that key`);
-  }
-  if (value?.format === 1) return value as T;
-  throw new UserError(
-    `${where} has format ${String(value?.format)}, and this noderoll reads 1; upgrade noderoll`,
+  const decoded = decode(text, schema);
+  if ("value" in decoded) return decoded.value;
+  const remove = `kubectl -n ${NAMESPACE} patch configmap ${record.name} --type merge -p '{"data":{"${key}":null}}'`;
+  const remedy = decoded.newer
+    ? "upgrade noderoll"
+    : `restore it, or delete that key with \`${remove}\`; ${afterwards}`;
+  throw new DamagedRecordError(
+    `key ${key} of noderoll's record ${record.name} in namespace ${NAMESPACE} ${decoded.problem}; ${remedy}`,
   );
+}
+
+/** The result, or the error where the record is damaged. */
+export function orDamage<T>(read: () => T): T | DamagedRecordError {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof DamagedRecordError) return error;
+    throw error;
+  }
+}
+
+/** The first items, as many as fit into this many bytes of JSON. */
+export function fitting<T>(items: Iterable<T>, bytes: number): T[] {
+  const kept: T[] = [];
+  for (const item of items) {
+    bytes -= Buffer.byteLength(JSON.stringify(item)) + 1;
+    if (bytes < 0) break;
+    kept.push(item);
+  }
+  return kept;
+}
+
+/** Text from a cluster, a cloud or a hook can be of any length. */
+export function shortened(text: string, characters: number): string {
+  return text.length > characters ? `${text.slice(0, characters - 3)}...` : text;
 }

@@ -4,6 +4,7 @@ import type { Reason } from "../../domain/progress";
 import { SECOND } from "../../domain/settings";
 import type { VersionTuple } from "../../domain/spec";
 import { counted, firstFew, formatEstimate } from "../../domain/words";
+import { upgradesInPlace } from "../../strategies";
 
 const MEMBERS = [
   ["kubelet", "kubelet"],
@@ -39,7 +40,7 @@ export function actionPhrase(plan: PoolPlan): string {
   if (isUnplanned(plan)) return "may replace any node";
   const { change, strategy, nodes, size } = plan;
   const moved = counted(nodes.length, "node");
-  const how = strategy === "in-place" ? " in place" : "";
+  const how = upgradesInPlace({ strategy }) ? " in place" : "";
   switch (change) {
     case "none":
       return "no change";

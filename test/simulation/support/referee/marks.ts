@@ -71,7 +71,7 @@ export class Marks {
         .some((pod) => facts.isOurs(pod) && !facts.isDone(pod));
       if (by && (upgrading || marksOf(node).includes(TERMINATING))) continue;
       for (const [mark, { run }] of this.ours.get(node.uid) ?? []) {
-        const left = STEERING.test(mark) && marksOf(node).includes(mark);
+        const left = STEERING.test(mark) && !mark.includes("failed") && marksOf(node).includes(mark);
         if (left && (!by || run === by)) this.report(5, `${node.name} keeps our ${mark}`);
       }
     }

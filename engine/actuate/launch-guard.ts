@@ -1,0 +1,52 @@
+// Guarantee 11, first half: a run asks for no more machines than its work needs, plus a small allowance.
+// The need is counted from what is observed, not from anything that the planner says.
+import { UserError } from "../domain/errors";
+import { REPLACE, REVISION_LABEL } from "../domain/marks";
+import type { GroupSet, ObservedMachine } from "../domain/snapshot";
+import type { VersionTuple } from "../domain/spec";
+import { tupleMismatch } from "../machines/versions";
+
+const SPARE_MACHINES = 3;
+const SPARE_SHARE = 0.1;
+
+export class LaunchGuard {
+  /** By the revision that is launched, since going back is work of its own. */
+  private readonly accounts = new Map<string, { needed: number; asked: number; launchedBefore: number }>();
+
+  /** `tupleOf`: what the nodes of a revision should run, where that is known. */
+  constructor(private readonly tupleOf: (revision: string) => VersionTuple | undefined) {}
+
+  /** Throws if asking for this many more machines of the revision would be too many. */
+  ask(count: number, revision: string, sets: readonly GroupSet[]): void {
+    const sum = (valueOf: (set: GroupSet) => number): number =>
+      sets.reduce((total, set) => total + valueOf(set), 0);
+    const needsNothing = ({ node, instance, appearedAt, terminatedBy }: ObservedMachine): boolean =>
+      appearedAt === undefined &&
+      !terminatedBy &&
+      node?.health === "ready" &&
+      (node.labels[REVISION_LABEL] ?? instance.revision) === revision &&
+      !(REPLACE in node.annotations) &&
+      !tupleMismatch(node, this.tupleOf(revision));
+    const launched = sum((set) => set.launched);
+    const account = this.accounts.get(revision) ?? { needed: 0, asked: 0, launchedBefore: launched };
+    this.accounts.set(revision, account);
+    account.needed = Math.max(
+      account.needed,
+      sum(({ ledger, machines }) => Math.max(0, ledger.base - machines.filter(needsNothing).length)),
+    );
+    const allowed =
+      account.needed + SPARE_MACHINES + Math.floor(SPARE_SHARE * sum(({ ledger }) => ledger.base));
+    // A launch that was refused or called off has produced no machine.
+    const spent = Math.min(
+      account.asked,
+      launched - account.launchedBefore + sum(({ ledger }) => ledger.unlaunched?.count ?? 0),
+    );
+    if (spent + count > allowed) {
+      throw new UserError(
+        `this run has launched ${spent} machines of revision ${revision} where ${account.needed} were needed, and may launch no more than ${allowed}; ` +
+          "see why new machines do not last: the group's template, its health checks, or an autoscaler that removes them",
+      );
+    }
+    account.asked = spent + count;
+  }
+}

@@ -1,0 +1,73 @@
+// Guarantee 11, second half: one overall clock, restarted only by progress that cannot be undone.
+// Progress is told from what is observed, not from anything that the planner says.
+import { StoppedError } from "../domain/errors";
+import { REVISION_LABEL } from "../domain/marks";
+import { isMarkedTerminating } from "../domain/records/drain-mark";
+import { MINUTE, recoveryTimeoutOf } from "../domain/settings";
+import type { RolloutSettings } from "../domain/settings";
+import type { Snapshot } from "../domain/snapshot";
+import { formatDuration } from "../domain/words";
+
+/** Longer than all the waits that can come in a row between two steps, so that each wait's own timeout is first. */
+export function overallTimeoutOf(settings: RolloutSettings): number {
+  const {
+    joinTimeoutMs,
+    drainTimeoutMs,
+    volumeTimeoutMs,
+    repairAfterMs,
+    soakMs,
+    loadBalancerDelayMs,
+    hooks,
+  } = settings;
+  const hooksMs = Object.values(hooks).reduce((sum, hook) => sum + (hook?.timeoutMs ?? 0), 0);
+  const leaveMs = drainTimeoutMs + recoveryTimeoutOf(settings) + volumeTimeoutMs + repairAfterMs;
+  return 3 * joinTimeoutMs + leaveMs + 2 * (soakMs + loadBalancerDelayMs) + hooksMs + 15 * MINUTE;
+}
+
+export class ProgressGuard {
+  /** By node and revision: the fewest pods that it has had while it was drained. */
+  private readonly fewestPods = new Map<string, number>();
+  /** Machines that come and go for ever must not count as progress for ever. */
+  private mostNodes?: number;
+  private mostReady = 0;
+  private hasExpired = false;
+  /** When the clock runs out. */
+  expiresAt: number;
+
+  constructor(
+    private readonly settings: RolloutSettings,
+    now: number,
+  ) {
+    this.expiresAt = now + overallTimeoutOf(settings);
+  }
+
+  /** The first time that the clock runs out, it says why the run must stop. The second time, it throws. */
+  check(snapshot: Snapshot): string | undefined {
+    const ms = overallTimeoutOf(this.settings);
+    if (this.hasProgressed(snapshot) || snapshot.request?.kind === "pause")
+      this.expiresAt = snapshot.now + ms;
+    if (snapshot.now < this.expiresAt) return undefined;
+    const message = `no node was finished and no pod left one for ${formatDuration(ms)}, which is more than all timeouts together`;
+    if (this.hasExpired) throw new StoppedError(`this run stopped because ${message}`);
+    [this.hasExpired, this.expiresAt] = [true, snapshot.now + ms];
+    return `${message}; see which nodes or pods keep coming and going`;
+  }
+
+  /** Other pools' drains count too, since this one may be waiting for its turn. */
+  private hasProgressed({ cluster, sets }: Snapshot): boolean {
+    const mostNodes = (this.mostNodes ??=
+      4 * (cluster.nodes.size + sets.reduce((sum, { ledger }) => sum + ledger.base, 5)));
+    let progressed = false;
+    for (const node of cluster.drainingNodes) {
+      const key = `${node.uid} ${node.labels[REVISION_LABEL]}`;
+      const pods = isMarkedTerminating(node) ? -1 : cluster.podsByNode.get(node.name).length;
+      if (pods >= (this.fewestPods.get(key) ?? (this.fewestPods.size < mostNodes ? Infinity : -1))) continue;
+      this.fewestPods.set(key, pods);
+      progressed = true;
+    }
+    const ready = cluster.nodes.size - cluster.unreadyNodes.length;
+    if (ready <= this.mostReady || ready > mostNodes) return progressed;
+    this.mostReady = ready;
+    return true;
+  }
+}

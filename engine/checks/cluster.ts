@@ -1,0 +1,44 @@
+// Conditions in the wider cluster that hold back new drains.
+import type { PlanInput } from "../domain/goal";
+import { drainMarkOf } from "../domain/records/drain-mark";
+import { countOf } from "../domain/settings";
+import { isLeaving } from "../machines/machine";
+import type { Inventory } from "../machines/machine";
+import { PASS, pending } from "./check";
+import type { Check } from "./check";
+
+/** The nodes that live runs are draining, in any pool, earliest first. */
+export function drainsInCluster({ snapshot: { cluster, deadPools } }: PlanInput): string[] {
+  return cluster.drainingNodes
+    .flatMap((node) => {
+      const mark = drainMarkOf(node);
+      return mark && !mark.standby && !deadPools.has(mark.pool) ? { name: node.name, since: mark.since } : [];
+    })
+    .sort((a, b) => a.since - b.since || (a.name < b.name ? -1 : 1))
+    .map(({ name }) => name);
+}
+
+/** Pools that roll side by side can cordon in the same instant; only the earliest cordons evict. */
+export function checkClusterSlot(node: string, input: PlanInput): Check {
+  const most = input.spec.settings.maxClusterDrains;
+  if (most === undefined) return PASS;
+  const drains = drainsInCluster(input);
+  return drains.indexOf(node) < most ? PASS : pending({ for: "cluster-slot", nodes: drains.slice(0, most) });
+}
+
+/** Nodes that this rollout is bringing up or taking away are not counted. */
+export function checkClusterHealth(
+  inventory: Inventory,
+  { spec, snapshot: { cluster }, goal }: PlanInput,
+): Check {
+  const { maxUnreadyNodes } = spec.settings;
+  if (maxUnreadyNodes === undefined || goal.givesBack) return PASS;
+  const down = cluster.unreadyNodes.filter((node) => {
+    const machine = inventory.byName(node.name);
+    return !(machine && (machine.isNew || isLeaving(machine))) && !drainMarkOf(node);
+  });
+  const allowed = countOf(maxUnreadyNodes, cluster.nodes.size, "down");
+  return down.length <= allowed
+    ? PASS
+    : pending({ for: "cluster-health", down: down.map(({ name }) => name), allowed });
+}

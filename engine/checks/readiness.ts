@@ -1,0 +1,91 @@
+// When a node on the goal's revision counts as working. It is asked at every pass, so no answer goes stale.
+import type { Group, Instance } from "../domain/cloud";
+import type { PlanInput } from "../domain/goal";
+import { AFTER_JOIN, UNSCHEDULABLE_TAINT } from "../domain/marks";
+import { qualifiedName } from "../domain/objects";
+import type { Node, Pod, Taint } from "../domain/objects";
+import type { VersionTuple } from "../domain/spec";
+import type { Blame } from "../domain/waits";
+import type { NotReady } from "../machines/machine";
+import { kubeProxyMismatch, tupleMismatch } from "../machines/versions";
+import { staticKubeProxyAmong } from "../pods/static-kube-proxy";
+import { whyNoMember } from "./control-plane";
+import { isUntriedAgent, missingAgent } from "./daemon-sets";
+import { hookId } from "./hooks";
+
+const STARTUP_TAINT =
+  /^(node\.kubernetes\.io\/|node\.cloudprovider\.kubernetes\.io\/|startup-taint\.|karpenter\.sh\/unregistered$)|\/agent-not-ready$/;
+
+/** The occasion of a new node's afterJoin hook. */
+export const JOIN = "join";
+
+function startupTaint(node: Node, { spec, goal, status }: PlanInput): Taint | undefined {
+  // Going back, the spec's taints describe the other revision, so only well-known ones can be told.
+  const usual =
+    spec.taints && goal.release.revision === status.run.release.revision ? status.run.usualTaints : undefined;
+  return node.taints.find(({ key, effect }) => {
+    if (effect === "PreferNoSchedule" || key === UNSCHEDULABLE_TAINT) return false;
+    if (STARTUP_TAINT.test(key)) return true;
+    return usual !== undefined && !usual.includes(key) && !spec.taints?.some((taint) => taint.key === key);
+  });
+}
+
+function kubeProxyProblem(pods: readonly Pod[], tuple: VersionTuple | undefined): string | undefined {
+  const pod = staticKubeProxyAmong(pods);
+  if (!pod || !tuple) return undefined;
+  return (
+    kubeProxyMismatch(pods, tuple) ?? (pod.ready ? undefined : `has pod ${qualifiedName(pod)} not Ready`)
+  );
+}
+
+function missingResource(node: Node, { template }: Group): string | undefined {
+  const missing = Object.entries(template.expects ?? {}).find(
+    ([name, count]) => (node.allocatable[name] ?? 0) < count,
+  );
+  return missing && `does not advertise ${missing[1]} ${missing[0]}`;
+}
+
+/** The checks that hold for as long as a node serves. `joining`: it has not been in service on this revision yet. */
+export function whyNotReady(
+  node: Node,
+  group: Group,
+  joining: boolean,
+  input: PlanInput,
+): NotReady | undefined {
+  const { snapshot, goal } = input;
+  const { tuple } = goal.release;
+  const because = (reason: string | undefined): NotReady | undefined => (reason ? { reason } : undefined);
+  if (node.health !== "ready")
+    return because(`is not Ready${node.healthMessage ? ` (${node.healthMessage})` : ""}`);
+  const pods = snapshot.cluster.podsByNode.get(node.name);
+  // A taint that comes later is somebody's choice, and no sign of a node that has not started.
+  const taint = joining ? startupTaint(node, input) : undefined;
+  return (
+    because(tupleMismatch(node, tuple)) ??
+    because(taint && `still has taint ${taint.key} (list it under taints if it is meant to stay)`) ??
+    because(missingResource(node, group)) ??
+    missingAgent(node, pods, input) ??
+    because(kubeProxyProblem(pods, tuple)) ??
+    because(snapshot.controlPlane && whyNoMember(node, tuple, snapshot.controlPlane.report, snapshot.cluster))
+  );
+}
+
+export function hasPassedAfterJoin(node: Node, { spec, snapshot }: PlanInput): boolean {
+  if (!spec.settings.hooks.afterJoin || node.annotations[AFTER_JOIN] === "passed") return true;
+  return snapshot.hooks.get(hookId("afterJoin", node, JOIN))?.state === "passed";
+}
+
+/** The checks that a new node passes once, after the others. */
+export function whyNotAdmitted(node: Node, { balancer }: Instance, input: PlanInput): NotReady | undefined {
+  const { loadBalancerDelayMs } = input.spec.settings;
+  const admittedAt = loadBalancerDelayMs > 0 ? node.healthSince + loadBalancerDelayMs : 0;
+  const until = admittedAt > input.snapshot.now ? admittedAt : undefined;
+  if (balancer === "joining" || until) return { reason: "is not yet in its load balancers", until };
+  return hasPassedAfterJoin(node, input)
+    ? undefined
+    : { reason: "has not passed the afterJoin hook", awaitsHook: true };
+}
+
+export function blameFor({ agent }: NotReady, input: PlanInput): Exclude<Blame, "canary"> {
+  return agent && isUntriedAgent(agent, input) ? "other" : "revision";
+}

@@ -1,0 +1,214 @@
+// Whether the workloads that we moved are as healthy as they were. Only what we disturbed is waited for.
+import type { Action } from "../domain/actions";
+import type { PlanInput } from "../domain/goal";
+import type { Pod } from "../domain/objects";
+import type { Displacement } from "../domain/records/journal";
+import { lookUp, withChanges } from "../domain/sharded-map";
+import type { Status } from "../domain/status";
+import type { Blame, Wait } from "../domain/waits";
+import type { Inventory, Limits, Machine } from "../machines/machine";
+import { isLeaving } from "../machines/machine";
+import { recoveringIn } from "../pods/budgets";
+import { isFollowed, templateOf } from "../pods/classify";
+import { baselineOf, currentBaseline, startTimeoutOf, workloadHealth } from "../pods/workloads";
+import type { WorkloadHealth } from "../pods/workloads";
+import type { ClusterState } from "../domain/cluster-state";
+import { podsEndingWith } from "../pods/drain";
+
+export interface Recovery {
+  /** Workloads that are short of replicas by our doing. */
+  readonly disturbed: ReadonlyMap<string, WorkloadHealth>;
+  /** Those of them that are waited for. The rest are cured by the drains that are still to come. */
+  readonly awaited: ReadonlySet<string>;
+  /** Nodes that have gone, and whose workloads are not back. Each still takes up a place in the window. */
+  readonly owing: number;
+  /** A moved pod visibly cannot start, so moving more would only spread the harm. */
+  readonly failing: boolean;
+  readonly waits: readonly Wait[];
+  readonly wakeAt: number;
+  readonly status: Status;
+}
+
+/** Its revision, or the machine itself, has yet to show that it works. */
+function isOnTrial(machine: Machine | undefined, { status, goal }: PlanInput): boolean {
+  if (!machine?.current || machine.health.name !== "Healthy") return false;
+  return machine.watched || status.completed !== goal.release.revision;
+}
+
+/** The pods that are not Ready and that we answer for. */
+function ourUnready(
+  workload: string,
+  known: Displacement,
+  health: WorkloadHealth,
+  recovering: boolean,
+  inventory: Inventory,
+  input: PlanInput,
+): Pod[] {
+  return health.unready.filter((pod) => {
+    const sameTemplate = known.template === undefined || templateOf(pod) === known.template;
+    const onTrial = isOnTrial(inventory.byName(pod.node), input);
+    const isYounger = pod.createdAt > (known.newest ?? -Infinity);
+    // Once it has been whole, only a failure on the new nodes is ours. A pod that was added since may be starting.
+    if (!recovering) return sameTemplate && onTrial && (!isYounger || pod.problem !== undefined);
+    // A Deployment replaces a pod from the same template, so any other is from its owner's own release.
+    if (!sameTemplate && workload.startsWith("Deployment/")) return false;
+    return onTrial || isYounger || pod.phase === "Pending";
+  });
+}
+
+function blameOf(pods: readonly Pod[], known: Displacement, inventory: Inventory, input: PlanInput): Blame {
+  const hasFullPool = (): boolean =>
+    inventory.machines.filter(({ serving }) => serving).length >= inventory.size;
+  const accuses = (pod: Pod): boolean =>
+    (known.template === undefined || templateOf(pod) === known.template) &&
+    (pod.node === undefined
+      ? inventory.proven > 0 && hasFullPool()
+      : isOnTrial(inventory.byName(pod.node), input));
+  return pods.some(accuses) ? "revision" : "other";
+}
+
+/** A replica that broke by itself takes room in an implied budget for a while, and is then put up with. */
+function withBreakage(
+  known: Displacement,
+  health: WorkloadHealth,
+  foreign: number,
+  { spec, snapshot }: PlanInput,
+): Displacement {
+  // A replica that was broken and has healed is not excused a second time.
+  let tolerated = Math.min(known.tolerated, health.lacking);
+  let brokenSince = foreign > 0 ? (known.brokenSince ?? snapshot.now) : undefined;
+  if (brokenSince !== undefined && snapshot.now >= brokenSince + startTimeoutOf(spec.settings)) {
+    tolerated += foreign;
+    brokenSince = undefined;
+  }
+  return tolerated === known.tolerated && brokenSince === known.brokenSince
+    ? known
+    : { ...known, tolerated, brokenSince };
+}
+
+/** Those that are recovering, and those that have recovered and have a pod that is not Ready. */
+function workloadsToCheck(recovering: ReadonlySet<string>, { snapshot, status }: PlanInput): string[] {
+  const relapsed = [...snapshot.cluster.unreadyPodsByWorkload.keys()].filter(
+    (workload) => !recovering.has(workload) && lookUp(status.workloads, workload),
+  );
+  return [...recovering, ...relapsed];
+}
+
+export function checkRecovery(inventory: Inventory, limits: Limits, input: PlanInput): Recovery {
+  const { spec, snapshot, status, goal } = input;
+  const { draining, queued, arriving, sets } = inventory;
+  const recovering = recoveringIn(status, input);
+  const hasLeavers = draining.size + queued.length > 0;
+  const isOnLeaver = ({ node }: Pod): boolean => {
+    const machine = inventory.byName(node);
+    return node === undefined || (machine !== undefined && isLeaving(machine));
+  };
+  const roomIsComing =
+    limits.unavailable > 0 &&
+    (draining.size > 0 || arriving.length > 0 || sets.some((it) => it.machines.length < it.size));
+  const disturbed = new Map<string, WorkloadHealth>();
+  const [awaited, owing, recovered] = [new Set<string>(), new Set<string>(), new Set<string>()];
+  const changes = new Map<string, Displacement>();
+  const waits: Wait[] = [];
+  let [failing, wakeAt] = [false, Infinity];
+
+  for (const workload of workloadsToCheck(recovering, input)) {
+    const known = lookUp(status.workloads, workload);
+    if (!known) continue;
+    const isRecovering = recovering.has(workload);
+    const health = workloadHealth(workload, input, known);
+    const { replicas, ready, unready, short } = health;
+    if (short === 0 && isRecovering) {
+      recovered.add(workload);
+      changes.set(workload, { ...baselineOf(workload, known.template, input, known), node: known.node });
+      continue;
+    }
+    const pods = ourUnready(workload, known, health, isRecovering, inventory, input);
+    const missing = isRecovering ? Math.max(0, replicas - ready - unready.length) : 0;
+    // Replicas that its owner has added since are not ours to wait for.
+    const lost = Math.max(0, Math.min(short, pods.length + missing, known.pods - known.tolerated - ready));
+    const updated = withBreakage(known, health, short - lost, input);
+    if (updated !== known) changes.set(workload, updated);
+    if (updated.brokenSince !== undefined)
+      wakeAt = Math.min(wakeAt, updated.brokenSince + startTimeoutOf(spec.settings));
+    if (updated.tolerated > known.tolerated) wakeAt = snapshot.now;
+    if (lost === 0) continue;
+
+    disturbed.set(workload, health);
+    if (goal.givesBack?.movesPods === false) continue;
+    // Replacing the nodes on which its pods fail is itself the cure.
+    if ((goal.direction === "back" || known.inherited) && hasLeavers && pods.some(isOnLeaver)) continue;
+    awaited.add(workload);
+    const isStillMoving = snapshot.cluster.podsByWorkload
+      .get(workload)
+      .some((pod) => draining.has(pod.node ?? ""));
+    if (!isStillMoving && !draining.has(known.node)) owing.add(known.node);
+    const broken = pods.find(({ problem }) => problem);
+    failing ||= broken !== undefined;
+    const awaitsRoom = roomIsComing && !isStillMoving && pods.length > 0 && pods.every(({ node }) => !node);
+    waits.push({
+      for: "recovery",
+      workload,
+      ready,
+      replicas,
+      pod: broken ?? pods[0],
+      blame: blameOf(pods, known, inventory, input),
+      progress: awaitsRoom ? undefined : (snapshot.evictions.of(workload)?.count ?? 0),
+      until: health.changesAt,
+    });
+  }
+  const next =
+    changes.size === 0
+      ? status
+      : {
+          ...status,
+          workloads: withChanges(status.workloads, changes),
+          recovering:
+            recovered.size > 0 ? status.recovering.filter((it) => !recovered.has(it)) : status.recovering,
+        };
+  return { disturbed, awaited, owing: owing.size, failing, waits, wakeAt, status: next };
+}
+
+/** Takes in the baselines that a drain mark holds. If an earlier run wrote it, pods may have been moved already. */
+export function withMarkedWorkloads(status: Status, machines: readonly Machine[]): Status {
+  const changes = new Map<string, Displacement>();
+  const resumed: string[] = [];
+  for (const { name, mark } of machines) {
+    for (const [workload, baseline] of Object.entries(mark?.workloads ?? {})) {
+      if (changes.has(workload) || lookUp(status.workloads, workload)) continue;
+      changes.set(workload, { ...baseline, node: name });
+      if ((mark?.since ?? 0) < status.run.startedAt) resumed.push(workload);
+    }
+  }
+  if (changes.size === 0) return status;
+  return {
+    ...status,
+    workloads: withChanges(status.workloads, changes),
+    recovering: [...status.recovering, ...resumed],
+  };
+}
+
+function podsEndedBy(action: Action, cluster: ClusterState): readonly Pod[] {
+  if (action.kind === "evict" || action.kind === "delete-pod") return [action.pod];
+  return action.kind === "terminate" ? action.machines.flatMap(({ node }) => podsEndingWith(node, cluster)) : [];
+}
+
+/** Starts to follow the workloads whose pods these actions move. */
+export function withMovedWorkloads(actions: readonly Action[], input: PlanInput): Status {
+  const { status, snapshot } = input;
+  const recovering = recoveringIn(status, input);
+  const changes = new Map<string, Displacement>();
+  for (const pod of actions.flatMap((action) => podsEndedBy(action, snapshot.cluster))) {
+    const { workload, node } = pod;
+    if (!workload || !node || changes.has(workload) || !isFollowed(pod, snapshot.cluster)) continue;
+    const known = lookUp(status.workloads, workload);
+    changes.set(workload, { ...known, ...currentBaseline(workload, pod, input, recovering), node });
+  }
+  if (changes.size === 0) return status;
+  const added = [...changes.keys()].filter((workload) => !recovering.has(workload));
+  return {
+    ...status,
+    workloads: withChanges(status.workloads, changes),
+    recovering: added.length > 0 ? [...status.recovering, ...added] : status.recovering,
+  };
+}

@@ -1,0 +1,119 @@
+// The status with which a run begins: from the pool's journal, and from how the cluster stands.
+import { REVISION_LABEL } from "../domain/marks";
+import { matches } from "../domain/matching";
+import type { Pod } from "../domain/objects";
+import type { Release, Run } from "../domain/records/journal";
+import { withChanges } from "../domain/sharded-map";
+import type { CanaryPhase, Purpose, RunFacts, Status } from "../domain/status";
+import type { ResolvedPool } from "../observe/pool";
+import { fitsNowhere } from "../pods/workloads";
+import type { FailClosedWebhook } from "../ports/cluster";
+import type { Environment } from "../ports/environment";
+import { phaseFor } from "../rollout/phase";
+
+export interface RunTerms {
+  readonly purpose: Purpose;
+  readonly commandStartedAt?: number;
+  readonly deadlines?: RunFacts["deadlines"];
+  readonly webhooks?: readonly FailClosedWebhook[];
+}
+
+/** How the cluster is before the run, so that old troubles are not blamed on a new node. */
+function surroundings(
+  { spec, journal }: ResolvedPool,
+  { cluster: { state }, host }: Environment,
+  webhooks: readonly FailClosedWebhook[],
+): Pick<RunFacts, "usualTaints" | "webhookBackends" | "unplaced" | "ownNode"> {
+  let ownNode = state.nodes.get(host.hostname)?.name;
+  const backends = webhooks.map((): Pod[] => []);
+  const unplaced: Record<string, number> = {};
+  for (const pod of state.pods.values()) {
+    if (pod.workload && fitsNowhere(pod)) unplaced[pod.workload] = (unplaced[pod.workload] ?? 0) + 1;
+    if (pod.name === host.hostname) ownNode = pod.node;
+    webhooks.forEach(({ namespace, backends: selector }, index) => {
+      if (pod.namespace === namespace && pod.ready && matches(selector, pod.labels))
+        backends[index]?.push(pod);
+    });
+  }
+  const oldNodes = state.nodesByPool
+    .get(spec.name)
+    .filter(({ labels }) => labels[REVISION_LABEL] !== journal.release.revision);
+  return {
+    usualTaints:
+      oldNodes.length > 0
+        ? [...new Set(oldNodes.flatMap(({ taints }) => taints.map(({ key }) => key)))]
+        : undefined,
+    webhookBackends: [...new Set(backends.flatMap((pods) => (pods.length === 1 && pods[0]?.workload) || []))],
+    unplaced,
+    ownNode,
+  };
+}
+
+/** A repair changes no template: it replaces broken machines with whatever their group launches now. */
+function launchedRelease({ journal: { release, previous, hold }, groups }: ResolvedPool): Release {
+  // Where each revision has a group of its own, the held one's is still the first.
+  const launcher =
+    groups.find(({ fixedTemplate, template }) => !fixedTemplate || template.revision !== hold?.revision) ??
+    groups[0];
+  const revision = launcher?.template.revision ?? release.revision;
+  return { ...[release, previous].find((it) => it?.revision === revision), revision, templates: {} };
+}
+
+function canaryFrom(run: Run | undefined): CanaryPhase {
+  if (run?.trusted) return { name: "Promoted" };
+  const trial =
+    run?.canary === undefined
+      ? undefined
+      : { node: run.canary, workloads: run.canaryWorkloads ?? Object.keys(run.displaced) };
+  const open = { trial, inconclusive: run?.inconclusive ?? [] };
+  return run?.soaked
+    ? { name: "Soaking", ...open, since: run.soakingSince, begun: true }
+    : { name: "Launching", ...open };
+}
+
+export function firstStatus(
+  pool: ResolvedPool,
+  env: Environment,
+  { purpose, commandStartedAt, deadlines = [], webhooks = [] }: RunTerms,
+): Status {
+  const { spec, journal } = pool;
+  const { release, previous, completed, hold, run: stored, stopped } = journal;
+  const now = env.clock.now();
+  const upgrades =
+    purpose === "declared" || (purpose !== "retire" && stored?.revision === release.revision && !hold);
+  const run: RunFacts = {
+    purpose,
+    upgrades,
+    startedAt: now,
+    rolloutStartedAt: Math.min(now, stored?.startedAt ?? (upgrades ? stopped?.startedAt : undefined) ?? now),
+    commandStartedAt: commandStartedAt ?? now,
+    deadlines,
+    release,
+    previous,
+    launched: launchedRelease(pool),
+    hold: hold?.undo ? undefined : hold,
+    ...surroundings(pool, env, webhooks),
+  };
+  // A revision that has run the whole pool before needs no second trial.
+  const canary: CanaryPhase = completed === release.revision ? { name: "Promoted" } : canaryFrom(stored);
+  const displaced = (stored ?? stopped)?.displaced ?? {};
+  return {
+    run,
+    phase: phaseFor(hold, { spec, status: { run, canary, completed } }),
+    canary,
+    errors: [],
+    completed,
+    unobservedMs: 0,
+    machines: {},
+    failedMachines: [],
+    vanished: 0,
+    done: stored?.replaced ?? 0,
+    longestDepartureMs: 0,
+    zoneSizes: stored?.zoneSizes,
+    groups: {},
+    workloads: withChanges({}, Object.entries(displaced)),
+    recovering: Object.keys(displaced),
+    brokenDaemonSets: [],
+    timers: {},
+  };
+}

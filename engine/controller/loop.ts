@@ -1,0 +1,146 @@
+// The loop: observe, plan, actuate, report, and sleep until something changes.
+import { Actuator } from "../actuate/actuator";
+import { LaunchGuard } from "../actuate/launch-guard";
+import { ProgressGuard } from "../actuate/progress-guard";
+import { StoppedError, TransientError, UserError } from "../domain/errors";
+import { SECOND } from "../domain/settings";
+import type { Snapshot } from "../domain/snapshot";
+import type { Status } from "../domain/status";
+import { Observer } from "../observe/observer";
+import type { ResolvedPool } from "../observe/pool";
+import type { Environment } from "../ports/environment";
+import { withRetries } from "../ports/retry";
+import { Reporter } from "../report/reporter";
+import { isOver } from "../rollout/phase";
+import { plan as defaultPlanner } from "../rollout/plan";
+import type { Plan, Planner } from "../rollout/plan";
+import { JournalWriter } from "./journal-writer";
+import type { HeldLease } from "./lease";
+import { Outage } from "./outage";
+import { Wakeup } from "./wakeup";
+
+/** A cordon rests on a reading of the cloud no older than this, since the replacement may just have gone. */
+const FRESH_READ = 2 * SECOND;
+
+export class Loop {
+  readonly observer: Observer;
+  readonly reporter: Reporter;
+  readonly journal: JournalWriter;
+  /** The latest pass. */
+  latest?: Plan;
+  private readonly actuator: Actuator;
+  private readonly progressGuard: ProgressGuard;
+  private readonly wakeup: Wakeup;
+  private readonly outage: Outage;
+  /** The last pass was put off for a fresh reading of the cloud. */
+  private hasJustRead = false;
+  /** An error of the last pass that no retry can help. */
+  private fatal?: string;
+
+  constructor(
+    readonly env: Environment,
+    readonly pool: ResolvedPool,
+    private readonly lease: HeldLease,
+    public status: Status,
+    private readonly planner: Planner = defaultPlanner,
+  ) {
+    const { spec, journal } = pool;
+    const fence = (): void => lease.fence();
+    const observer = (this.observer = new Observer(env, pool));
+    this.wakeup = new Wakeup(env.clock);
+    this.outage = new Outage(env.clock, (line) => env.host.log(`${spec.name}: ${line}`));
+    this.reporter = new Reporter(env, pool, status, (progress, urgent) => lease.publish(progress, urgent));
+    this.journal = new JournalWriter(env.cluster, journal, {
+      status: () => this.status,
+      ledgers: observer.cloud.ledgers,
+      fence,
+    });
+    this.progressGuard = new ProgressGuard(spec.settings, env.clock.now());
+    const launchGuard = new LaunchGuard(
+      (revision) => [journal.release, journal.previous].find((it) => it?.revision === revision)?.tuple,
+    );
+    const onEvicted = this.reporter.recorder.evicted.bind(this.reporter.recorder);
+    this.actuator = new Actuator(
+      { env, spec, observer, launchGuard, fence, saveLedgers: () => this.journal.save(), onEvicted },
+      this.wakeup.ring,
+    );
+  }
+
+  /** Runs until the rollout's phase is a final one. */
+  async run(): Promise<void> {
+    const endings = [this.observer.follow(this.wakeup.ring), this.reporter.recorder.follow()];
+    this.lease.onChange = this.wakeup.ring;
+    try {
+      for (let next = await this.step(); !isOver(this.status.phase); next = await this.step()) {
+        // A burst of changes in a large pool costs one pass.
+        await this.wakeup.until(next, Math.floor((this.latest?.inventory.machines.length ?? 0) / 50) * 5);
+      }
+    } finally {
+      for (const end of endings) end();
+      await this.actuator.close();
+    }
+  }
+
+  /** Returns when the next step is due at the latest. */
+  private async step(): Promise<number> {
+    const { clock } = this.env;
+    this.wakeup.reset();
+    this.lease.check();
+    try {
+      // While the cluster or the cloud cannot be seen, nothing is done and nothing is blamed.
+      const staleness =
+        this.observer.staleness() ?? (this.lease.fresh ? undefined : "the Lease cannot be renewed");
+      this.outage.note(staleness);
+      return staleness === undefined ? await this.pass() : clock.now() + SECOND / 4;
+    } catch (error) {
+      if (!(error instanceof UserError) || error instanceof StoppedError) throw error;
+      this.fatal = error.message;
+      // Only the status takes the error in, since it may be why nothing can be read or written.
+      this.planNext();
+      return clock.now();
+    }
+  }
+
+  private planNext(): { snapshot: Snapshot; plan: Plan } {
+    const { spec } = this.pool;
+    const observed = this.observer.snapshot(this.actuator.report(), this.outage.totalMs);
+    const overdue = this.progressGuard.check(observed);
+    const snapshot = { ...observed, fatal: this.fatal ?? observed.fatal ?? overdue };
+    this.fatal = undefined;
+    const plan = (this.latest = this.planner(spec, snapshot, this.status));
+    this.status = plan.status;
+    this.observer.peers.publish(spec.name, plan.status);
+    return { snapshot, plan };
+  }
+
+  private async pass(): Promise<number> {
+    const { clock, cloud } = this.env;
+    const { snapshot, plan } = this.planNext();
+    const reportAt = this.reporter.report(plan, snapshot);
+    // Actions follow their plan with nothing awaited in between. After anything slow, the pass begins again.
+    if (this.journal.isBehind(plan.actions) && !isOver(plan.status.phase)) {
+      await this.saveJournal();
+      return clock.now();
+    }
+    const cordons = plan.actions.some((it) => it.kind === "patch-node" && it.drain?.starts);
+    this.hasJustRead =
+      cordons && !cloud.watch && !this.hasJustRead && snapshot.now - snapshot.cloud.readAt > FRESH_READ;
+    if (this.hasJustRead) {
+      await this.observer.cloud.refresh();
+      return clock.now();
+    }
+    const retryAt = await this.actuator.actuate(plan.actions);
+    await this.reporter.saveHistoryIfDue();
+    return Math.min(retryAt, plan.wakeAt, reportAt, this.progressGuard.expiresAt);
+  }
+
+  private async saveJournal(): Promise<void> {
+    try {
+      await withRetries(this.env.clock, () => this.journal.save());
+    } catch (error) {
+      throw error instanceof TransientError
+        ? new StoppedError(`this run stopped, unable to store its progress: ${error.message}`)
+        : error;
+    }
+  }
+}

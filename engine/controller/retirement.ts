@@ -1,0 +1,161 @@
+// What a pool's guards do: claim a group, and empty it before Pulumi may delete it.
+import type { Group } from "../domain/cloud";
+import { StoppedError, UserError } from "../domain/errors";
+import type { Departure, PoolDiff } from "../domain/pool-diff";
+import { CLAIMS_RECORD, claimsIn } from "../domain/records/claims";
+import type { GroupClaim } from "../domain/records/claims";
+import { historyRecordName } from "../domain/records/history";
+import { leaseName } from "../domain/records/lease";
+import { poolRecordName } from "../domain/records/pool-record";
+import { DEFAULT_SETTINGS } from "../domain/settings";
+import type { PoolSpec } from "../domain/spec";
+import type { ResolvedPool } from "../observe/pool";
+import type { Environment } from "../ports/environment";
+import { dropClaim, readJournal, writeClaims } from "../ports/records";
+import { withRetries } from "../ports/retry";
+import { upgradesInPlace } from "../strategies";
+import { diffOf } from "./diff";
+import { conclude } from "./ending";
+import { firstStatus } from "./first-status";
+import { withLease } from "./lease";
+import { Loop } from "./loop";
+import { refuseIfBlocked } from "./run";
+import type { Preflight } from "./run";
+
+/** A group, and the token that tells its guard from an earlier one. */
+export type GuardedGroup = Pick<GroupClaim, "groupId" | "token">;
+
+async function readClaims({ cluster, clock }: Environment): Promise<GroupClaim[]> {
+  return claimsIn(await withRetries(clock, () => cluster.readRecord(CLAIMS_RECORD)));
+}
+
+export async function claimGroup(
+  { name, owner }: PoolSpec,
+  { cluster, clock }: Environment,
+  claim: GuardedGroup,
+): Promise<void> {
+  await withRetries(clock, () => writeClaims(cluster, [{ format: 1, pool: name, owner, ...claim }]));
+}
+
+/** Tells the guards that none of the pool's groups is a place to move pods to. It drains nothing. */
+export function announceRetirement({ name, owner }: PoolSpec, env: Environment): Promise<void> {
+  return announceRemovals(env, (claim) => claim.pool === name && claim.owner === owner);
+}
+
+/** The same for any groups, of any pool. */
+export async function announceRemovals(
+  env: Environment,
+  isRemoved: (claim: GroupClaim) => boolean,
+): Promise<void> {
+  const claims = (await readClaims(env)).filter((claim) => !claim.retiring && isRemoved(claim));
+  if (claims.length > 0)
+    await withRetries(env.clock, () =>
+      writeClaims(
+        env.cluster,
+        claims.map((claim) => ({ ...claim, retiring: true })),
+      ),
+    );
+}
+
+function poolOf(spec: PoolSpec, groups: readonly Group[], stored: ResolvedPool["stored"]): ResolvedPool {
+  const release = { revision: groups[0]?.template.revision ?? "", templates: {} };
+  return {
+    spec,
+    groups,
+    stored,
+    retiring: new Set(groups.map(({ id }) => id)),
+    journal: { format: 1, spec, release, completed: release.revision, ledgers: {} },
+  };
+}
+
+/** Preflight sees every group that is about to go, so that pods are not moved to a node that goes next. */
+async function diffRemoval(
+  pool: ResolvedPool,
+  siblings: readonly string[],
+  env: Environment,
+): Promise<PoolDiff> {
+  const others = siblings.length > 0 ? await withRetries(env.clock, () => env.cloud.describe(siblings)) : [];
+  const diff = diffOf(poolOf(pool.spec, [...pool.groups, ...others], pool.stored), env, "retire");
+  const departures = diff.machines.map((machine): Departure => ({ ...machine, reason: "surplus" }));
+  return { ...diff, departures };
+}
+
+async function drainGroup(
+  spec: PoolSpec,
+  env: Environment,
+  groupId: string,
+  claims: readonly GroupClaim[],
+  preflight: Preflight,
+): Promise<void> {
+  const { cluster, cloud, clock } = env;
+  await cluster.sync();
+  await withLease(spec, env, "retire", async (lease) => {
+    const groups = await withRetries(clock, () => cloud.describe([groupId]));
+    const stored = await withRetries(clock, () => readJournal(cluster, spec.name));
+    // A claim shows as well as a journal does that this is the group's cluster.
+    const claimed = claims.some((claim) => claim.groupId === groupId);
+    const pool = poolOf(spec, groups, stored ?? (claimed ? { format: 1, spec, ledgers: {} } : undefined));
+    const siblings = claims.filter((it) => it.retiring && it.groupId !== groupId).map((it) => it.groupId);
+    const diff = await diffRemoval(pool, siblings, env);
+    await refuseIfBlocked(
+      spec.name,
+      withRetries(clock, () => preflight(diff)),
+    );
+    const webhooks = await withRetries(clock, () => cluster.failClosedWebhooks());
+    const loop = new Loop(env, pool, lease, firstStatus(pool, env, { purpose: "retire", webhooks }));
+    await loop.run();
+    await conclude(loop, false);
+  });
+}
+
+/** Drains the group and brings it to zero, unless a newer guard has claimed it. */
+export async function retireGroup(
+  declared: PoolSpec,
+  env: Environment,
+  { groupId, token }: GuardedGroup,
+  preflight: Preflight,
+): Promise<void> {
+  const claims = await readClaims(env);
+  const claim = claims.find((it) => it.groupId === groupId);
+  if (claim && claim.token !== token) return;
+  const [group] = await withRetries(env.clock, () => env.cloud.describe([groupId]));
+  // Nothing may be left out of a removal, or put off.
+  const settings = {
+    ...declared.settings,
+    only: undefined,
+    hold: false,
+    windows: [],
+    maxDurationMs: undefined,
+  };
+  const strategy = upgradesInPlace(settings) ? DEFAULT_SETTINGS.strategy : settings.strategy;
+  const spec = {
+    ...declared,
+    size: { kind: "fixed", size: 0 },
+    settings: { ...settings, strategy },
+    tuple: undefined,
+  } as const;
+  try {
+    if (group && (group.desired > 0 || group.instances.length > 0))
+      await drainGroup(spec, env, groupId, claims, preflight);
+  } catch (error) {
+    if (!(error instanceof UserError) || error instanceof StoppedError) throw error;
+    throw new UserError(
+      `${error.message}\n  to delete its machines undrained, set NODEROLL_ABANDON=${spec.name}`,
+    );
+  }
+  if (claim) await withRetries(env.clock, () => dropClaim(env.cluster, groupId));
+}
+
+/** Removes what is left of a pool, unless one of its groups still stands or the name has passed to another. */
+export async function forgetPool({ name, owner, size }: PoolSpec, env: Environment): Promise<void> {
+  const { cluster, cloud, clock } = env;
+  const claims = (await readClaims(env)).filter(({ pool }) => pool === name);
+  const standing = claims.length > 0 ? await cloud.describe(claims.map(({ groupId }) => groupId)) : [];
+  const journal = await readJournal(cluster, name);
+  if (standing.length > 0 || (journal && journal.spec.owner !== owner)) return;
+  if (size.kind !== "adopted") await withRetries(clock, () => cloud.pruneTemplates(owner, []));
+  for (const { groupId } of claims) await dropClaim(cluster, groupId);
+  await cluster.deleteRecord(historyRecordName(name));
+  await cluster.deleteRecord(poolRecordName(name));
+  await cluster.deleteLease(leaseName(name));
+}

@@ -1,0 +1,201 @@
+// One run on a pool, from its Lease to its summary.
+import { isDeepStrictEqual } from "node:util";
+import { UserError } from "../domain/errors";
+import { blockersIn, describeFinding } from "../domain/findings";
+import type { Finding } from "../domain/findings";
+import type { PoolDiff } from "../domain/pool-diff";
+import type { Summary } from "../domain/progress";
+import { CLAIMS_RECORD, claimsIn } from "../domain/records/claims";
+import type { PoolSpec } from "../domain/spec";
+import type { Purpose } from "../domain/status";
+import { resolvePool, UNREAD_TEMPLATE } from "../observe/pool";
+import type { ResolvedPool } from "../observe/pool";
+import { sleep } from "../ports/clock";
+import type { Environment } from "../ports/environment";
+import { writeClaims, writeJournal } from "../ports/records";
+import { withRetries } from "../ports/retry";
+import { idleSummary } from "../report/summary";
+import type { Planner } from "../rollout/plan";
+import { deadlinesOf, lastStart } from "../rollout/time-limits";
+import type { Deadline } from "../rollout/time-limits";
+import { diffOf, hasUndoPending, strayTemplates } from "./diff";
+import { conclude } from "./ending";
+import { firstStatus } from "./first-status";
+import { upgradeKubeProxy } from "./kube-proxy";
+import { withLease } from "./lease";
+import type { HeldLease } from "./lease";
+import { Loop } from "./loop";
+import { awaitResume } from "./pause-after";
+
+export type Preflight = (diff: PoolDiff) => Promise<Finding[]>;
+
+export interface RunOptions {
+  /** When the whole `pulumi up` began, for `maxDuration`. */
+  readonly startedAt?: number;
+  /** Identifies the stack's configured revisions. The journal keeps it when the pool turns to a new release. */
+  readonly change?: string;
+  /** Repeated under the Lease. */
+  readonly preflight: Preflight;
+  readonly purpose?: Exclude<Purpose, "retire">;
+  /** In place of `plan`. */
+  readonly planner?: Planner;
+}
+
+/** Reads only. */
+export async function diffPool(spec: PoolSpec, env: Environment): Promise<PoolDiff> {
+  return diffOf(await resolvePool(spec, env, { infersGroups: true }), env, "declared");
+}
+
+/** Commands that run without a checkout work from the stored spec, so it must follow the config. */
+function isJournalStale({ stored, journal }: ResolvedPool): boolean {
+  const plain = (value: unknown): unknown => JSON.parse(JSON.stringify(value ?? null));
+  return !isDeepStrictEqual(plain(stored), plain(journal));
+}
+
+async function resolveForRun(
+  spec: PoolSpec,
+  env: Environment,
+  lease: HeldLease,
+  change?: string,
+): Promise<ResolvedPool> {
+  const pool = await resolvePool(spec, env, { change });
+  const missing = pool.spec.groups.find(({ id }) => !pool.groups.some((group) => group.id === id));
+  if (missing)
+    throw new UserError(
+      `pool ${spec.name}: group ${missing.id ?? `for zone ${missing.zone}`} does not exist; \`pulumi up --refresh\` makes it again`,
+    );
+  const { revision, templates } = pool.journal.release;
+  if (!revision.startsWith(UNREAD_TEMPLATE)) return pool;
+  for (const [group, template] of Object.entries(templates)) {
+    lease.fence();
+    await withRetries(env.clock, () => env.cloud.pointAt(group, template));
+  }
+  await sleep(env.clock, env.cloud.staleMs);
+  // A group may report the template under another name than the one it was given.
+  return resolvePool(
+    { ...spec, groups: spec.groups.map((group) => ({ ...group, template: undefined })) },
+    env,
+    { change },
+  );
+}
+
+export async function refuseIfBlocked(pool: string, findings: Promise<Finding[]>): Promise<void> {
+  const blockers = blockersIn(await findings).map(describeFinding);
+  if (blockers.length > 0)
+    throw new UserError([`pool ${pool} is blocked, and no node was touched`, ...blockers].join("\n"));
+}
+
+async function readDeadlines(
+  { settings }: PoolSpec,
+  env: Environment,
+  startedAt: number,
+): Promise<Deadline[]> {
+  const expiries = await withRetries(env.clock, () =>
+    Promise.all([env.cluster.credentialExpiry(), env.cloud.credentialExpiry()]),
+  );
+  const known = expiries.filter((at) => at !== undefined);
+  const now = env.clock.now();
+  return deadlinesOf(settings, startedAt, now, known.length > 0 ? Math.min(...known) : undefined);
+}
+
+async function pruneTemplates(
+  { spec, journal: { release, previous } }: ResolvedPool,
+  env: Environment,
+): Promise<void> {
+  const declared = spec.groups.flatMap(({ template }) => template ?? []);
+  if (spec.size.kind === "adopted") return;
+  try {
+    await env.cloud.pruneTemplates(spec.owner, [
+      ...declared,
+      ...Object.values({ ...release.templates }),
+      ...Object.values({ ...previous?.templates }),
+    ]);
+  } catch (error) {
+    if (!(error instanceof UserError)) throw error;
+    env.host.log(`warning: ${spec.name}: old templates stay until the next run: ${error.message}`);
+  }
+}
+
+async function runUnderLease(
+  declared: PoolSpec,
+  env: Environment,
+  lease: HeldLease,
+  options: RunOptions,
+  continued = false,
+): Promise<Summary> {
+  const { clock, cluster, cloud } = env;
+  const { purpose = "declared", startedAt = clock.now() } = options;
+  const pool = await resolveForRun(declared, env, lease, options.change);
+  const { spec, journal } = pool;
+  const diff = diffOf(pool, env, purpose);
+  const undoing = hasUndoPending(pool);
+  let summary = idleSummary(diff);
+  if (undoing || (diff.needsRun && !diff.held)) {
+    if (!undoing)
+      await refuseIfBlocked(
+        spec.name,
+        withRetries(clock, () => options.preflight(diff)),
+      );
+    const webhooks =
+      diff.departures.length > 0 ? await withRetries(clock, () => cluster.failClosedWebhooks()) : [];
+    const deadlines = await readDeadlines(spec, env, startedAt);
+    const status = firstStatus(pool, env, { purpose, commandStartedAt: startedAt, deadlines, webhooks });
+    const loop = new Loop(env, pool, lease, status, options.planner);
+    await loop.run();
+    summary = await conclude(loop, undoing && !continued);
+    if (purpose === "declared") await pruneTemplates(pool, env);
+    if (purpose === "declared" && summary.outcome === "complete") await upgradeKubeProxy(spec, env, lease);
+  } else {
+    for (const [group, template] of diff.needsRun ? strayTemplates(pool) : []) {
+      await withRetries(clock, () => cloud.pointAt(group, template));
+    }
+    // A pool that is held in config has not been turned towards anything.
+    const kept =
+      spec.settings.hold && pool.stored
+        ? { ...pool.stored, spec: { ...pool.stored.spec, settings: spec.settings } }
+        : journal;
+    if (purpose === "declared") await withRetries(clock, () => writeJournal(cluster, kept));
+  }
+  if (purpose !== "declared" || summary.outcome === "incomplete") return summary;
+  const request = await awaitResume(env, lease, summary, async () => {
+    const hard = (await readDeadlines(spec, env, startedAt)).filter(({ admits }) => admits === "none");
+    return Math.min(
+      clock.now() + spec.settings.pauseTimeoutMs,
+      ...hard.map((it) => lastStart(it, startedAt, 0)),
+    );
+  });
+  if (request?.kind === "pause")
+    return {
+      ...summary,
+      outcome: "incomplete",
+      reason: "it is done, and the pools after it wait for `noderoll resume`",
+    };
+  return request ? runUnderLease(declared, env, lease, options, true) : summary;
+}
+
+/** A removal that was announced and then called off must not keep other pools from counting on this one's room. */
+async function withdrawRemoval({ spec }: ResolvedPool, { cluster, clock }: Environment): Promise<void> {
+  const claims = claimsIn(cluster.state.records.get(CLAIMS_RECORD))
+    .filter(({ retiring, groupId }) => retiring && spec.groups.some(({ id }) => id === groupId))
+    .map((claim) => ({ ...claim, retiring: undefined }));
+  if (claims.length > 0) await withRetries(clock, () => writeClaims(cluster, claims));
+}
+
+/** Brings a pool to its spec. With nothing to do, it writes nothing. */
+export async function runRollout(spec: PoolSpec, env: Environment, options: RunOptions): Promise<Summary> {
+  const { purpose = "declared" } = options;
+  const pool = await resolvePool(spec, env);
+  const diff = diffOf(pool, env, purpose);
+  if (purpose === "declared") await withdrawRemoval(pool, env);
+  const stale =
+    purpose === "declared" && (spec.settings.hold ? !pool.stored?.spec.settings.hold : isJournalStale(pool));
+  if (!diff.needsRun && !stale) return idleSummary(diff);
+  return withLease(spec, env, purpose, async (lease) => {
+    // The config may have moved on while a command waited for the Lease.
+    const latest = purpose === "declared" ? spec : ((await resolvePool(spec, env)).stored?.spec ?? spec);
+    if (!isDeepStrictEqual(latest.groups, spec.groups) || latest.revision !== spec.revision) {
+      throw new UserError(`pool ${spec.name} was changed by another run just now; run this again`);
+    }
+    return runUnderLease(spec, env, lease, options);
+  });
+}

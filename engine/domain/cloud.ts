@@ -1,0 +1,60 @@
+// What a cloud reports of its groups and their machines.
+import type { Resources } from "./objects";
+
+export interface Instance {
+  readonly id: string;
+  /** Tells apart machines that were given the same id one after the other, as on GCE. */
+  readonly incarnation?: string;
+  readonly zone: string;
+  /** States that the driver does not know are `starting`. `parked` is outside the group's size: standby. */
+  readonly state: "starting" | "running" | "terminating" | "parked";
+  /** The cloud's own words, where they explain a wait: a lifecycle hook, say. */
+  readonly detail?: string;
+  /** Of the template that it was launched from; see `Template.revision`. Absent: unknown, so outdated. */
+  readonly revision?: string;
+  readonly template?: string;
+  /** Only in groups that are attached to a load balancer. */
+  readonly balancer?: "joining" | "serving" | "draining" | "out";
+  readonly launchedAt?: number;
+}
+
+export interface Template {
+  /** What `pointAt` takes. It always names fixed content: a version number, never an alias. */
+  readonly id: string;
+  /** The stamp on one of ours. For any other, a hash of the content that defines the machine. */
+  readonly revision: string;
+  /** Extended resources that its machines must advertise before they count, such as GPUs. */
+  readonly expects?: Resources;
+}
+
+/** By zone: how many machines that leave have no replacement there yet. */
+export type Vacancies = Readonly<Record<string, number>>;
+
+export interface Bounds {
+  readonly min: number;
+  readonly max: number;
+}
+
+export interface Group {
+  readonly id: string;
+  readonly desired: number;
+  /** Absent in clouds whose groups have none. */
+  readonly bounds?: Bounds;
+  /** What it launches now. */
+  readonly template: Template;
+  /** It cannot be pointed at another template: each revision gets a group of its own, beside the old one. */
+  readonly fixedTemplate?: boolean;
+  /** Its one zone. Only needed where a zone can have several groups, some of them empty. */
+  readonly zone?: string;
+  /** Only in a plan: the group is not known, and this is what its labelled Nodes show of it. */
+  readonly inferred?: boolean;
+  /** Terminated ones are left out. */
+  readonly instances: readonly Instance[];
+  /** The latest failed launch in the cloud's own words, while the group is short of instances. */
+  readonly launchError?: { readonly at: number; readonly message: string };
+}
+
+/** Tells a machine from any other, including an earlier one with the same id. */
+export function machineKey({ id, incarnation }: Instance): string {
+  return incarnation ? `${id}#${incarnation}` : id;
+}

@@ -1,0 +1,43 @@
+// An immutable map that is plain JSON. It is split into shards, so that an update copies only a small part.
+import { z } from "zod";
+
+export type ShardedMap<V> = Readonly<Record<string, Readonly<Record<string, V>>>>;
+
+const SHARDS = 256;
+
+export function shardedMapOf<V>(value: z.ZodType<V>): z.ZodType<ShardedMap<V>> {
+  return z.record(z.string(), z.record(z.string(), value));
+}
+
+function shardOf(key: string): number {
+  let hash = 0;
+  // Keys share their beginnings, so the end tells them apart.
+  for (let index = Math.max(0, key.length - 12); index < key.length; index++)
+    hash = (hash * 31 + key.charCodeAt(index)) % SHARDS;
+  return hash;
+}
+
+export function lookUp<V>(map: ShardedMap<V>, key: string): V | undefined {
+  const shard = map[shardOf(key)];
+  return shard && Object.hasOwn(shard, key) ? shard[key] : undefined;
+}
+
+export function entriesOf<V>(map: ShardedMap<V>): [string, V][] {
+  return Object.values(map).flatMap((shard) => Object.entries(shard));
+}
+
+/** `undefined` removes a key. With no change, the same map comes back. */
+export function withChanges<V>(
+  map: ShardedMap<V>,
+  changes: Iterable<readonly [string, V | undefined]>,
+): ShardedMap<V> {
+  const copies: Record<string, Record<string, V>> = {};
+  let changed = false;
+  for (const [key, value] of changes) {
+    const shard = (copies[shardOf(key)] ??= { ...map[shardOf(key)] });
+    if (value === undefined) Reflect.deleteProperty(shard, key);
+    else shard[key] = value;
+    changed = true;
+  }
+  return changed ? { ...map, ...copies } : map;
+}

@@ -1,0 +1,100 @@
+// All that the planner can see: the cluster, the cloud, our own writes that they do not show yet, and the time.
+import type { Group, Instance } from "./cloud";
+import type { ClusterState } from "./cluster-state";
+import type { ControlPlaneFacts } from "./control-plane";
+import type { Budget, Node, Pod } from "./objects";
+import type { Ledger } from "./records/journal";
+import type { Request } from "./records/pool-record";
+import type { Status } from "./status";
+
+export interface ObservedMachine {
+  /** Its `machineKey`. */
+  readonly key: string;
+  readonly group: string;
+  readonly instance: Instance;
+  /** Absent until it has joined. */
+  readonly node?: Node;
+  /** When this run first saw it. Absent if it was there at the start. */
+  readonly appearedAt?: number;
+  /** Who has had it terminated. */
+  readonly terminatedBy?: "us" | "others";
+}
+
+/** The groups that share one size: a zone's group, and any older ones that it takes over from. */
+export interface GroupSet {
+  /** That of its first group, which is the one in the config. */
+  readonly id: string;
+  readonly groups: readonly [Group, ...Group[]];
+  /** It has left the config, and goes to zero. */
+  readonly retiring: boolean;
+  readonly ledger: Ledger;
+  readonly machines: readonly ObservedMachine[];
+  /** How many machines have appeared in this run. */
+  readonly launched: number;
+}
+
+/** A Node of the pool that belongs to no instance in its groups. */
+export interface OrphanNode {
+  readonly node: Node;
+  /** Since when the cloud confirms that its machine is off. */
+  readonly offSince?: number;
+  /** This run has seen it belong to an instance. */
+  readonly wasMember: boolean;
+  /** It is marked as terminating, and a new machine has its id. */
+  readonly superseded: boolean;
+}
+
+export interface EvictionCount {
+  readonly count: number;
+  /** When the last one was sent. */
+  readonly at: number;
+}
+
+/** The evictions of every pool that this process drives in the cluster. */
+export interface Evictions {
+  /** `accepted`: it is leaving, whatever the cache shows. `sent`: it may be, since no answer has come. */
+  stateOf(pod: Pod): "sent" | "accepted" | undefined;
+  /** By workload key or budget name. A new object comes back after any change to `stateOf` for its pods. */
+  of(key: string): EvictionCount | undefined;
+  /** Room that was taken from the budget, or refused, and that its cached status does not show yet. */
+  unseen(budget: Budget, now: number): { readonly count: number; readonly until: number } | undefined;
+  /** Its workload has put pods back on the cordoned node again and again. */
+  keepsComingBack(pod: Pod): boolean;
+}
+
+export interface HookResult {
+  readonly state: "running" | "passed" | "failed";
+  /** The words of the last attempt that did not pass. */
+  readonly output?: string;
+}
+
+export interface Snapshot {
+  readonly now: number;
+  /** For how long, in all, this run could not see the cluster or the cloud. */
+  readonly unobservedMs: number;
+  readonly cluster: ClusterState;
+  readonly sets: readonly GroupSet[];
+  /** When the read behind `sets` began, and for how long after a write a read may be stale. */
+  readonly cloud: { readonly readAt: number; readonly staleMs: number };
+  readonly orphanNodes: readonly OrphanNode[];
+  readonly request?: Request;
+  /** Only during a run on a control-plane pool. */
+  readonly controlPlane?: ControlPlaneFacts;
+
+  readonly evictions: Evictions;
+  /** By the action's id. */
+  readonly hooks: ReadonlyMap<string, HookResult>;
+  /** By `actionKey`: why a call keeps failing. */
+  readonly failingCalls: ReadonlyMap<string, string>;
+  /** By node name: the resourceVersion on which a cordon was sent that got no answer. */
+  readonly unansweredCordons: ReadonlyMap<string, string>;
+  /** A call to the cloud is under way. */
+  readonly busy: boolean;
+  /** A call that no retry can help, or a guard's objection. Each shows in one snapshot. */
+  readonly fatal?: string;
+
+  /** The other pools that this process drives, or has driven, in the cluster. */
+  readonly peers: readonly Status[];
+  /** Pools that have drain marks on nodes, and no live run. */
+  readonly deadPools: ReadonlySet<string>;
+}

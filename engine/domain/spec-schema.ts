@@ -1,0 +1,100 @@
+// Checks a spec that was read back from a record. The config has its own, friendlier, schema.
+import { z } from "zod";
+import type { Amount, RolloutSettings } from "./settings";
+import type { PoolSpec, VersionTuple } from "./spec";
+
+const text = z.string();
+const count = z.number().int().nonnegative();
+const ms = z.number().nonnegative();
+const amount: z.ZodType<Amount> = z.union([count, z.templateLiteral([z.number(), "%"])]);
+const consent = z.enum(["block", "delete"]);
+
+const selector = z.array(
+  z.object({
+    key: text,
+    operator: z.enum(["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]),
+    values: z.array(text).optional(),
+  }),
+);
+
+const hook = z
+  .union([
+    z.object({ timeoutMs: ms, command: z.array(text) }),
+    z.object({ timeoutMs: ms, url: text, tokenEnv: text.optional() }),
+  ])
+  .optional();
+
+const settings: z.ZodType<RolloutSettings> = z.object({
+  strategy: text,
+  maxSurge: amount,
+  maxUnavailable: amount,
+  joinTimeoutMs: ms,
+  drainTimeoutMs: ms,
+  recoveryTimeoutMs: ms.optional(),
+  volumeTimeoutMs: ms,
+  jobWaitMs: ms,
+  soakMs: ms,
+  loadBalancerDelayMs: ms,
+  leaseDurationMs: ms.positive(),
+  maxDurationMs: ms.optional(),
+  onFailure: z.enum(["stop", "rollback"]),
+  onNoCapacity: z.enum(["stop", "drain-first"]),
+  unmanagedPods: consent,
+  emptyDir: consent,
+  localVolumes: consent,
+  unhealthyPods: consent,
+  singleReplica: z.enum(["evict", "scale-up"]),
+  only: z.object({ names: z.array(text), selectors: z.array(selector) }).optional(),
+  waves: z.boolean(),
+  oneZoneAtATime: z.boolean(),
+  maxUnreadyNodes: amount.optional(),
+  maxClusterDrains: count.optional(),
+  windows: z.array(z.object({ schedule: text, durationMs: ms, timeZone: text })),
+  hooks: z.object({ afterJoin: hook, beforeDrain: hook, beforeTerminate: hook }),
+  maxConcurrentHooks: count.positive().optional(),
+  repair: z.boolean(),
+  repairAfterMs: ms,
+  repairMaxUnhealthy: amount,
+  hold: z.boolean(),
+  pauseAfter: z.boolean(),
+  pauseTimeoutMs: ms,
+  ignore: z.array(text),
+  notify: z.object({ urlEnv: text, format: z.enum(["slack", "json"]) }).optional(),
+  inPlace: z.object({ mirror: text.optional(), image: text.optional() }),
+});
+
+export const tupleSchema: z.ZodType<VersionTuple> = z.object({
+  kubelet: text,
+  kubeProxy: text,
+  runtime: text.optional(),
+  image: text.optional(),
+});
+
+export const specSchema: z.ZodType<PoolSpec> = z.object({
+  name: text,
+  owner: text,
+  role: z.enum(["worker", "control-plane"]),
+  cloud: z.object({ kind: text }),
+  size: z.discriminatedUnion("kind", [
+    z.object({ kind: z.literal("fixed"), size: count }),
+    z.object({ kind: z.literal("range"), min: count, max: count }),
+    z.object({ kind: z.literal("adopted") }),
+  ]),
+  groups: z.array(z.object({ zone: text.optional(), id: text.optional(), template: text.optional() })),
+  nodeSelector: selector.optional(),
+  revision: text.optional(),
+  machine: text.optional(),
+  tuple: tupleSchema.optional(),
+  labels: z.record(text, text).optional(),
+  taints: z
+    .array(
+      z.object({
+        key: text,
+        value: text.optional(),
+        effect: z.enum(["NoSchedule", "PreferNoSchedule", "NoExecute"]),
+      }),
+    )
+    .optional(),
+  settings,
+  laterPools: z.array(z.object({ name: text, revision: text })).optional(),
+});

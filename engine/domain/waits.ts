@@ -1,0 +1,97 @@
+// What the planner can wait for. `rollout/timeouts.ts` times each kind, and `rollout/wait-text.ts` words it.
+import type { HookCall } from "./actions";
+import type { Budget, Pod } from "./objects";
+
+/**
+ * Whose fault a failure is. `canary`: the revision never produced a working node. `revision`: workloads or
+ * agents do not run on it. `other`: the revision is not to blame.
+ */
+export type Blame = "canary" | "revision" | "other";
+
+/** What draining or terminating a node would lose, and the setting that forbids it. */
+export interface Loss {
+  /** Absent for data that no pod uses at the moment. */
+  readonly pod?: Pod;
+  /** Completes a sentence about the pod, or else the node. */
+  readonly loss: string;
+  readonly setting: "unmanagedPods" | "emptyDir" | "localVolumes";
+}
+
+type MachineWait =
+  /** With `until`, the machine is given up and replaced at that time. */
+  | { readonly for: "boot"; readonly joined: boolean; readonly reason: string; readonly blame: Blame }
+  | { readonly for: "node-down" }
+  | { readonly for: "hook"; readonly hook: HookCall["hook"]; readonly output?: string }
+  | { readonly for: "volume"; readonly volume: string }
+  | { readonly for: "balancer"; readonly registered: boolean }
+  | { readonly for: "binding" }
+  | { readonly for: "canary"; readonly canary: string }
+  | { readonly for: "last-replica"; readonly workload: string }
+  | { readonly for: "upgrade"; readonly revision: string; readonly state: string; readonly blame: Blame }
+  | { readonly for: "termination"; readonly instance: string; readonly detail?: string }
+  | { readonly for: "power-off" }
+  | { readonly for: "out-of-service" }
+  | ({ readonly for: "consent" } & Loss);
+
+type PodWait = { readonly pod: Pod } & (
+  | { readonly for: "exit"; readonly overdue: boolean }
+  | { readonly for: "protected"; readonly mark: string }
+  | { readonly for: "job" }
+  | { readonly for: "destination"; readonly volume: string }
+  | { readonly for: "eviction"; readonly refusal?: string }
+  | { readonly for: "returning"; readonly toleratesCordon: boolean }
+  | { readonly for: "one-budget"; readonly budgets: readonly Budget[] }
+  | { readonly for: "webhook"; readonly workload: string }
+  | ({
+      /** The `qualifiedName` of the budget, or the key of the workload whose implied budget it is. */
+      readonly budget: string;
+      /** Evictions under the budget so far. A queue that moves is not stuck. */
+      readonly progress: number;
+      /** A pod that we moved is not back. The wait for its recovery has the timeout, and the better words. */
+      readonly recovering: boolean;
+    } & (
+      | { readonly for: "budget"; readonly healthy: number; readonly needed: number }
+      | { readonly for: "implied-budget"; readonly ready: number; readonly replicas: number }
+      | { readonly for: "unhealthy-app" }
+    ))
+);
+
+type PoolWait =
+  | {
+      readonly for: "launch";
+      readonly group: string;
+      readonly count: number;
+      readonly refusal?: string;
+      /** Machines that have come or gone. Absent while others are on their way, since they may free capacity. */
+      readonly progress?: number;
+    }
+  | {
+      readonly for: "recovery";
+      readonly workload: string;
+      readonly ready: number;
+      readonly replicas: number;
+      /** The pod that best shows why. */
+      readonly pod?: Pod;
+      readonly blame: Blame;
+      /** Its evictions so far. Absent while its pods only wait for a node that is on its way. */
+      readonly progress?: number;
+    }
+  | {
+      readonly for: "capacity";
+      readonly next?: string;
+      readonly unusable?: string;
+      readonly progress: number;
+    }
+  | { readonly for: "soak" }
+  | { readonly for: "resume"; readonly by: string }
+  | { readonly for: "cluster-slot"; readonly nodes: readonly string[] }
+  | { readonly for: "cluster-health"; readonly down: readonly string[]; readonly allowed: number }
+  | { readonly for: "control-plane"; readonly cause: string }
+  | { readonly for: "etcd-backup"; readonly problem?: string }
+  | { readonly for: "etcd-orphan"; readonly member: string }
+  | { readonly for: "call"; readonly call: string; readonly cloud: boolean; readonly message: string };
+
+export type Wait = {
+  /** When it ends, or changes, by time alone. */
+  readonly until?: number;
+} & (({ readonly node: string } & (MachineWait | PodWait)) | ({ readonly node?: string } & PoolWait));

@@ -1,0 +1,29 @@
+import type { Node } from "../domain/objects";
+import type { RolloutSettings } from "../domain/settings";
+import type { MachinePhase } from "../domain/status";
+import type { Health } from "./machine";
+
+const HEALTHY: Health = { name: "Healthy" };
+
+/** When a node that is not Ready will have been so for long enough to be given up. */
+export function deadAt({ healthSince }: Node, { repairAfterMs }: RolloutSettings): number {
+  return healthSince + repairAfterMs;
+}
+
+function untilDead(at: number, now: number): Health {
+  return now < at ? { name: "Suspect", deadAt: at } : { name: "Dead", since: at };
+}
+
+/** The first rule that applies decides. */
+export function healthOf(
+  node: Node | undefined,
+  phase: MachinePhase,
+  settings: RolloutSettings,
+  now: number,
+): Health {
+  if (node?.health === "ready") return HEALTHY;
+  const isStarting = phase.name === "Provisioning" || (phase.name === "Verifying" && !phase.again);
+  const joinsBy = isStarting ? phase.since + settings.joinTimeoutMs : -Infinity;
+  if (!node) return untilDead(joinsBy, now);
+  return untilDead(Math.max(joinsBy, deadAt(node, settings)), now);
+}

@@ -1,0 +1,60 @@
+// A machine's life, as a state machine. It is driven by what is observed, so a new run finds the same phase.
+import type { MachinePhase } from "../domain/status";
+
+export interface MachineFacts {
+  /** It has a Node. */
+  readonly joined: boolean;
+  /** It passes its readiness checks, or needs none. */
+  readonly verified: boolean;
+  /** Its Node has our drain mark. */
+  readonly cordoned: boolean;
+  /** No pod is left to move. */
+  readonly emptied: boolean;
+  /** Its volumes are detached, and load balancers have let go of it. */
+  readonly detached: boolean;
+  /** The pod that upgrades it in place exists. */
+  readonly upgrading: boolean;
+  /** Its Node is marked as terminating. */
+  readonly terminating: boolean;
+}
+
+/** The phase that follows, or the same one. */
+function step(phase: MachinePhase, facts: MachineFacts, now: number): MachinePhase {
+  if (phase.name === "Provisioning")
+    return facts.joined ? { name: "Verifying", since: phase.since, again: false } : phase;
+  if (!facts.joined) return { name: "Provisioning", since: now };
+  if (facts.terminating) return phase.name === "Terminating" ? phase : { name: "Terminating" };
+  const uncordoned = { name: "Verifying", since: now, again: true } as const;
+  switch (phase.name) {
+    case "Verifying":
+      if (facts.cordoned) return { name: "Draining" };
+      return facts.verified ? { name: "InService" } : phase;
+    case "InService":
+      if (facts.cordoned) return { name: "Draining" };
+      return facts.verified ? phase : { name: "Verifying", since: now, again: true };
+    case "Draining":
+      if (!facts.cordoned) return uncordoned;
+      if (facts.upgrading) return { name: "Upgrading" };
+      return facts.emptied ? { name: "Detaching" } : phase;
+    case "Detaching":
+      if (!facts.cordoned || facts.upgrading || !facts.emptied) return { name: "Draining" };
+      return facts.detached ? { name: "Standby" } : phase;
+    case "Standby":
+      return !facts.cordoned || facts.upgrading || !facts.emptied || !facts.detached
+        ? { name: "Draining" }
+        : phase;
+    case "Upgrading":
+      return facts.cordoned && facts.upgrading ? phase : { name: "Draining" };
+    case "Terminating":
+      // Only somebody else can have removed the mark.
+      return { name: "Draining" };
+  }
+}
+
+/** Takes as many steps as the facts allow. A phase that ends up unchanged is returned as the same object. */
+export function transition(phase: MachinePhase, facts: MachineFacts, now: number): MachinePhase {
+  let current = phase;
+  for (let next = step(current, facts, now); next !== current; next = step(current, facts, now))
+    current = next;
+  return current.name === phase.name && !("since" in current) ? phase : current;
+}

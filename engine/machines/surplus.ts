@@ -1,0 +1,134 @@
+// Which machines leave with nothing in their place.
+import type { PlanInput } from "../domain/goal";
+import { loadOf } from "../pods/load";
+import { holdsLocalData, isMarkedDoNotDisrupt } from "./disposition";
+import { isInPlace, isLeaving, isTerminated, reasonOf } from "./machine";
+import type { Limits, Machine, SetInventory } from "./machine";
+
+/** Sorts by a list of numbers each, lowest first. The first difference decides. */
+export function sortedBy<T>(items: readonly T[], rankOf: (item: T) => readonly number[]): T[] {
+  return items
+    .map((item) => ({ item, rank: rankOf(item) }))
+    .sort((a, b) => compareRanks(a.rank, b.rank))
+    .map(({ item }) => item);
+}
+
+export function compareRanks(a: readonly number[], b: readonly number[]): number {
+  for (let index = 0; index < a.length; index++) {
+    const difference = (a[index] ?? 0) - (b[index] ?? 0);
+    if (difference) return difference;
+  }
+  return 0;
+}
+
+function hasBegun({ mark }: Machine): boolean {
+  return mark?.reason === "surplus";
+}
+
+/** It is in service, or would be if we uncordoned it. */
+function works({ serving, health, mark }: Machine): boolean {
+  return serving || (health.name === "Healthy" && !!mark?.cordoned);
+}
+
+/** Those that are cheapest to lose come first. */
+function cheapestFirst(machines: readonly Machine[], input: PlanInput): Machine[] {
+  const { givesBack } = input.goal;
+  return sortedBy(machines, (machine) => {
+    const { node, health, mark } = machine;
+    const load = node && loadOf(node, false, input);
+    const isPrecious =
+      health.name === "Healthy" && (isMarkedDoNotDisrupt(machine) || holdsLocalData(machine, input));
+    const isUnwanted = givesBack ? machine.revision === givesBack.revision : !machine.current;
+    return [
+      !hasBegun(machine),
+      isPrecious,
+      node !== undefined, works(machine),
+      !isUnwanted,
+      !mark,
+      load?.blocker !== undefined,
+      load?.slow ?? false,
+      load?.pods ?? 0,
+    ].map(Number);
+  });
+}
+
+/** Of the machines that would otherwise stay, as many as the set has too many. */
+function beyondSize({ set, machines, size }: SetInventory, input: PlanInput): Machine[] {
+  const staying = machines.filter((machine) => !isTerminated(machine));
+  if (staying.length <= size) return [];
+  const { givesBack } = input.goal;
+  const candidates = staying.filter((machine) => {
+    // While the size is in doubt, the extra machines may be an autoscaler's.
+    if (set.ledger.doubt && !hasBegun(machine)) return false;
+    if (isInPlace(machine) && machine.phase.name === "Upgrading") return false;
+    if (!givesBack) return true;
+    if (givesBack.revision === undefined || isMarkedDoNotDisrupt(machine)) return false;
+    const isIdle = !machine.node || loadOf(machine.node, false, input).pods === 0;
+    return givesBack.movesPods || (isIdle && machine.revision === givesBack.revision);
+  });
+  const chosen = cheapestFirst(candidates, input).slice(0, staying.length - size);
+  if (!givesBack) return chosen;
+  // A stop must not leave fewer nodes in service than the size, as it would beside one that is down or cordoned.
+  
+  let spare = staying.filter(works).length - size;
+  return chosen.filter((machine) => !works(machine) || spare-- > 0);
+}
+
+/** Over its new ceiling with all machines on one revision. Its canary may then go above the old size. */
+export function isShrinking(machines: readonly Machine[], ceiling: number): boolean {
+  return machines.length > ceiling && machines.every(({ revision }) => revision === machines[0]?.revision);
+}
+
+function awaitsReplacement(machine: Machine): boolean {
+  const { disposition, node, phase, isNew, current } = machine;
+  const isReplaced = disposition.name === "Replace" && !disposition.inPlace;
+  return isReplaced && node !== undefined && phase.name !== "Terminating" && !(isNew && current);
+}
+
+/**
+ * No node is replaced before `needed` new ones are up, and outdated machines can fill the whole surge: after a
+ * shrink, or when the target changed in mid-rollout. As many of the extra ones as are in the way simply leave.
+ */
+function inTheWay(
+  sets: readonly SetInventory[],
+  removed: ReadonlySet<Machine>,
+  needed: number,
+  { surge }: Limits,
+  input: PlanInput,
+): Machine[] {
+  const all = sets.flatMap(({ machines }) => machines);
+  const takesPlace = (machine: Machine): boolean =>
+    !removed.has(machine) && (!isTerminated(machine) || awaitsReplacement(machine));
+  const unlaunched = sets.reduce((sum, it) => sum + it.unlaunched, 0);
+  const size = sets.reduce((sum, it) => sum + it.size, 0);
+  const staying = all.filter((machine) => !isTerminated(machine) && !removed.has(machine));
+  // A new machine that failed is a failure to report, not something in the way.
+  const coming = unlaunched + all.filter((it) => it.current && (!isLeaving(it) || it.isNew)).length;
+  // Where the pool gets no new machine, there is nothing to wait for.
+  const getsNone = staying.length + unlaunched >= size && coming === 0;
+  const lacking = Math.min(needed - coming, size - staying.length - unlaunched);
+  const room = size + surge - unlaunched - all.filter(takesPlace).length;
+  const isBlocked =
+    surge > 0 && lacking > Math.max(0, room) && !(needed === 1 && isShrinking(all, size + surge));
+  if (!getsNone && !isBlocked) return [];
+  const extra = sets.flatMap(({ machines, size }) =>
+    cheapestFirst(machines.filter(awaitsReplacement), input).slice(
+      0,
+      Math.max(0, machines.filter(takesPlace).length - size),
+    ),
+  );
+  return getsNone ? extra : cheapestFirst(extra, input).slice(0, lacking - room);
+}
+
+/** `needed`: how many new nodes the strategy wants in service before its first drain. */
+export function chooseSurplus(
+  sets: readonly SetInventory[],
+  needed: number,
+  limits: Limits,
+  input: PlanInput,
+): Set<Machine> {
+  const removed = new Set(sets.flatMap((set) => beyondSize(set, input)));
+  const replaces = sets.some(({ machines }) => machines.some((it) => reasonOf(it) === "outdated"));
+  if (replaces) for (const machine of inTheWay(sets, removed, needed, limits, input)) removed.add(machine);
+  return removed;
+}

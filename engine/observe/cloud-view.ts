@@ -1,0 +1,208 @@
+// Keeps a recent reading of a pool's groups, and the ledgers in step with it.
+import { machineKey } from "../domain/cloud";
+import type { Group } from "../domain/cloud";
+import { messageOf, TransientError, UserError } from "../domain/errors";
+import { declaredBounds, reconcile } from "../domain/ledger";
+import type { Ledger } from "../domain/records/journal";
+import { SECOND } from "../domain/settings";
+import type { Environment } from "../ports/environment";
+import type { ResolvedPool } from "./pool";
+
+/** The ids of the groups that share one size. */
+export interface SetLayout {
+  readonly id: string;
+  readonly groupIds: readonly string[];
+  readonly retiring: boolean;
+}
+
+/** A group that has left the config joins the one that has taken its place in its zone, if the cloud names zones. */
+function layoutOf({ groups, retiring }: ResolvedPool): SetLayout[] {
+  const successorOf = ({ id, zone }: Group): Group | undefined =>
+    retiring.has(id) && zone !== undefined
+      ? groups.find((it) => it.zone === zone && !retiring.has(it.id))
+      : undefined;
+  return groups
+    .filter((group) => !successorOf(group))
+    .map((group) => ({
+      id: group.id,
+      groupIds: [group, ...groups.filter((it) => successorOf(it) === group)].map(({ id }) => id),
+      retiring: retiring.has(group.id),
+    }));
+}
+
+export class CloudView {
+  readonly layout: readonly SetLayout[];
+  /** By `GroupSet.id`. */
+  readonly ledgers = new Map<string, Ledger>();
+  /** By `machineKey`: when each instance that was not there at the start first showed. */
+  readonly appearedAt = new Map<string, number>();
+  /** By `GroupSet.id`: how many such instances there have been. */
+  readonly launched = new Map<string, number>();
+  /** By `machineKey`: instances that we have asked the cloud to terminate. */
+  readonly terminated = new Set<string>();
+  /** By `machineKey`: instances with no Node that we are about to terminate. One that joins meanwhile is no capacity. */
+  readonly condemned = new Set<string>();
+  /** By provider id: since when the cloud confirms that a machine is off. */
+  readonly offSince = new Map<string, number>();
+  groups: readonly Group[];
+  /** When the read behind `groups` began. */
+  readAt: number;
+  /** Provider ids to ask about with each read: is the machine off? */
+  private probes: readonly string[] = [];
+  private failure?: unknown;
+  private reading?: Promise<void>;
+  private next?: Promise<void>;
+  /** Counts the starts and ends of our writes to each set: odd while one is under way. */
+  private readonly writes = new Map<string, number>();
+  private readonly known: Set<string>;
+  private cancelPoll = (): void => undefined;
+  private onChange?: () => void;
+
+  constructor(
+    private readonly env: Environment,
+    private readonly pool: ResolvedPool,
+  ) {
+    this.groups = pool.groups;
+    this.layout = layoutOf(pool);
+    this.readAt = env.clock.now();
+    this.known = new Set(pool.groups.flatMap(({ instances }) => instances.map(machineKey)));
+    for (const set of this.layout) {
+      // A run that wrote a stored ledger has been dead for a Lease's time, so no read is stale on its account.
+      const stored = pool.journal.ledgers[set.id];
+      if (stored)
+        this.ledgers.set(set.id, { ...stored, doubt: stored.doubt && { ...stored.doubt, since: 0 } });
+      this.reconcile(set, 0);
+    }
+  }
+
+  groupsOf(setId: string): Group[] {
+    const ids = this.layout.find(({ id }) => id === setId)?.groupIds ?? [];
+    return ids.flatMap((id) => this.groups.find((group) => group.id === id) ?? []);
+  }
+
+  /** Why the reading cannot be acted on. Throws where waiting will not help. */
+  staleness(): string | undefined {
+    if (this.failure === undefined) return undefined;
+    if (!(this.failure instanceof TransientError)) throw this.failure;
+    return messageOf(this.failure);
+  }
+
+  /** Returns a function that stops it. */
+  follow(onChange: () => void): () => void {
+    this.onChange = onChange;
+    const { cloud, cluster, clock } = this.env;
+    const refresh = (): void => void this.refresh();
+    // A Node that comes or goes is news of its machine, sooner than the next poll.
+    const stop =
+      cloud.watch?.(refresh) ??
+      cluster.state.nodes.subscribe((before, after) => {
+        if ((!before || !after) && clock.now() - this.readAt > SECOND) refresh();
+      });
+    this.poll();
+    return () => {
+      this.onChange = undefined;
+      this.cancelPoll();
+      stop();
+    };
+  }
+
+  askIfOff(providerIds: readonly string[]): void {
+    const asked = new Set(this.probes);
+    this.probes = providerIds;
+    if (providerIds.some((id) => !asked.has(id))) void this.refresh();
+  }
+
+  /** Resolves after a read that began after this call. Never rejects: see `staleness`. */
+  refresh(): Promise<void> {
+    if (!this.reading) return (this.reading = this.read().finally(() => (this.reading = undefined)));
+    return (this.next ??= this.reading.then(() => {
+      this.next = undefined;
+      return this.refresh();
+    }));
+  }
+
+  /** Reads that overlap the write are kept away from the set's ledger. */
+  async writing(setId: string, write: () => Promise<void>): Promise<void> {
+    const count = (): unknown => this.writes.set(setId, (this.writes.get(setId) ?? 0) + 1);
+    count();
+    try {
+      await write();
+    } finally {
+      count();
+      await this.refresh();
+    }
+  }
+
+  private reconcile(set: SetLayout, staleMs: number): void {
+    const groups = this.groupsOf(set.id);
+    const desired = groups.reduce((sum, group) => sum + group.desired, 0);
+    const live = groups
+      .flatMap(({ instances }) => instances)
+      .filter(
+        (it) => (it.state === "starting" || it.state === "running") && !this.terminated.has(machineKey(it)),
+      ).length;
+    const bounds = declaredBounds(this.pool.spec, set) ?? { min: groups[0]?.bounds?.min ?? 0, max: Infinity };
+    this.ledgers.set(
+      set.id,
+      reconcile(this.ledgers.get(set.id), { desired, live, readAt: this.readAt, staleMs }, bounds),
+    );
+  }
+
+  private poll(): void {
+    this.cancelPoll();
+    const { clock, cloud } = this.env;
+    const doubts = [...this.ledgers.values()].flatMap(({ doubt }) =>
+      doubt ? doubt.since + cloud.staleMs - clock.now() : [],
+    );
+    const urgent = this.failure !== undefined || this.probes.length > 0 ? 2 * SECOND : Infinity;
+    const delay = Math.min(cloud.pollMs, urgent, ...doubts.map((ms) => Math.max(ms, 100)));
+    if (this.onChange) this.cancelPoll = clock.after(delay, () => void this.refresh());
+  }
+
+  private async read(): Promise<void> {
+    if (!this.onChange) return;
+    const { cloud, clock } = this.env;
+    const readAt = clock.now();
+    const writes = new Map(this.writes);
+    try {
+      const groups = await cloud.describe(this.groups.map(({ id }) => id));
+      const lost = this.groups.find(({ id }) => !groups.some((group) => group.id === id));
+      if (lost) throw new UserError(`group ${lost.id} no longer exists`);
+      [this.groups, this.readAt] = [groups.map((group) => this.withRecentArrivals(group, readAt)), readAt];
+      for (const set of this.layout) {
+        this.noteArrivals(set.id);
+        const count = this.writes.get(set.id) ?? 0;
+        if (count % 2 === 0 && count === (writes.get(set.id) ?? 0)) this.reconcile(set, cloud.staleMs);
+      }
+      await Promise.all(this.probes.map((providerId) => this.probe(providerId)));
+      this.failure = undefined;
+    } catch (error) {
+      this.failure = error;
+    }
+    this.poll();
+    this.onChange?.();
+  }
+
+  /** A stale read can leave out an instance that the read before it showed. */
+  private withRecentArrivals(group: Group, readAt: number): Group {
+    const isRecent = (key: string): boolean => readAt - (this.appearedAt.get(key) ?? -Infinity) < this.env.cloud.staleMs;
+    const recent = this.groups.find(({ id }) => id === group.id)?.instances.filter((it) => isRecent(machineKey(it))) ?? [];
+    const listed = new Set(recent.length > 0 ? group.instances.map(({ id }) => id) : []);
+    const missing = recent.filter(({ id }) => !listed.has(id));
+    return missing.length > 0 ? { ...group, instances: [...group.instances, ...missing] } : group;
+  }
+
+  private noteArrivals(setId: string): void {
+    for (const key of this.groupsOf(setId).flatMap(({ instances }) => instances.map(machineKey))) {
+      if (this.known.has(key)) continue;
+      this.known.add(key);
+      this.appearedAt.set(key, this.env.clock.now());
+      this.launched.set(setId, (this.launched.get(setId) ?? 0) + 1);
+    }
+  }
+
+  private async probe(providerId: string): Promise<void> {
+    if (!this.offSince.has(providerId) && (await this.env.cloud.isOff(providerId)))
+      this.offSince.set(providerId, this.env.clock.now());
+  }
+}

@@ -1,0 +1,73 @@
+// Our own evictions, for as long as the caches may not show them.
+import { qualifiedName } from "../domain/objects";
+import type { Budget, Pod } from "../domain/objects";
+import { SECOND } from "../domain/settings";
+import type { EvictionCount, Evictions } from "../domain/snapshot";
+import { ReturningPods } from "./returning-pods";
+
+/** A budget's status follows an eviction within moments. If it has not by now, we ask again. */
+const BUDGET_LAG = 10 * SECOND;
+
+export class EvictionLog implements Evictions {
+  readonly returns = new ReturningPods();
+  /** By pod UID. */
+  private readonly states = new Map<string, "sent" | "accepted">();
+  private readonly counts = new Map<string, EvictionCount>();
+  private readonly spent = new Map<string, { resourceVersion: string; count: number; until: number }>();
+
+  stateOf({ uid }: Pod): "sent" | "accepted" | undefined {
+    return this.states.get(uid);
+  }
+
+  of(key: string): EvictionCount | undefined {
+    return this.counts.get(key);
+  }
+
+  unseen(budget: Budget, now: number): { count: number; until: number } | undefined {
+    const spent = this.spent.get(qualifiedName(budget));
+    return spent?.resourceVersion === budget.resourceVersion && now < spent.until ? spent : undefined;
+  }
+
+  keepsComingBack(pod: Pod): boolean {
+    return this.returns.keepsComingBack(pod);
+  }
+
+  sent(pod: Pod, now: number): void {
+    if (!this.states.has(pod.uid)) this.states.set(pod.uid, "sent");
+    this.count(pod.workload, 0, now);
+  }
+
+  /** The eviction did not happen. */
+  withdrawn(pod: Pod): void {
+    if (this.states.get(pod.uid) !== "sent") return;
+    this.states.delete(pod.uid);
+    this.count(pod.workload, 0);
+  }
+
+  /** `moved`: it was still there, so this eviction counts. */
+  accepted(pod: Pod, budget: Budget | undefined, moved: boolean, now: number): void {
+    this.states.set(pod.uid, "accepted");
+    this.count(pod.workload, Number(moved), now);
+    this.count(budget && qualifiedName(budget), Number(moved), now);
+    if (budget && moved && pod.ready) this.spend(budget, 1, now);
+  }
+
+  refusedBy(budget: Budget, now: number): void {
+    this.spend(budget, Infinity, now);
+  }
+
+  private spend(budget: Budget, count: number, now: number): void {
+    const total = count + (this.unseen(budget, now)?.count ?? 0);
+    this.spent.set(qualifiedName(budget), {
+      resourceVersion: budget.resourceVersion,
+      count: total,
+      until: now + BUDGET_LAG,
+    });
+  }
+
+  private count(key: string | undefined, more: number, at?: number): void {
+    if (key === undefined) return;
+    const known = this.counts.get(key);
+    this.counts.set(key, { count: (known?.count ?? 0) + more, at: at ?? known?.at ?? 0 });
+  }
+}

@@ -1,0 +1,89 @@
+// What can be told of a pool whose journal is missing, from its groups and Nodes.
+import type { Group } from "../domain/cloud";
+import { REVISION_LABEL, ZONE_LABEL } from "../domain/marks";
+import type { Release } from "../domain/records/journal";
+import type { PoolSpec } from "../domain/spec";
+import type { Environment } from "../ports/environment";
+
+function mostCommon<T>(values: readonly T[]): T | undefined {
+  const counts = new Map<T, number>();
+  for (const value of values) counts.set(value, (counts.get(value) ?? 0) + 1);
+  return [...counts].sort((a, b) => b[1] - a[1])[0]?.[0];
+}
+
+/** What a pool with no journal runs: the revision that most of its other machines have, or else this one. */
+export function releaseFound(
+  { cluster, cloud }: Environment,
+  groups: readonly Group[],
+  release: Release,
+): Release | undefined {
+  const nodes = new Map(
+    [...cluster.state.nodes.values()].map((it) => [cloud.instanceIdOf(it.providerId ?? it.name), it]),
+  );
+  const machines = groups.flatMap(({ id: group, instances }) =>
+    instances.map(({ id, template, revision: launched }) => {
+      const node = nodes.get(id);
+      return {
+        group,
+        template,
+        launched,
+        revision: node?.labels[REVISION_LABEL] ?? launched,
+        kubelet: node?.kubeletVersion,
+      };
+    }),
+  );
+  if (machines.length === 0) return undefined;
+  const others = machines.filter(({ revision }) => revision !== release.revision);
+  if (others.length === 0) return release;
+  const revision = mostCommon(others.map((it) => it.revision)) ?? "unknown";
+  const templates = others.flatMap(({ group, template, launched }) =>
+    launched === revision && template ? [[group, template] as const] : [],
+  );
+  const kubelet = mostCommon(
+    others.flatMap((it) => ((it.revision ?? "unknown") === revision && it.kubelet ? it.kubelet : [])),
+  )?.replace(/^v|[-+].*/g, "");
+  return {
+    revision,
+    templates: Object.fromEntries(templates),
+    tuple: kubelet ? { kubelet, kubeProxy: kubelet } : undefined,
+  };
+}
+
+/** Gives each declared group that has no id yet the claimed group of its zone. An empty one can stand for any. */
+export function withClaimedGroups(spec: PoolSpec, claimed: readonly Group[]): PoolSpec {
+  const free = new Set(claimed.filter(({ id }) => !spec.groups.some((group) => group.id === id)));
+  const zoneOf = (group: Group): string | undefined => group.zone ?? group.instances[0]?.zone;
+  const groups = spec.groups.map((group) => {
+    const inZone = (zone: string | undefined): Group | undefined =>
+      [...free].find((it) => zoneOf(it) === zone);
+    const found = group.id === undefined ? (inZone(group.zone) ?? inZone(undefined)) : undefined;
+    return found && free.delete(found) ? { ...group, id: found.id } : group;
+  });
+  return { ...spec, groups };
+}
+
+/** Stand-ins for the declared groups that have no id and do have labelled Nodes. */
+export function inferredGroups({ name, groups }: PoolSpec, { cluster, cloud }: Environment): Group[] {
+  return groups.flatMap(({ id, zone }): Group[] => {
+    if (id !== undefined || zone === undefined) return [];
+    const instances = cluster.state.nodesByPool.get(name).flatMap(({ labels, providerId = "" }) => {
+      const id =
+        (labels[ZONE_LABEL] ?? groups[0]?.zone) === zone ? cloud.instanceIdOf(providerId) : undefined;
+      return id === undefined
+        ? []
+        : ({ id, zone, state: "running", revision: labels[REVISION_LABEL] } as const);
+    });
+    const revision = mostCommon(instances.map((it) => it.revision));
+    if (revision === undefined) return [];
+    return [
+      {
+        id: `${name}-${zone}`,
+        zone,
+        inferred: true,
+        desired: instances.length,
+        template: { id: revision, revision },
+        instances,
+      },
+    ];
+  });
+}

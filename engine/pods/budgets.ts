@@ -1,0 +1,113 @@
+// Whether a pod's disruption budget has room, worked out from the cache so that an eviction is rarely refused.
+import type { PlanInput } from "../domain/goal";
+import { SCALED_UP } from "../domain/marks";
+import { qualifiedName } from "../domain/objects";
+import type { Budget, Pod } from "../domain/objects";
+import { lookUp } from "../domain/sharded-map";
+import type { Status } from "../domain/status";
+import { impliedBudget, isJobPod } from "./classify";
+import { startTimeoutOf, workloadHealth } from "./workloads";
+import type { WorkloadHealth } from "./workloads";
+
+export type Verdict =
+  | { readonly kind: "go"; readonly budget?: Budget }
+  | { readonly kind: "exhausted"; readonly budget: Budget; readonly retryAt?: number }
+  /** The pod is not Ready, and its budget protects it all the same. */
+  | { readonly kind: "unhealthy"; readonly budget: Budget }
+  | { readonly kind: "overlap"; readonly budgets: readonly Budget[] }
+  | {
+      readonly kind: "implied";
+      readonly workload: string;
+      readonly health: WorkloadHealth;
+      readonly retryAt?: number;
+    };
+
+/** Hands out the room in each budget, real or implied, over one pass of the planner. */
+export class DisruptionBudgets {
+  private readonly taken = new Map<string, number>();
+
+  constructor(private readonly input: PlanInput) {}
+
+  health(workload: string): WorkloadHealth {
+    return workloadHealth(workload, this.input, lookUp(this.input.status.workloads, workload));
+  }
+
+  /** Takes the room if there is any. */
+  ask(pod: Pod): Verdict {
+    // The API server lets a pod that has not started go, whatever its budgets say.
+    if (pod.phase === "Pending") return { kind: "go" };
+    const { cluster, evictions } = this.input.snapshot;
+    const budgets = cluster.budgetsOf(pod);
+    const [budget] = budgets;
+    if (budgets.length > 1) return { kind: "overlap", budgets };
+    const { workload } = pod;
+    const raised = !!workload && cluster.workloads.get(workload)?.annotations[SCALED_UP] !== undefined;
+    const implied = workload && pod.ready && !isJobPod(pod) && (!budget || raised);
+    // A pod whose eviction got no answer is counted as gone already, so asking again takes no more room.
+    const takesRoom = implied && !evictions.stateOf(pod);
+    const refusal = takesRoom && this.askImplied(workload, raised);
+    if (refusal) return refusal;
+    const verdict = budget ? this.askBudget(pod, budget) : ({ kind: "go" } as const);
+    if (takesRoom && verdict.kind === "go") this.take(workload);
+    return verdict;
+  }
+
+  private askImplied(workload: string, raised: boolean): Verdict | undefined {
+    const health = this.health(workload);
+    const starting = this.startDeadlines(health);
+    const missing = raised
+      ? health.replicas - health.ready
+      : Math.max(health.short, starting.length, this.shortByPeers(workload));
+    const room = impliedBudget(health.replicas) - missing - (this.taken.get(workload) ?? 0);
+    return room > 0 ? undefined : { kind: "implied", workload, health, retryAt: starting[0] };
+  }
+
+  /** Replicas that another pool's rollout has taken down count, although they were down before we came. */
+  private shortByPeers(workload: string): number {
+    const { snapshot } = this.input;
+    let short = 0;
+    for (const peer of snapshot.peers) {
+      const known = lookUp(peer.workloads, workload);
+      if (known && !known.inherited && recoveringIn(peer, this.input).has(workload))
+        short = Math.max(short, workloadHealth(workload, this.input, known).short);
+    }
+    return short;
+  }
+
+  /** A replica that is on its way up takes room, whoever took it down. Earliest first. */
+  private startDeadlines({ unready }: WorkloadHealth): number[] {
+    const timeout = startTimeoutOf(this.input.spec.settings);
+    return unready
+      .filter(({ problem }) => !problem)
+      .map(({ createdAt }) => createdAt + timeout)
+      .filter((at) => at > this.input.snapshot.now)
+      .sort((a, b) => a - b);
+  }
+
+  private askBudget(pod: Pod, budget: Budget): Verdict {
+    const { evictions, now } = this.input.snapshot;
+    const key = qualifiedName(budget);
+    const unseen = evictions.unseen(budget, now);
+    const refused = unseen?.count === Infinity;
+    const met = budget.currentHealthy >= budget.desiredHealthy && budget.desiredHealthy > 0;
+    if (!pod.ready && !refused && (budget.evictsUnhealthy || met)) return { kind: "go", budget };
+    const room = budget.observed ? budget.disruptionsAllowed - (unseen?.count ?? 0) : 0;
+    if (room > (this.taken.get(key) ?? 0)) {
+      this.take(key);
+      return { kind: "go", budget };
+    }
+    if (!pod.ready && budget.observed && !unseen) return { kind: "unhealthy", budget };
+    return { kind: "exhausted", budget, retryAt: unseen?.until };
+  }
+
+  private take(key: string): void {
+    this.taken.set(key, (this.taken.get(key) ?? 0) + 1);
+  }
+}
+
+export function recoveringIn(
+  { recovering }: Status,
+  { snapshot }: Pick<PlanInput, "snapshot">,
+): ReadonlySet<string> {
+  return snapshot.cluster.memo.get("recovering", recovering, [], () => new Set(recovering));
+}

@@ -1,0 +1,201 @@
+// The one drain: evict the pods of a cordoned node that may go now, and say what the others wait for.
+import type { Decision } from "../domain/decisions";
+import type { PlanInput } from "../domain/goal";
+import { CORDON } from "../domain/marks";
+import { matchesNode, repellingTaint, tolerates } from "../domain/matching";
+import { qualifiedName } from "../domain/objects";
+import type { Node, Pod } from "../domain/objects";
+import type { Snapshot } from "../domain/snapshot";
+import type { Wait } from "../domain/waits";
+import { DisruptionBudgets } from "./budgets";
+import type { Verdict } from "./budgets";
+import { classify, staysOnNode } from "./classify";
+import type { Treatment } from "./classify";
+import { raiseSingleReplica } from "./single-replica";
+import type { ClusterState } from "../domain/cluster-state";
+
+export interface Drain {
+  readonly node: Node;
+  /** When it was cordoned. */
+  readonly since: number;
+  /** Its pods are lost already, so nothing protects them. */
+  readonly dead: boolean;
+  readonly inPlace: boolean;
+}
+
+function isLeaving(pod: Pod, { evictions }: Snapshot): boolean {
+  return pod.deletionAt !== undefined || evictions.stateOf(pod) === "accepted";
+}
+
+/** Its containers have stopped, its grace period is over, and only a finalizer keeps the object. */
+export function isOnlyFinalizing(
+  { deletionAt = Infinity, finalizers, containersRunning }: Pod,
+  now: number,
+): boolean {
+  return deletionAt <= now && finalizers.length > 0 && !containersRunning;
+}
+
+/** Whether there is nothing more to learn from waiting for a pod that is on its way out. */
+function isWrittenOff(pod: Pod, { node, dead }: Pick<Drain, "node" | "dead">, now: number): boolean {
+  if (dead) return node.health === "unreachable" || (pod.deletionAt ?? Infinity) <= now;
+  return isOnlyFinalizing(pod, now);
+}
+
+/** No pod is left that an eviction would get rid of, or whose exit is worth waiting for. */
+export function isEmptied(drain: Pick<Drain, "node" | "dead">, snapshot: Snapshot): boolean {
+  const { cluster, evictions, now } = snapshot;
+  return cluster.podsByNode
+    .get(drain.node.name)
+    .every(
+      (pod) =>
+        staysOnNode(pod, cluster) ||
+        (isLeaving(pod, snapshot) ? isWrittenOff(pod, drain, now) : evictions.keepsComingBack(pod)),
+    );
+}
+
+/** Pods that no eviction got rid of, and that go when the node's machine does. */
+export function podsEndingWith(node: Node | undefined, cluster: ClusterState): Pod[] {
+  return cluster.podsByNode.get(node?.name ?? "").filter((pod) => pod.deletionAt === undefined && !staysOnNode(pod, cluster));
+}
+
+/** Plans the drains of one pass, which share the room in each budget. */
+export class Drainer {
+  private readonly budgets: DisruptionBudgets;
+  /** The backend of a fail-closed webhook that this pass evicts. */
+  private evictedBackend?: string;
+
+  constructor(
+    private readonly input: PlanInput,
+    /** Workloads whose recovery is waited for. */
+    private readonly awaited: ReadonlySet<string>,
+    /** A node's replacement comes before its drain, so its pods can wait for a place to go. */
+    private readonly surges: boolean,
+  ) {
+    this.budgets = new DisruptionBudgets(input);
+  }
+
+  drain(drain: Drain): Decision[] {
+    const { snapshot, spec } = this.input;
+    const { cluster, evictions, now } = snapshot;
+    const node = drain.node.name;
+    const rules = { settings: spec.settings, inPlace: drain.inPlace };
+    const decisions: Decision[] = [];
+    const present = new Map<Pod, Treatment>();
+    for (const pod of cluster.podsByNode.get(node)) {
+      const treatment = classify(pod, cluster, rules, now);
+      if (treatment.kind === "stay") continue;
+      if (isLeaving(pod, snapshot)) {
+        const overdue = (pod.deletionAt ?? Infinity) <= now;
+        const until = overdue ? undefined : pod.deletionAt;
+        if (!isWrittenOff(pod, drain, now)) decisions.push({ for: "exit", node, pod, overdue, until });
+      } else if (treatment.kind === "block" && !drain.dead) {
+        return [{ for: "consent", node, pod, loss: treatment.loss, setting: treatment.setting }];
+      } else if (!evictions.keepsComingBack(pod)) {
+        present.set(pod, treatment);
+      }
+    }
+    for (const [pod, treatment] of present) {
+      const obstacle =
+        (drain.dead ? undefined : this.protectionOf(pod, treatment, drain)) ??
+        this.webhookWait(pod, present, node) ??
+        this.destinationWait(pod, node) ??
+        raiseSingleReplica(pod, this.input);
+      if (obstacle) decisions.push(obstacle);
+      else decisions.push(...this.evict(pod, node));
+    }
+    return decisions;
+  }
+
+  /** For an emptied node: a warning for each pod that ends with it, and a wait for each that may not. */
+  leaveBehind({ name: node }: Node): Decision[] {
+    const { snapshot } = this.input;
+    return snapshot.cluster.podsByNode.get(node).flatMap((pod): Decision | Decision[] => {
+      if (staysOnNode(pod, snapshot.cluster)) return [];
+      if (isOnlyFinalizing(pod, snapshot.now)) {
+        const message = `pod ${qualifiedName(pod)} has stopped, and is left to its finalizer ${pod.finalizers.join(", ")}`;
+        return { kind: "warn", message };
+      }
+      if (isLeaving(pod, snapshot)) return [];
+      const toleratesCordon = tolerates(pod.placement.tolerations, CORDON);
+      if (!toleratesCordon || this.budgets.ask(pod).kind !== "go")
+        return { for: "returning", node, pod, toleratesCordon };
+      const message = `a pod of ${pod.workload} tolerates the cordon and keeps coming back, so it ends with ${node}`;
+      return { kind: "warn", message };
+    });
+  }
+
+  private protectionOf(
+    pod: Pod,
+    treatment: Treatment,
+    { node: { name: node }, since }: Drain,
+  ): Wait | undefined {
+    if (treatment.kind === "protected")
+      return { for: "protected", node, pod, mark: treatment.mark, until: treatment.until };
+    const { jobWaitMs, drainTimeoutMs } = this.input.spec.settings;
+    const until = since + Math.min(jobWaitMs, drainTimeoutMs);
+    return treatment.kind === "job" && this.input.snapshot.now < until
+      ? { for: "job", node, pod, until }
+      : undefined;
+  }
+
+  /**
+   * While a fail-closed webhook has no backend, no pod can be created. So its one pod goes last on its node,
+   * and nothing else goes until it is back.
+   */
+  private webhookWait(pod: Pod, present: ReadonlyMap<Pod, unknown>, node: string): Wait | undefined {
+    const backends = this.input.status.run.webhookBackends;
+    if (backends.length === 0 || !pod.ready) return undefined;
+    const isBackend = ({ workload = "" }: Pod): boolean => backends.includes(workload);
+    let workload = backends.find((it) => it !== pod.workload && this.budgets.health(it).short > 0);
+    // Two that were away together could each keep the other from coming back.
+    if (isBackend(pod)) workload ??= this.evictedBackend;
+    if (isBackend(pod) && ![...present.keys()].every(isBackend)) workload ??= pod.workload;
+    return workload === undefined ? undefined : { for: "webhook", node, pod, workload };
+  }
+
+  private destinationWait(pod: Pod, node: string): Wait | undefined {
+    if (pod.claims.length === 0 || !this.surges || !pod.ready) return undefined;
+    const { cluster } = this.input.snapshot;
+    const bound = cluster.volumesOf(pod).filter(({ nodeTerms, local }) => nodeTerms && !local);
+    if (!bound[0]) return undefined;
+    const suits = (other: Node | undefined): boolean =>
+      other?.health === "ready" &&
+      !other.unschedulable &&
+      !repellingTaint(pod.placement.tolerations, other.taints) &&
+      bound.every(({ nodeTerms }) => matchesNode(nodeTerms, other));
+    const search = (): string => [...cluster.nodes.values()].find(suits)?.name ?? "";
+    const found = cluster.memo.get("destination", pod, [], search, (name) => suits(cluster.nodes.get(name)));
+    return found ? undefined : { for: "destination", node, pod, volume: bound[0].name };
+  }
+
+  private evict(pod: Pod, node: string): Decision[] {
+    const { spec, snapshot, status } = this.input;
+    const verdict = this.budgets.ask(pod);
+    if (verdict.kind === "unhealthy" && spec.settings.unhealthyPods === "delete")
+      return [{ kind: "delete-pod", pod }];
+    if (verdict.kind !== "go") return [this.budgetWait(verdict, pod, node)];
+    if (status.run.webhookBackends.includes(pod.workload ?? "")) this.evictedBackend = pod.workload;
+    const refusal =
+      snapshot.failingCalls.size > 0 ? snapshot.failingCalls.get(`evict ${pod.uid}`) : undefined;
+    return [
+      { kind: "evict", pod, budget: verdict.budget },
+      { for: "eviction", node, pod, refusal },
+    ];
+  }
+
+  private budgetWait(verdict: Exclude<Verdict, { kind: "go" }>, pod: Pod, node: string): Wait {
+    if (verdict.kind === "overlap") return { for: "one-budget", node, pod, budgets: verdict.budgets };
+    const budget = verdict.kind === "implied" ? verdict.workload : qualifiedName(verdict.budget);
+    const progress = this.input.snapshot.evictions.of(budget)?.count ?? 0;
+    const recovering = this.awaited.has(pod.workload ?? "");
+    if (verdict.kind === "unhealthy")
+      return { for: "unhealthy-app", node, pod, budget, progress, recovering: false };
+    const until = verdict.retryAt;
+    if (verdict.kind === "implied") {
+      const { ready, replicas } = verdict.health;
+      return { for: "implied-budget", node, pod, budget, progress, recovering, ready, replicas, until };
+    }
+    const { currentHealthy: healthy, desiredHealthy: needed } = verdict.budget;
+    return { for: "budget", node, pod, budget, progress, recovering, healthy, needed, until };
+  }
+}

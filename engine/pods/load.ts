@@ -1,0 +1,63 @@
+// What draining a node would involve, for choosing which node goes next.
+import type { PlanInput } from "../domain/goal";
+import type { Node, Pod } from "../domain/objects";
+import type { Loss } from "../domain/waits";
+import { classify, isFollowed } from "./classify";
+import { localDataLoss } from "./volumes";
+
+export interface Load {
+  /** Pods that a drain would move. */
+  readonly pods: number;
+  /** It has a pod that would be waited for. */
+  readonly slow: boolean;
+  /** It has a workload whose recovery can be watched. */
+  readonly followed: boolean;
+  /** It has a pod that asks to be left alone. */
+  readonly guarded: boolean;
+  /** The longest grace period past the default: its owner expects that pod to be slow to stop. */
+  readonly longGrace: number;
+  /** How many of those pods each budget, real or implied, covers. */
+  readonly budgets: ReadonlyMap<string, number>;
+  readonly blocker?: Loss;
+  /** When a pod's protection ends. */
+  readonly changesAt: number;
+}
+
+const DEFAULT_GRACE_SECONDS = 30;
+
+export function loadOf(node: Node, inPlace: boolean, input: PlanInput): Load {
+  const { cluster, now } = input.snapshot;
+  const pods = cluster.podsByNode.get(node.name);
+  const inputs = [pods, inPlace, input.spec.settings, cluster.selectorGeneration, cluster.storageGeneration];
+  const measure = (): Load => measureLoad(node, pods, inPlace, input);
+  return cluster.memo.get("load", node, inputs, measure, ({ changesAt }) => now < changesAt);
+}
+
+function measureLoad(
+  node: Node,
+  pods: readonly Pod[],
+  inPlace: boolean,
+  { spec: { settings }, snapshot }: PlanInput,
+): Load {
+  const { cluster, now } = snapshot;
+  const budgets = new Map<string, number>();
+  const load = { pods: 0, slow: false, followed: false, guarded: false, longGrace: 0, changesAt: Infinity };
+  let blocker: Loss | undefined;
+  for (const pod of pods) {
+    const treatment = classify(pod, cluster, { settings, inPlace }, now);
+    if (treatment.kind === "stay") continue;
+    load.pods++;
+    if (pod.gracePeriodSeconds > DEFAULT_GRACE_SECONDS)
+      load.longGrace = Math.max(load.longGrace, pod.gracePeriodSeconds);
+    if (treatment.kind === "block") blocker ??= { pod, loss: treatment.loss, setting: treatment.setting };
+    if (treatment.kind === "protected")
+      load.changesAt = Math.min(load.changesAt, treatment.until ?? Infinity);
+    load.slow ||= treatment.kind !== "evict";
+    load.followed ||= isFollowed(pod, cluster);
+    load.guarded ||= treatment.kind === "protected";
+    const budget = cluster.budgetKeysOf(pod)[0] ?? pod.workload;
+    if (budget && pod.deletionAt === undefined) budgets.set(budget, (budgets.get(budget) ?? 0) + 1);
+  }
+  if (!inPlace && settings.localVolumes === "block") blocker ??= localDataLoss(node, cluster);
+  return { ...load, budgets, blocker };
+}

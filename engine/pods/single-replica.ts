@@ -1,0 +1,57 @@
+// `singleReplica: scale-up`. The mark goes on in the same write as the count, so a crash cannot part them.
+import type { Action } from "../domain/actions";
+import type { ClusterState } from "../domain/cluster-state";
+import type { PlanInput } from "../domain/goal";
+import { SCALED_UP } from "../domain/marks";
+import type { Pod } from "../domain/objects";
+
+/** Whether the pod is its Deployment's only replica, and a second one could run beside it. */
+export function canAddReplica(pod: Pod, state: ClusterState): boolean {
+  const key = pod.workload ?? "";
+  const workload = state.workloads.get(key);
+  if (workload?.kind !== "Deployment" || workload.replicas !== 1) return false;
+  if (state.volumesOf(pod).some(({ shared }) => !shared)) return false;
+  return state.autoscalersByWorkload.get(key).every(({ maxReplicas }) => maxReplicas >= 2);
+}
+
+/** The next step towards a second replica, where the pod's eviction must wait for one. */
+export function raiseSingleReplica(pod: Pod, { spec, snapshot: { cluster } }: PlanInput): Action | undefined {
+  if (spec.settings.singleReplica !== "scale-up" || !pod.workload || !pod.ready) return undefined;
+  const workload = cluster.workloads.get(pod.workload);
+  if (!workload || !canAddReplica(pod, cluster)) return undefined;
+  const [autoscaler] = cluster.autoscalersByWorkload.get(pod.workload);
+  // The autoscaler's floor goes first, or it would take the second replica away again.
+  return autoscaler && autoscaler.minReplicas < 2
+    ? { kind: "scale-floor", autoscaler, min: 2, raise: true }
+    : { kind: "scale", workload, replicas: 2, raise: true };
+}
+
+/** Restores the count of each raised workload that has no pod left to evict. */
+export function lowerRaisedReplicas(draining: ReadonlySet<string>, { spec, snapshot }: PlanInput): Action[] {
+  const { cluster, evictions } = snapshot;
+  const isStillNeeded = (workload: string): boolean =>
+    cluster.podsByWorkload
+      .get(workload)
+      .some(
+        (pod) =>
+          draining.has(pod.node ?? "") &&
+          pod.deletionAt === undefined &&
+          evictions.stateOf(pod) !== "accepted",
+      );
+  // A count other than ours was set by someone else since, and stands.
+  const lowered = (count: number): number => (count === 2 ? 1 : count);
+  const actions: Action[] = [];
+  for (const autoscaler of cluster.autoscalersByRaiser.get(spec.name)) {
+    if (isStillNeeded(autoscaler.workload)) continue;
+    actions.push({ kind: "scale-floor", autoscaler, min: lowered(autoscaler.minReplicas), raise: false });
+  }
+  for (const workload of cluster.workloadsByRaiser.get(spec.name)) {
+    const key = cluster.workloads.keyOf(workload);
+    const floorRaised = cluster.autoscalersByWorkload
+      .get(key)
+      .some(({ annotations }) => SCALED_UP in annotations);
+    if (floorRaised || isStillNeeded(key)) continue;
+    actions.push({ kind: "scale", workload, replicas: lowered(workload.replicas), raise: false });
+  }
+  return actions;
+}

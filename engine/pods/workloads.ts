@@ -1,0 +1,129 @@
+// How a workload stands, compared with how it stood before we moved its pods.
+import type { PlanInput } from "../domain/goal";
+import type { Node, Pod } from "../domain/objects";
+import type { Baseline } from "../domain/records/journal";
+import { MINUTE } from "../domain/settings";
+import type { RolloutSettings } from "../domain/settings";
+import { lookUp } from "../domain/sharded-map";
+import type { Snapshot } from "../domain/snapshot";
+import { hasFinished, isFollowed, templateOf } from "./classify";
+
+export interface WorkloadHealth {
+  readonly replicas: number;
+  readonly ready: number;
+  /** Pods that are neither Ready nor on their way out. */
+  readonly unready: readonly Pod[];
+  /** Replicas that are not Ready, but for those that fit nowhere by no doing of ours. */
+  readonly lacking: number;
+  /** Of those, how many more than in the baseline. */
+  readonly short: number;
+  /** When `short` falls by time alone. */
+  readonly changesAt?: number;
+}
+
+/** Some controllers never replace an evicted pod, so a missing one of theirs is awaited only this long. */
+const UNKNOWN_CONTROLLER_TIMEOUT = 2 * MINUTE;
+const LONGEST_START = 5 * MINUTE;
+
+type View = Pick<PlanInput, "snapshot" | "status">;
+
+/** A replica that has not been Ready for this long counts as broken, not as about to be back. */
+export function startTimeoutOf({ drainTimeoutMs }: RolloutSettings): number {
+  return Math.min(LONGEST_START, drainTimeoutMs / 2);
+}
+
+export function fitsNowhere({ node, problem }: Pod): boolean {
+  return node === undefined && problem !== undefined;
+}
+
+function countPods(
+  workload: string,
+  { cluster, evictions }: Snapshot,
+): { ready: number; unready: Pod[]; newest: number } {
+  const pods = cluster.podsByWorkload.get(workload);
+  return cluster.memo.get("pod count", pods, [evictions.of(workload)], () => {
+    const count = { ready: 0, unready: [] as Pod[], newest: 0 };
+    for (const pod of pods) {
+      if (pod.deletionAt !== undefined || hasFinished(pod) || evictions.stateOf(pod)) continue;
+      if (pod.ready) count.ready++;
+      else count.unready.push(pod);
+      count.newest = Math.max(count.newest, pod.createdAt);
+    }
+    return count;
+  });
+}
+
+/** With no baseline, the workload is untouched, and whatever it lacks now is not our doing. */
+export function workloadHealth(
+  workload: string,
+  { snapshot, status }: View,
+  baseline?: Baseline,
+): WorkloadHealth {
+  const { ready, unready } = countPods(workload, snapshot);
+  let replicas = snapshot.cluster.workloads.get(workload)?.replicas;
+  const added = baseline && replicas !== undefined ? Math.max(0, replicas - baseline.pods) : 0;
+  let changesAt: number | undefined;
+  if (replicas === undefined) {
+    replicas = ready + unready.length;
+    const awaitedUntil =
+      (snapshot.evictions.of(workload)?.at ?? status.run.startedAt) + UNKNOWN_CONTROLLER_TIMEOUT;
+    const deleted = /^(Deployment|StatefulSet)\//.test(workload);
+    if (baseline && baseline.pods > replicas && !deleted && snapshot.now < awaitedUntil) {
+      replicas = baseline.pods;
+      changesAt = awaitedUntil;
+    }
+  }
+  const excusable = baseline ? (baseline.unplaced ?? 0) + added : Infinity;
+  const excused = excusable && Math.min(excusable, unready.filter(fitsNowhere).length);
+  const lacking = Math.max(0, replicas - ready - excused);
+  const short = baseline ? Math.max(0, lacking - baseline.tolerated) : 0;
+  return { replicas, ready, unready, lacking, short, changesAt };
+}
+
+/** The workload's baseline as of now. What an earlier one did not excuse is not excused now either. */
+export function baselineOf(
+  workload: string,
+  template: string | undefined,
+  view: View,
+  earlier?: Baseline,
+): Baseline {
+  const { replicas, ready, lacking, unready } = workloadHealth(workload, view);
+  const { newest } = countPods(workload, view.snapshot);
+  const unplaced = earlier
+    ? earlier.unplaced
+    : Math.max(unready.filter(fitsNowhere).length, view.status.run.unplaced[workload] ?? 0) || undefined;
+  const tolerated = Math.min(lacking, earlier?.tolerated ?? Infinity);
+  // Replicas that were added, and have not all been Ready, stay apart from those that we answer for.
+  const isWhole = ready + tolerated + (unplaced ?? 0) >= replicas;
+  const pods = earlier && !isWhole ? Math.min(earlier.pods, replicas) : replicas;
+  return { tolerated, unplaced, pods, newest, template };
+}
+
+/** For a node's drain mark, so that a later run knows them too. */
+export function baselinesOn(
+  node: Node,
+  view: View,
+  recovering: ReadonlySet<string>,
+): Record<string, Baseline> {
+  const { cluster } = view.snapshot;
+  const baselines: Record<string, Baseline> = {};
+  for (const pod of cluster.podsByNode.get(node.name)) {
+    const { workload } = pod;
+    if (!workload || workload in baselines || !isFollowed(pod, cluster)) continue;
+    baselines[workload] = currentBaseline(workload, pod, view, recovering);
+  }
+  return baselines;
+}
+
+/** The baseline against which moving this pod is measured. It stands still while the workload recovers. */
+export function currentBaseline(
+  workload: string,
+  pod: Pod,
+  view: View,
+  recovering: ReadonlySet<string>,
+): Baseline {
+  const known = lookUp(view.status.workloads, workload);
+  if (!known || !recovering.has(workload)) return baselineOf(workload, templateOf(pod), view, known);
+  const { tolerated, unplaced, pods, newest } = known;
+  return { tolerated, unplaced, pods, newest, template: templateOf(pod) };
+}

@@ -1,0 +1,188 @@
+// Tells people how a run is going. Pulumi repeats every line at the end, so they are few.
+import { UserError } from "../domain/errors";
+import { WAIT_KINDS } from "../domain/progress";
+import type { History, Notice, Progress, WaitReport } from "../domain/progress";
+import { MINUTE, SECOND } from "../domain/settings";
+import type { Snapshot } from "../domain/snapshot";
+import type { Status } from "../domain/status";
+import { formatDuration, formatEstimate } from "../domain/words";
+import type { ResolvedPool } from "../observe/pool";
+import type { Environment } from "../ports/environment";
+import { writeHistory } from "../ports/records";
+import type { Plan } from "../rollout/plan";
+import { describeWait } from "../rollout/wait-text";
+import { Recorder } from "./recorder";
+
+const STALL_AFTER = 5 * MINUTE;
+const HISTORY_EVERY = MINUTE;
+
+interface Pass {
+  readonly plan: Plan;
+  readonly phase: Progress["phase"];
+  readonly waits: readonly WaitReport[];
+}
+
+function phaseOf({ goal, status }: Plan): Progress["phase"] {
+  if (goal.direction !== "forward") return goal.direction === "back" ? "rolling-back" : "stopping";
+  if (status.phase.name === "Paused") return "paused";
+  return goal.admits === "all" ? "rolling" : "finishing";
+}
+
+export class Reporter {
+  readonly recorder: Recorder;
+  private line = { at: -Infinity, done: -1, phase: "rolling", text: "" };
+  private published = { phase: "", waits: "" };
+  private stalledOn?: string;
+  private announced = false;
+  private historyAt: number;
+  /** Time spent at rest in a pause says nothing of the pace. */
+  private rest: { ms: number; since?: number } = { ms: 0 };
+  private readonly logged = new Set<string>();
+  private readonly notices: Promise<void>[] = [];
+
+  constructor(
+    private readonly env: Environment,
+    private readonly pool: ResolvedPool,
+    private readonly first: Status,
+    /** The progress has changed; it is built only when it is sent. */
+    private readonly publish: (progress: () => Progress, urgent: boolean) => void,
+  ) {
+    this.recorder = new Recorder(env);
+    this.historyAt = env.clock.now() + 10 * SECOND;
+  }
+
+  /** Returns when it next has something to say even if nothing changes. */
+  report(plan: Plan, snapshot: Snapshot): number {
+    const { inventory, status } = plan;
+    const { now } = snapshot;
+    const { name } = this.pool.spec;
+    const pass = { plan, phase: phaseOf(plan), waits: plan.waits.map(describeWait) };
+    const { phase, waits } = pass;
+    const stepped = this.recorder.observe(plan, waits, snapshot);
+    const rests = phase === "paused" && inventory.inFlight.length === 0;
+    this.rest = { ms: this.rest.ms + now - (this.rest.since ?? now), since: rests ? now : undefined };
+    const told = waits.map(({ what }) => what).join();
+    if (stepped || phase !== this.published.phase || told !== this.published.waits) {
+      this.publish(() => this.progress(pass), phase !== this.published.phase);
+      this.published = { phase, waits: told };
+    }
+    for (const line of [
+      ...plan.warnings.map((it) => `warning: ${name}: ${it}`),
+      ...status.errors.map((it) => `${name}: ${it}`),
+    ]) {
+      if (!this.logged.has(line)) this.env.host.log(line);
+      this.logged.add(line);
+    }
+    const leaving = inventory.queued.length + inventory.inFlight.length;
+    if (leaving > 0 && !this.announced) {
+      this.announced = true;
+      this.notify("start", `${leaving} of ${inventory.machines.length} nodes will be drained`);
+    }
+    return waits.length > 0 ? Math.min(this.tellOfStall(plan, now), this.print(pass, now)) : Infinity;
+  }
+
+  async saveHistoryIfDue(): Promise<void> {
+    const now = this.env.clock.now();
+    if (now < this.historyAt) return;
+    this.historyAt = now + Math.max(HISTORY_EVERY, (now - this.recorder.startedAt) / 4);
+    await this.saveHistory("running");
+  }
+
+  /** Best effort: a report is not worth a rollout. */
+  async saveHistory(result: History["result"], message?: string): Promise<void> {
+    if (this.first.run.purpose === "retire" || !this.recorder.hasHistory) return;
+    const {
+      spec,
+      journal: { hold, release, previous },
+      request,
+    } = this.pool;
+    const onlyGoesBack = hold?.undo === "rollback" || request?.kind === "rollback";
+    const [from, to] = onlyGoesBack && previous ? [release, previous] : [previous, release];
+    const heading = {
+      pool: spec.name,
+      from: from?.tuple,
+      to: to.tuple,
+      revision: to.revision,
+      result,
+      message,
+    };
+    try {
+      await writeHistory(this.env.cluster, this.recorder.history(heading, this.env.clock.now()));
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+    }
+  }
+
+  /** The end of a run that drained nothing is no news, unless it failed. */
+  async finish(event: "failure" | "completion", message: string): Promise<void> {
+    if (this.announced || event === "failure") this.notify(event, message);
+    await Promise.all(this.notices);
+  }
+
+  private notify(event: Notice["event"], message: string): void {
+    const { spec, release } = this.pool.journal;
+    this.notices.push(this.env.host.notify({ event, pool: spec.name, revision: release.revision, message }));
+  }
+
+  /** Returns when the longest wait will count as a stall. */
+  private tellOfStall({ longestWait }: Plan, now: number): number {
+    if (!longestWait) return Infinity;
+    const { wait, timeout, spentMs } = longestWait;
+    const { on, what } = describeWait(wait);
+    const key = `${wait.for} ${timeout.subject} ${timeout.progress}`;
+    if (on === "gate" || this.stalledOn === key) return Infinity;
+    const stallAfter = Math.min(STALL_AFTER, timeout.ms / 2);
+    if (spentMs < stallAfter) return now + stallAfter - spentMs;
+    this.stalledOn = key;
+    this.notify("stall", `has waited ${formatDuration(spentMs)} for ${what}`);
+    return Infinity;
+  }
+
+  private print(pass: Pass, now: number): number {
+    const {
+      phase,
+      plan: { longestWait: longest },
+    } = pass;
+    const gap = Math.max(2 * SECOND, (now - this.recorder.startedAt) / 10);
+    const moved = this.recorder.done !== this.line.done;
+    const due = phase !== this.line.phase ? now : this.line.at + Math.min(moved ? gap : 3 * gap, 5 * MINUTE);
+    if (now < due) return due;
+    const { done, total, leftMs, waits, pool } = this.progress(pass);
+    const counts = total > 0 ? `${done}/${total} nodes done` : `${this.recorder.added} new nodes up`;
+    const what = longest && longest.spentMs > 10 * SECOND ? describeWait(longest.wait).what : waits[0]?.what;
+    const text = `${pool}: ${phase === "rolling" ? "" : `${phase}, `}${counts}; waiting for ${what}`;
+    const left = leftMs === undefined || phase !== "rolling" ? "" : `; about ${formatEstimate(leftMs)} left`;
+    if (text !== this.line.text) this.env.host.log(text + left);
+    this.line = { at: now, done, phase, text };
+    return Infinity;
+  }
+
+  private progress({ plan: { goal, inventory, limits }, phase, waits }: Pass): Progress {
+    const {
+      recorder,
+      pool: { spec, journal },
+    } = this;
+    const { done, startedAt } = recorder;
+    const moving = [...recorder.moving.values()];
+    const left = inventory.queued.length + moving.filter(({ reason }) => reason).length;
+    const width = Math.max(limits.surge, limits.unavailable);
+    const { bootMs, terminateMs = 0, podStopMs = 0 } = journal.timings ?? {};
+    const elapsed = (this.rest.since ?? this.env.clock.now()) - startedAt - this.rest.ms;
+    const guess =
+      bootMs === undefined ? undefined : Math.ceil(left / width) * (bootMs + terminateMs + podStopMs);
+    return {
+      pool: spec.name,
+      revision: goal.release.revision,
+      phase,
+      startedAt,
+      done,
+      total: done + left,
+      leftMs: left === 0 ? undefined : done >= width ? Math.round((elapsed / done) * left) : guess,
+      nodes: moving.map(({ name, steps }) => {
+        const [offset, step] = steps.at(-1) ?? [0, "queued"];
+        return { name, step, since: startedAt + offset };
+      }),
+      waits: waits.toSorted((a, b) => WAIT_KINDS.indexOf(a.on) - WAIT_KINDS.indexOf(b.on)),
+    };
+  }
+}

@@ -1,0 +1,153 @@
+// How a run ended, in figures and in words.
+import { REVISION_LABEL } from "../domain/marks";
+import type { PoolDiff } from "../domain/pool-diff";
+import type { Summary } from "../domain/progress";
+import type { Hold } from "../domain/records/journal";
+import type { Status } from "../domain/status";
+import { counted, firstFew, formatDuration } from "../domain/words";
+import type { Inventory } from "../machines/machine";
+import { holdOf } from "../rollout/phase";
+import type { Recorder } from "./recorder";
+
+type Verdict = Pick<Summary, "outcome" | "reason">;
+
+function partial(left: readonly { name: string; why?: string }[]): Verdict {
+  const [first] = left;
+  if (!first) return { outcome: "complete" };
+  const names = firstFew(left.map(({ name }) => name));
+  return {
+    outcome: "partial",
+    reason: `left ${names} alone: ${first.why ?? "only `pulumi up` replaces outdated nodes"}`,
+  };
+}
+
+/** For a run that had nothing to do. */
+export function idleSummary({
+  spec,
+  target: { revision, tuple },
+  machines,
+  skipped,
+  held,
+}: PoolDiff): Summary {
+  const left = skipped.map(({ node, instance, why }) => ({ name: node?.name ?? instance.id, why }));
+  const verdict: Verdict = held ? { outcome: "held", reason: held } : partial(left);
+  const outdated = machines.filter(
+    ({ node, instance }) => (node?.labels[REVISION_LABEL] ?? instance.revision) !== revision,
+  ).length;
+  const untouched = { added: 0, removed: 0, upgradedInPlace: 0, podsEvicted: 0, seconds: 0 };
+  return {
+    pool: spec.name,
+    ...verdict,
+    revision,
+    tuple,
+    nodes: machines.length,
+    outdated,
+    peakInstances: machines.length,
+    ...untouched,
+  };
+}
+
+export function summaryOf(
+  pool: string,
+  { run, phase }: Status,
+  inventory: Inventory | undefined,
+  recorder: Recorder,
+  now: number,
+): Summary {
+  const { revision, tuple } = run.release;
+  const machines = inventory?.machines ?? [];
+  const left = machines.flatMap(({ name, disposition, revision: own }) =>
+    disposition.name === "Skip" ? { name, why: disposition.why } : own === revision ? [] : { name },
+  );
+  let verdict = partial(left);
+  const hold = holdOf(phase) ?? run.hold;
+  if (hold) verdict = { outcome: "held", reason: hold.reason };
+  if (phase.name === "Stopped" && phase.outOfTime)
+    verdict = { outcome: "incomplete", reason: phase.outOfTime };
+  const { added, removed, upgradedInPlace, podsEvicted, peakInstances, startedAt } = recorder;
+  return {
+    pool,
+    ...verdict,
+    revision,
+    tuple,
+    nodes: machines.length,
+    outdated: machines.filter((machine) => machine.revision !== revision).length,
+    ...{ added, removed, upgradedInPlace, podsEvicted, peakInstances },
+    seconds: Math.round((now - startedAt) / 100) / 10,
+  };
+}
+
+export function describeSummary({
+  outcome,
+  reason,
+  nodes,
+  outdated,
+  revision,
+  added,
+  removed,
+  upgradedInPlace,
+  podsEvicted,
+  seconds,
+}: Summary): string {
+  const changes = [
+    added > 0 && `${added} added`,
+    removed > 0 && `${removed} removed`,
+    upgradedInPlace > 0 && `${upgradedInPlace} upgraded in place`,
+    podsEvicted > 0 && `${counted(podsEvicted, "pod")} moved`,
+  ].filter(Boolean);
+  const did = changes.length > 0 ? ` (${changes.join(", ")}) in ${formatDuration(seconds * 1000)}` : "";
+  return `${outcome}: ${nodes - outdated}/${nodes} nodes on revision ${revision}${did}${reason ? `; ${reason}` : ""}`;
+}
+
+function describeHold(
+  { revision, undo }: Hold,
+  { run: { previous }, completed }: Status,
+  { machines }: Inventory,
+  onRevision: number,
+): string[] {
+  const others = machines
+    .filter((machine) => machine.revision !== previous?.revision)
+    .map(({ name }) => name);
+  const retry = "fix or revert the config, or try it again after `noderoll resume`";
+  if (undo === "rollback") {
+    const except = others.length > 0 ? `, except ${firstFew(others)}` : "";
+    return [
+      `rolled back to revision ${previous?.revision}${except}`,
+      `revision ${revision} is held: ${retry}`,
+    ];
+  }
+  const launches =
+    previous && completed !== revision ? `, and new machines launch from revision ${previous.revision}` : "";
+  const back =
+    previous && onRevision > 0
+      ? `\`noderoll rollback\` takes its nodes back to revision ${previous.revision}; or `
+      : "";
+  return [
+    `stopped with ${onRevision} of ${machines.length} nodes on the revision${launches}`,
+    `revision ${revision} is held: ${back}${retry}`,
+  ];
+}
+
+/** What a failed or stopped run has left behind, and how to go on. */
+export function aftermath(
+  status: Status,
+  inventory: Inventory | undefined,
+  { nodes, outdated }: Summary,
+): string[] {
+  const { phase } = status;
+  if (!inventory || (phase.name === "Stopped" && !phase.tidy))
+    return ["the pool could not be tidied up; the next run carries on from here"];
+  const extra = nodes - inventory.size;
+  const surge =
+    extra > 0
+      ? [
+          `${counted(extra, "extra node")} with pods on ${extra > 1 ? "them stay" : "it stays"} for the next run`,
+        ]
+      : [];
+  const hold = holdOf(phase) ?? status.run.hold;
+  if (hold) return [...surge, ...describeHold(hold, status, inventory, nodes - outdated)];
+  return [
+    ...surge,
+    `${nodes - outdated} of ${nodes} nodes are on the revision; \`pulumi up\` carries on from here`,
+  ];
+}

@@ -1,0 +1,139 @@
+// Machines on their way in: what they still lack, and when their failures end the rollout.
+import { unmet } from "../checks/check";
+import { checkHook } from "../checks/hooks";
+import { blameFor, JOIN } from "../checks/readiness";
+import { failure } from "../domain/decisions";
+import type { Decision, Failure } from "../domain/decisions";
+import type { PlanInput } from "../domain/goal";
+import type { Status } from "../domain/status";
+import type { Blame } from "../domain/waits";
+import { formatDuration } from "../domain/words";
+import { driftOf, verifiedBy } from "../machines/disposition";
+import { isDead } from "../machines/machine";
+import type { Inventory, JoinedMachine, Machine } from "../machines/machine";
+import type { PlanContext } from "./context";
+
+/** Once a revision has worked, a machine that fails is replaced, until this many have. */
+const MOST_FAILED_MACHINES = 3;
+
+/** A machine of this rollout that did not come up, or did not stay up. One that an earlier run gave up is just replaced. */
+function hasFailed({ isNew, current, instance, disposition }: Machine, { status, goal }: PlanInput): boolean {
+  const isOurs = isNew && (current || instance.revision === goal.release.revision);
+  return (
+    isOurs && disposition.name === "Replace" && (disposition.failedAt ?? -Infinity) >= status.run.startedAt
+  );
+}
+
+export function withFailedMachines({ queued, nodeless }: Inventory, input: PlanInput): Status {
+  const { status } = input;
+  const failed = [...nodeless, ...queued].filter(
+    (it) => hasFailed(it, input) && !status.failedMachines.includes(it.key),
+  );
+  return failed.length > 0
+    ? { ...status, failedMachines: [...status.failedMachines, ...failed.map(({ key }) => key)] }
+    : status;
+}
+
+/** Whose fault it is when a new machine does not start. */
+function blameForStart({ inventory, status }: PlanContext): Blame {
+  if (inventory.proven > 0) return "other";
+  return status.canary.name === "Launching" || status.canary.name === "Verifying" ? "canary" : "revision";
+}
+
+function blameOn({ notReady, phase, health }: Machine, context: PlanContext): Blame {
+  const ofCheck = notReady && health.name === "Healthy" ? blameFor(notReady, context) : undefined;
+  const hasLapsed = phase.name === "Verifying" && phase.again;
+  return ofCheck && (hasLapsed || ofCheck === "other") ? ofCheck : blameForStart(context);
+}
+
+function whyUnusable({ node, instance, notReady }: Machine): string {
+  if (node) return notReady?.reason ?? "is not Ready";
+  return `has not joined the cluster${instance.detail ? ` (${instance.detail})` : ""}`;
+}
+
+function failureOf(machine: Machine, context: PlanContext): Failure {
+  const { spec, status, goal } = context;
+  const drift = driftOf(machine, goal);
+  const late = `${whyUnusable(machine)} after ${formatDuration(spec.settings.joinTimeoutMs)}`;
+  const name = machine.node
+    ? `node ${machine.name} (instance ${machine.instance.id})`
+    : `instance ${machine.name}`;
+  const fix = drift
+    ? "make the image and the version tuple agree"
+    : "read its boot log, or raise rollout.joinTimeout";
+  const others = status.failedMachines.length - 1;
+  return failure(
+    blameOn(machine, context),
+    `new ${name} ${drift ?? late}${others > 0 ? `, as did ${others} before it` : ""}; ${fix}`,
+  );
+}
+
+function failures(context: PlanContext): Failure[] {
+  const { inventory, status, spec, goal } = context;
+  const found: Failure[] = [];
+  if (inventory.proven === 0 || status.failedMachines.length >= MOST_FAILED_MACHINES) {
+    const failed = [...inventory.nodeless, ...inventory.queued].find((it) => hasFailed(it, context));
+    if (failed) found.push(failureOf(failed, context));
+  }
+  if (status.vanished >= MOST_FAILED_MACHINES) {
+    const cause = inventory.sets.find(({ launcher }) => launcher.launchError)?.launcher.launchError?.message;
+    const message = `${status.vanished} new machines in a row were terminated before they came into service${cause ? `: ${cause}` : ""}`;
+    found.push(
+      failure(
+        blameForStart(context),
+        `${message}; look at the group's activity and health checks, and at the image`,
+      ),
+    );
+  }
+  const lost =
+    goal.direction === "forward" &&
+    inventory.machines.find((it) => it.phase.name === "Upgrading" && isDead(it));
+  if (lost) {
+    const message = `node ${lost.name} has not been Ready for ${formatDuration(spec.settings.repairAfterMs)} since its upgrade in place began`;
+    found.push(failure("revision", `${message}; look at its kubelet, or raise rollout.repairAfter`));
+  }
+  return found;
+}
+
+function awaitMachine(machine: Machine, context: PlanContext): readonly Decision[] {
+  const { name, node, notReady, health } = machine;
+  if (node && notReady?.awaitsHook)
+    return (
+      unmet(() => checkHook("afterJoin", machine as JoinedMachine, JOIN, context, blameForStart(context))) ??
+      []
+    );
+  const times = [
+    health.name === "Suspect" ? health.deadAt : undefined,
+    verifiedBy(machine, context),
+    notReady?.until,
+  ];
+  const until = Math.min(
+    ...times.map((at) => (at !== undefined && at > context.snapshot.now ? at : Infinity)),
+  );
+  const wait = {
+    for: "boot",
+    node: name,
+    joined: !!node,
+    reason: whyUnusable(machine),
+    blame: blameOn(machine, context),
+  } as const;
+  return [until < Infinity ? { ...wait, until } : wait];
+}
+
+/** With none of these, no machine is awaited. */
+export function awaitArrivals(context: PlanContext): Decision[] {
+  const { inventory, status, goal } = context;
+  if (goal.givesBack?.movesPods === false) return [];
+  const decisions = [
+    ...failures(context),
+    ...inventory.arriving.flatMap((machine) => awaitMachine(machine, context)),
+  ];
+  const isIdle = decisions.length === 0 && inventory.inFlight.length === 0;
+  for (const { set, launcher, unlaunched } of inventory.sets) {
+    if (unlaunched === 0) continue;
+    const refusal = status.groups[set.id]?.refusal?.message;
+    const progress = isIdle ? set.launched + status.done : undefined;
+    decisions.push({ for: "launch", group: launcher.id, count: unlaunched, refusal, progress });
+  }
+  return decisions;
+}

@@ -1,0 +1,129 @@
+// A machine's phase and health, from what is observed of it.
+import { checkDetached } from "../checks/detachment";
+import { whyNotAdmitted, whyNotReady } from "../checks/readiness";
+import type { Group } from "../domain/cloud";
+import type { PlanInput } from "../domain/goal";
+import { AFTER_JOIN, AUTOSCALER_DELETING_TAINT, REVISION_LABEL } from "../domain/marks";
+import { drainMarkOf, isMarkedTerminating } from "../domain/records/drain-mark";
+import { SECOND } from "../domain/settings";
+import { lookUp } from "../domain/sharded-map";
+import type { GroupSet, ObservedMachine } from "../domain/snapshot";
+import type { MachinePhase, MachineStatus, Status } from "../domain/status";
+import { healthOf } from "../machines/health";
+import type { AssessedMachine } from "../machines/machine";
+import { transition } from "../machines/phase";
+import { upgradePodOn } from "../pods/classify";
+import { isEmptied } from "../pods/drain";
+
+const IN_SERVICE: MachinePhase = { name: "InService" };
+
+function isNewMachine({ appearedAt, instance, node }: ObservedMachine, { run, completed }: Status): boolean {
+  if (appearedAt !== undefined || completed === undefined) return true;
+  const launchedAt = instance.launchedAt ?? node?.createdAt ?? Infinity;
+  return run.rolloutStartedAt < run.startedAt && launchedAt >= run.rolloutStartedAt - SECOND;
+}
+
+/** A Ready node may have been verified by an earlier run, so its time begins anew. */
+function firstPhase({ appearedAt, instance, node }: ObservedMachine, { run }: Status): MachinePhase {
+  const launchedAt = node?.health === "ready" ? undefined : instance.launchedAt;
+  return { name: "Provisioning", since: appearedAt ?? Math.min(launchedAt ?? Infinity, run.startedAt) };
+}
+
+function assessAnew(
+  observed: ObservedMachine,
+  set: GroupSet,
+  launcher: Group,
+  known: MachineStatus | undefined,
+  input: PlanInput,
+): AssessedMachine {
+  const { spec, snapshot, status, goal } = input;
+  const { node, instance } = observed;
+  const { now, cluster } = snapshot;
+  const revision = node?.labels[REVISION_LABEL] ?? instance.revision;
+  const current = revision === goal.release.revision;
+  const isNew = isNewMachine(observed, status);
+  const owesHook = node?.annotations[AFTER_JOIN] === "pending";
+  const isResumedTrial =
+    status.run.rolloutStartedAt < status.run.startedAt &&
+    goal.replaces === "all" &&
+    status.completed !== revision;
+  const watched = current && (isNew || owesHook || isResumedTrial || (known?.upgraded ?? false));
+  const before = known?.phase ?? (isNew || owesHook || !node ? firstPhase(observed, status) : IN_SERVICE);
+  const isJoining =
+    owesHook || before.name === "Provisioning" || (before.name === "Verifying" && !before.again);
+  const group = set.groups.find(({ id }) => id === observed.group) ?? launcher;
+  const notReady =
+    node && current
+      ? (whyNotReady(node, group, isJoining, input) ??
+        (isJoining && watched ? whyNotAdmitted(node, instance, input) : undefined))
+      : undefined;
+
+  const mark = node && drainMarkOf(node);
+  const dead = healthOf(node, before, spec.settings, now).name === "Dead";
+  const emptied = !!node && !!mark && isEmptied({ node, dead }, snapshot);
+  const facts = {
+    joined: node !== undefined,
+    verified: !watched || notReady === undefined,
+    cordoned: mark !== undefined,
+    emptied,
+    detached: emptied && checkDetached(node, instance, mark.since, dead, input).result === "pass",
+    upgrading: !!node && !!mark && upgradePodOn(node, cluster) !== undefined,
+    terminating: !!node && isMarkedTerminating(node),
+  };
+  const phase = transition(before, facts, now);
+  const isOpen =
+    node?.health === "ready" &&
+    !node.unschedulable &&
+    !node.taints.some(({ key }) => key === AUTOSCALER_DELETING_TAINT);
+  return {
+    ...observed,
+    name: node?.name ?? instance.id,
+    set: set.id,
+    revision,
+    current,
+    isNew,
+    watched,
+    retired: goal.resizes && (set.retiring || (current && group !== launcher)),
+    mark,
+    phase,
+    health: healthOf(node, phase, spec.settings, now),
+    notReady,
+    serving: phase.name === "InService" && isOpen,
+  };
+}
+
+/** Nothing about such a machine changes by time alone, so what was worked out for it can be kept. */
+export function isAtRest({ phase, health }: AssessedMachine): boolean {
+  return phase.name === "InService" && health.name === "Healthy";
+}
+
+export function assess(
+  observed: ObservedMachine,
+  set: GroupSet,
+  launcher: Group,
+  input: PlanInput,
+): AssessedMachine {
+  const {
+    snapshot: { cluster, controlPlane },
+    status,
+    goal,
+  } = input;
+  const known = lookUp(status.machines, observed.key);
+  const pods = cluster.podsByNode.get(observed.node?.name ?? "");
+  const inputs = [
+    known,
+    goal,
+    pods,
+    cluster.selectorGeneration,
+    status.brokenDaemonSets,
+    controlPlane,
+    launcher.template.id,
+  ];
+  return cluster.memo.get(
+    "assessment",
+    observed,
+    inputs,
+    () => assessAnew(observed, set, launcher, known, input),
+    isAtRest,
+  );
+}

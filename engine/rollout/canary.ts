@@ -1,0 +1,182 @@
+// The facts that drive the canary's phase, and what each phase lets the rollout do.
+import type { CanaryPhase } from "../domain/status";
+import type { Wait } from "../domain/waits";
+import { isBeingUpgraded, isInPlace, isLeaving } from "../machines/machine";
+import type { JoinedMachine, Machine } from "../machines/machine";
+import { isFollowed } from "../pods/classify";
+import { loadOf } from "../pods/load";
+import { transition } from "./canary-phase";
+import type { CanaryFacts, Trial } from "./canary-phase";
+import type { PlanContext } from "./context";
+
+/** Pods may never choose the new nodes, as when those have a new taint, so the search for proof must end. */
+const MOST_TRIALS = 3;
+
+type OpenPhase = Extract<CanaryPhase, { inconclusive: unknown }>;
+
+export interface CanaryRules {
+  /** How many more nodes may start to drain for their revision. */
+  readonly slots: number;
+  /** The next such node is the one whose pods try the revision. */
+  readonly wantsTrial: boolean;
+  /** Drained nodes that are kept, so that going back needs no boot. */
+  readonly keeps: "none" | "trial" | "all";
+  /** The node whose pods are trying the revision. No other node's pods move meanwhile. */
+  readonly trial?: string;
+  readonly waits: readonly Wait[];
+}
+
+function isUpgrading({ goal, inventory }: PlanContext): boolean {
+  return (
+    goal.replaces === "all" &&
+    (inventory.inFlight.some(isBeingUpgraded) || inventory.queued.some(isBeingUpgraded))
+  );
+}
+
+function isDrained({ phase }: Machine): boolean {
+  return phase.name !== "Draining";
+}
+
+/** It has a workload whose recovery would tell of the revision, and nothing that would hold its drain up for good. */
+export function suitsTrial(machine: JoinedMachine, context: PlanContext): boolean {
+  const { followed, guarded, blocker } = loadOf(machine.node, isInPlace(machine), context);
+  return isBeingUpgraded(machine) && followed && !guarded && !blocker;
+}
+
+function workloadsOn({ name, mark }: Machine, { snapshot: { cluster } }: PlanContext): string[] {
+  const present = cluster.podsByNode
+    .get(name)
+    .flatMap((pod) => (isFollowed(pod, cluster) && pod.workload) || []);
+  return [...new Set([...Object.keys(mark?.workloads ?? {}), ...present])];
+}
+
+/** It is told from the drain marks, so a cordon that failed names none, and a new run finds the same one. */
+function trialOf({ trial, inconclusive }: OpenPhase, context: PlanContext): Trial | undefined {
+  const { inventory } = context;
+  if (trial) {
+    const machine = inventory.byName(trial.node);
+    const isReplaced = (): boolean =>
+      inventory.machines.some(({ current }) => current) ||
+      inventory.sets.some(({ unlaunched }) => unlaunched > 0);
+    if (machine ? machine.current || inventory.draining.has(trial.node) : isReplaced()) return trial;
+  }
+  const candidates = inventory.inFlight
+    .filter((machine) => isBeingUpgraded(machine) && !inconclusive.includes(machine.name))
+    .map((machine) => ({ node: machine.name, workloads: workloadsOn(machine, context) }));
+  // A node with no workload proves nothing, so it is the trial only where no other has one.
+  const hasWorkload = (it: JoinedMachine): boolean =>
+    isBeingUpgraded(it) && loadOf(it.node, isInPlace(it), context).followed;
+  return (
+    candidates.find(({ workloads }) => workloads.length > 0) ??
+    (candidates.length > 0 && inventory.queued.some(hasWorkload) ? undefined : candidates[0])
+  );
+}
+
+function loadResult(
+  { node, workloads }: Trial,
+  { inconclusive }: OpenPhase,
+  context: PlanContext,
+): CanaryFacts["load"] {
+  const {
+    inventory,
+    recovery,
+    snapshot: { cluster },
+  } = context;
+  const machine = inventory.draining.has(node) ? inventory.byName(node) : undefined;
+  if (workloads.length === 0 && machine && !isDrained(machine)) return "pending";
+  let landed = false;
+  for (const workload of workloads) {
+    const pods = cluster.podsByWorkload.get(workload).filter((pod) => pod.deletionAt === undefined);
+    if (pods.some((pod) => pod.ready && inventory.byName(pod.node)?.current)) landed = true;
+    else if (
+      recovery.disturbed.has(workload) ||
+      (machine && !isDrained(machine) && pods.some((pod) => pod.node === node))
+    )
+      return "pending";
+  }
+  const deservesAnother =
+    inconclusive.length + 1 < MOST_TRIALS && inventory.queued.some((it) => suitsTrial(it, context));
+  return landed || !deservesAnother ? "carried" : "inconclusive";
+}
+
+function isHealthy(trial: Trial | undefined, { spec, strategy, inventory, recovery }: PlanContext): boolean {
+  if (!strategy.sideBySide && spec.settings.soakMs === 0) return true;
+  const isToMove = (it: Machine): boolean =>
+    isBeingUpgraded(it) && (strategy.sideBySide ?? it.name === trial?.node);
+  return (
+    recovery.disturbed.size === 0 &&
+    inventory.arriving.length === 0 &&
+    !inventory.queued.some(isToMove) &&
+    inventory.inFlight.filter(isToMove).every(isDrained)
+  );
+}
+
+export function nextCanaryPhase(context: PlanContext): CanaryPhase {
+  const { spec, snapshot, status, inventory } = context;
+  const phase = status.canary;
+  if (!("inconclusive" in phase) || context.goal.replaces !== "all") return phase;
+  const trial = trialOf(phase, context);
+  const facts = {
+    joined: inventory.machines.some((it) => it.current && it.node && !isLeaving(it)),
+    proven: inventory.proven > 0,
+    trial,
+    load: trial && phase.name !== "Soaking" ? loadResult(trial, phase, context) : "pending",
+    healthy: isHealthy(trial, context),
+    failed: false,
+  } as const;
+  return transition(phase, facts, spec.settings.soakMs, snapshot.now);
+}
+
+/** With `waves`, each node that is done lets one more go at once: 1, 2, 4, and so on. */
+function widthOf({ spec, goal, status, strategy, inventory }: PlanContext): number {
+  if (!spec.settings.waves || goal.replaces !== "all") return Infinity;
+  // Drained nodes that are kept are done, and still take up their places.
+  const kept = strategy.sideBySide ? inventory.inFlight.filter(isDrained).length : 0;
+  return kept + Math.max(1, Math.min(inventory.proven, status.done + kept + 1));
+}
+
+/** How many nodes may be draining for their revision, as far as the new nodes go. */
+function capacityWidth(context: PlanContext): number {
+  const { inventory, limits, strategy, goal, status } = context;
+  if (inventory.proven > 0) {
+    const isHalfBuilt =
+      strategy.sideBySide && goal.replaces === "all" && limits.unavailable === 0 && isStillBuilding(context);
+    return isHalfBuilt ? 0 : widthOf(context);
+  }
+  const isLaunching =
+    inventory.arriving.some(({ current }) => current) ||
+    inventory.sets.some(({ set, unlaunched }) => unlaunched > 0 && !status.groups[set.id]?.refusal);
+  // Without a surge, one old node must go before a new one can come.
+  return limits.unavailable > 0 && !isLaunching ? 1 : 0;
+}
+
+function isStillBuilding({ inventory: { machines, arriving, size } }: PlanContext): boolean {
+  return machines.filter((machine) => !isLeaving(machine)).length - arriving.length < size;
+}
+
+export function canaryRules(context: PlanContext): CanaryRules {
+  const {
+    spec,
+    status: { canary },
+    inventory,
+    limits,
+    strategy,
+    recovery,
+  } = context;
+  const slots = capacityWidth(context) - inventory.inFlight.filter(isBeingUpgraded).length - recovery.owing;
+  if (!("inconclusive" in canary) || !isUpgrading(context))
+    return { slots, wantsTrial: false, keeps: "none", waits: [] };
+  const isSoaking = canary.name === "Soaking";
+  const until = isSoaking && canary.since !== undefined ? canary.since + spec.settings.soakMs : undefined;
+  const waits: Wait[] = isSoaking && canary.begun ? [{ for: "soak", until }] : [];
+  const keeps = limits.unavailable > 0 ? "none" : strategy.sideBySide ? "all" : "trial";
+  if (isSoaking && strategy.sideBySide) return { slots, wantsTrial: false, keeps, waits };
+  const trial = canary.trial?.node;
+  return {
+    slots: Math.min(slots, trial === undefined ? 1 : 0),
+    wantsTrial: trial === undefined,
+    keeps,
+    trial,
+    waits,
+  };
+}

@@ -1,0 +1,117 @@
+// What each set of groups is told: its template, its bounds, whom to terminate and how many to launch.
+// A set takes one such order at a time, and none while its size is in doubt.
+import type { Action } from "../domain/actions";
+import type { Bounds, Group } from "../domain/cloud";
+import { declaredBounds } from "../domain/ledger";
+import { isTerminated } from "../machines/machine";
+import type { Machine, SetInventory } from "../machines/machine";
+import type { PlanContext } from "./context";
+import { pointAction } from "./templates";
+import { vacanciesIn } from "./zones";
+
+/** The bounds for the launcher after it has grown `by`. The surge gets room of its own, so an autoscaler keeps all of its. */
+function boundsFor(
+  { set, launcher, size }: SetInventory,
+  by: number,
+  settled: boolean,
+  { spec }: PlanContext,
+): Bounds | undefined {
+  const { bounds } = launcher;
+  if (!bounds) return undefined;
+  const { ledger } = set;
+  const desired = launcher.desired + by;
+  const ownMax = ledger.max?.raised === bounds.max ? ledger.max.own : bounds.max;
+  const declared = declaredBounds(spec, set) ?? { min: bounds.min, max: ownMax };
+  const withSurge = Math.max(desired, declared.max + Math.max(0, desired - size), bounds.max);
+  const max = settled
+    ? Math.max(declared.max, desired)
+    : by > 0
+      ? withSurge
+      : Math.max(declared.max, bounds.max);
+  return { min: Math.min(declared.min, desired, size), max };
+}
+
+function boundAction(
+  { set }: SetInventory,
+  { id, bounds: actual }: Group,
+  bounds: Bounds | undefined,
+): Action | undefined {
+  const differs = bounds && (bounds.min !== actual?.min || bounds.max !== actual.max);
+  return differs ? { kind: "bound", set: set.id, group: id, bounds } : undefined;
+}
+
+function terminateAction({ set, launcher, size }: SetInventory, due: readonly Machine[]): Action | undefined {
+  let extra = set.ledger.expected - size;
+  const machines = due.map(({ group, instance, node }) => {
+    // Without a surge to give back, the group itself launches the replacement; but only the launcher may.
+    const shrink = extra > 0 || group !== launcher.id;
+    if (shrink) extra--;
+    return { group, instance, node, shrink };
+  });
+  return machines.length > 0 ? { kind: "terminate", set: set.id, machines } : undefined;
+}
+
+/** A launch that no leaving node is waiting for is called off. */
+function cancelAction({ set, machines, size, unlaunched }: SetInventory): Action | undefined {
+  if (unlaunched === 0) return undefined;
+  const staying = machines.filter((machine) => !isTerminated(machine)).length;
+  const needless = Math.min(unlaunched, set.ledger.expected - size, staying + unlaunched - size);
+  const owed = (group: Group): number =>
+    group.desired - machines.filter((machine) => machine.group === group.id).length;
+  const group = set.groups.findLast((it) => owed(it) > 0);
+  return group && needless > 0
+    ? { kind: "cancel-launches", set: set.id, group: group.id, by: Math.min(needless, owed(group)) }
+    : undefined;
+}
+
+function orderFor(
+  entry: SetInventory,
+  due: readonly Machine[],
+  launches: number,
+  settled: boolean,
+  context: PlanContext,
+): Action | undefined {
+  const { set, launcher } = entry;
+  const point = pointAction(entry, context);
+  const hasStrayed = context.status.groups[set.id]?.strayedAt !== undefined && !context.goal.givesBack;
+  if (point || set.ledger.doubt || hasStrayed) return point;
+  const by = due.length > 0 ? 0 : launches;
+  const bounds = boundsFor(entry, by, settled, context);
+  if (by > 0)
+    return {
+      kind: "grow",
+      set: set.id,
+      group: launcher.id,
+      by,
+      bounds,
+      vacancies: vacanciesIn(entry, by, context),
+    };
+  const shrinking = set.groups.find((group) => group !== launcher && group.bounds?.min);
+  return (
+    boundAction(entry, launcher, bounds) ??
+    (shrinking?.bounds && boundAction(entry, shrinking, { ...shrinking.bounds, min: 0 })) ??
+    terminateAction(entry, due) ??
+    cancelAction(entry)
+  );
+}
+
+/** `due`: machines that may be terminated now. `settled`: nothing is left to do but to tidy up. */
+export function orderGroups(
+  due: readonly Machine[],
+  launches: ReadonlyMap<string, number>,
+  settled: boolean,
+  context: PlanContext,
+): Action[] {
+  return context.inventory.sets.flatMap((entry) => {
+    const { id } = entry.set;
+    return (
+      orderFor(
+        entry,
+        due.filter(({ set }) => set === id),
+        launches.get(id) ?? 0,
+        settled,
+        context,
+      ) ?? []
+    );
+  });
+}

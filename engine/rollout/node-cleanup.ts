@@ -1,0 +1,70 @@
+// After a termination: wait until the machine is off, free what it still holds, and delete its Node.
+import type { Decision } from "../domain/decisions";
+import { OUT_OF_SERVICE_TAINT } from "../domain/marks";
+import type { Node } from "../domain/objects";
+import { drainMarkOf, isMarkedTerminating } from "../domain/records/drain-mark";
+import { MINUTE } from "../domain/settings";
+import type { OrphanNode } from "../domain/snapshot";
+import { editNode, uncordon } from "../machines/marks";
+import { staysOnNode } from "../pods/classify";
+import { lingeringVolumes } from "../pods/volumes";
+import type { PlanContext } from "./context";
+
+/** Kubernetes clears an out-of-service node within this time. Deleting the Node does the same, more slowly. */
+const OUT_OF_SERVICE_TIMEOUT = MINUTE;
+const OUT_OF_SERVICE = { key: OUT_OF_SERVICE_TAINT, value: "nodeshutdown", effect: "NoExecute" } as const;
+
+function deleteWhenFree(
+  node: Node,
+  offSince: number,
+  { snapshot: { cluster, now } }: PlanContext,
+): Decision[] {
+  const hasPods = cluster.podsByNode
+    .get(node.name)
+    .some((pod) => !staysOnNode(pod, cluster) && pod.finalizers.length === 0);
+  const until = offSince + OUT_OF_SERVICE_TIMEOUT;
+  if (now >= until || !(hasPods || lingeringVolumes(node, cluster).length > 0))
+    return [{ kind: "delete-node", node }];
+  const isTainted = node.taints.some(({ key }) => key === OUT_OF_SERVICE_TAINT);
+  return [
+    ...(isTainted ? [] : [editNode(node, { addTaint: OUT_OF_SERVICE })]),
+    { for: "out-of-service", node: node.name, until },
+  ];
+}
+
+/** Nothing for a Node whose machine may live on: it may have been detached, or be another group's. */
+function cleanUp(
+  { node, offSince, wasMember, superseded }: OrphanNode,
+  context: PlanContext,
+): Decision[] | undefined {
+  if (superseded) return [{ kind: "delete-node", node }];
+  if (offSince !== undefined) return deleteWhenFree(node, offSince, context);
+  const isOurs = wasMember || context.status.run.purpose !== "retire";
+  return isOurs && isMarkedTerminating(node) ? [{ for: "power-off", node: node.name }] : undefined;
+}
+
+/** `lingering`: how many Nodes outlive their instance. With no decisions, nothing here is awaited. */
+export function cleanUpNodes(context: PlanContext): { decisions: Decision[]; lingering: number } {
+  const { inventory, snapshot, status } = context;
+  const decisions: Decision[] = [];
+  for (const { instance, node, terminatedBy } of inventory.terminating) {
+    const isOurs = terminatedBy === "us" || (node && drainMarkOf(node));
+    if (isOurs || inventory.queued.length > 0)
+      decisions.push({
+        for: "termination",
+        node: node?.name ?? instance.id,
+        instance: instance.id,
+        detail: instance.detail,
+      });
+  }
+  let lingering = 0;
+  for (const orphan of snapshot.orphanNodes) {
+    const steps = cleanUp(orphan, context);
+    const mark = drainMarkOf(orphan.node);
+    if (steps) lingering++;
+    else if (mark && (orphan.wasMember || status.run.purpose !== "retire"))
+      decisions.push(uncordon(orphan.node, mark));
+    decisions.push(...(steps ?? []));
+  }
+  return { decisions, lingering };
+}

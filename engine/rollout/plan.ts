@@ -1,0 +1,255 @@
+// The planner: a pure function from the spec, a snapshot and the last status to the next actions and status.
+import { brokenDaemonSets } from "../checks/daemon-sets";
+import { checkRecovery, withMarkedWorkloads, withMovedWorkloads } from "../checks/recovery";
+import { actionKey } from "../domain/actions";
+import type { Action } from "../domain/actions";
+import type { Decision, Failure, NodeEdit } from "../domain/decisions";
+import type { Goal, PlanInput } from "../domain/goal";
+import type { Snapshot } from "../domain/snapshot";
+import type { PoolSpec } from "../domain/spec";
+import type { Status } from "../domain/status";
+import type { Wait } from "../domain/waits";
+import { isLeaving } from "../machines/machine";
+import type { Inventory, Limits } from "../machines/machine";
+import { mergeEdits } from "../machines/marks";
+import { lowerRaisedReplicas } from "../pods/single-replica";
+import { strategyOf } from "../strategies";
+import type { Clearance } from "../strategies";
+import { awaitArrivals, withFailedMachines } from "./arrivals";
+import { canaryRules, nextCanaryPhase } from "./canary";
+import type { PlanContext } from "./context";
+import { advanceDepartures } from "./departure";
+import { applyEvent, withOutsideEvents } from "./events";
+import { goalOf } from "./goal";
+import { orderGroups } from "./groups";
+import { limitsFor, takeInventory } from "./inventory";
+import { launchesOf } from "./launches";
+import { withMachines } from "./machine-status";
+import { cleanUpNodes } from "./node-cleanup";
+import { markNodes } from "./node-marks";
+import { eligible } from "./order";
+import { isOver } from "./phase";
+import type { RolloutEvent } from "./phase";
+import { selectNodes } from "./selection";
+import { templateProblem, withGroups } from "./templates";
+import { cutoffOf, nextCutoff } from "./time-limits";
+import { failureOf, timeoutOf, timeWaits } from "./timeouts";
+import type { TimedWait } from "./timeouts";
+import { withZoneSizes } from "./zones";
+
+export interface Plan {
+  readonly actions: readonly Action[];
+  readonly waits: readonly Wait[];
+  readonly status: Status;
+  /** When the plan may change by time alone. */
+  readonly wakeAt: number;
+
+  // What the pass worked out, for those who report on it.
+  readonly goal: Goal;
+  readonly inventory: Inventory;
+  readonly limits: Limits;
+  readonly warnings: readonly string[];
+  readonly longestWait?: TimedWait;
+}
+
+export type Planner = (spec: PoolSpec, snapshot: Snapshot, status: Status) => Plan;
+
+const CLEAR: Clearance = { decisions: [], drains: true, launches: Infinity, busy: false };
+
+/** Assesses the pool, and brings the status up to date with it. */
+export function contextOf(spec: PoolSpec, snapshot: Snapshot, before: Status): PlanContext {
+  let input: PlanInput = { spec, snapshot, status: before, goal: goalOf(spec, snapshot, before) };
+  const update = (status: Status): void =>
+    void (input = status === input.status ? input : { ...input, status });
+  const broken = brokenDaemonSets(input);
+  if (broken !== before.brokenDaemonSets) update({ ...before, brokenDaemonSets: broken });
+  const inventory = takeInventory(input);
+  for (const withFacts of [withMachines, withFailedMachines, withGroups, withZoneSizes])
+    update(withFacts(inventory, input));
+  update(withMarkedWorkloads(input.status, inventory.inFlight));
+  const limits = limitsFor(inventory, input);
+  const recovery = checkRecovery(inventory, limits, input);
+  const context = {
+    ...input,
+    status: recovery.status,
+    strategy: strategyOf(spec),
+    inventory,
+    limits,
+    recovery,
+  };
+  const canary = nextCanaryPhase(context);
+  return canary === context.status.canary ? context : { ...context, status: { ...context.status, canary } };
+}
+
+/** `quiet`: nothing is in flight, and nothing more may begin. `settled`: and no node is left to go. */
+function decide(context: PlanContext): { decisions: Decision[]; quiet: boolean; settled: boolean } {
+  const { goal, strategy, inventory, recovery } = context;
+  const canary = canaryRules(context);
+  const arrivals = awaitArrivals(context);
+  const cleanup = cleanUpNodes(context);
+  const departures = advanceDepartures(canary, context);
+  const candidates = eligible(context);
+  const clearance = strategy.clear?.(inventory, candidates, context) ?? CLEAR;
+  const selection = clearance.drains ? selectNodes(candidates, canary, context) : [];
+
+  // A stop gives back only the surge that can go at once.
+  const isStopping = goal.givesBack?.movesPods === false;
+  const hasCandidates = isStopping ? selection.some((it) => "kind" in it) : candidates.length > 0;
+  const isResizing = inventory.sets.some(
+    ({ set: { ledger }, size }) => ledger.doubt || (!goal.givesBack && ledger.expected < size),
+  );
+  const isBusy = departures.moving || clearance.busy || isResizing || hasCandidates;
+  const quiet =
+    !isBusy &&
+    arrivals.length + cleanup.decisions.length + inventory.nodeless.length + recovery.awaited.size === 0;
+  const settled = quiet && inventory.inFlight.length === 0 && (isStopping || inventory.queued.length === 0);
+  const launches = launchesOf(candidates, cleanup.lingering, clearance.launches, context);
+  const decisions = [
+    recovery.waits,
+    canary.waits,
+    arrivals,
+    cleanup.decisions,
+    departures.decisions,
+    clearance.decisions,
+    isStopping && !hasCandidates ? [] : selection,
+    lowerRaisedReplicas(inventory.draining, context),
+    orderGroups([...inventory.nodeless, ...departures.due], launches, settled, context),
+    markNodes(settled, context),
+  ];
+  return { decisions: ([] as Decision[]).concat(...decisions), quiet, settled };
+}
+
+function sortOut(decisions: readonly Decision[]): {
+  actions: Action[];
+  waits: Wait[];
+  warnings: string[];
+  failures: Failure[];
+} {
+  const sorted = {
+    actions: [] as Action[],
+    waits: [] as Wait[],
+    warnings: [] as string[],
+    failures: [] as Failure[],
+  };
+  const edits: NodeEdit[] = [];
+  for (const decision of decisions) {
+    if (!("kind" in decision)) sorted.waits.push(decision);
+    else if (decision.kind === "edit-node") edits.push(decision);
+    else if (decision.kind === "warn") sorted.warnings.push(decision.message);
+    else if (decision.kind === "fail") sorted.failures.push(decision);
+    else sorted.actions.push(decision);
+  }
+  return { ...sorted, actions: [...mergeEdits(edits), ...sorted.actions] };
+}
+
+/** An eviction's own wait tells of its refusal. */
+function failingCalls(actions: readonly Action[], { failingCalls: messages }: Snapshot): Wait[] {
+  return (messages.size > 0 ? actions : []).flatMap((action): Wait[] => {
+    const call = actionKey(action);
+    const message = action.kind === "evict" ? undefined : messages.get(call);
+    return message === undefined
+      ? []
+      : [{ for: "call", call, cloud: "set" in action || action.kind === "serve", message }];
+  });
+}
+
+/** The wait of a pass that has work left and can do none of it, so that this too has a timeout. */
+function lackOfCapacity({ inventory, status }: PlanContext): Wait {
+  const suspect = inventory.machines.find(({ health }) => health.name === "Suspect");
+  if (suspect?.health.name === "Suspect")
+    return { for: "node-down", node: suspect.name, until: suspect.health.deadAt };
+  const unusable = inventory.machines.find((it) => !it.serving && !isLeaving(it));
+  const why =
+    unusable && `${unusable.name} is ${unusable.node?.unschedulable ? "cordoned" : "not in service"}`;
+  return { for: "capacity", next: inventory.queued[0]?.name, unusable: why, progress: status.done };
+}
+
+/** What ends the phase, if anything does. `idle`: no action is wanted or under way. */
+function endingOf(
+  failure: Failure | undefined,
+  expired: TimedWait | undefined,
+  idle: { quiet: boolean; settled: boolean },
+  context: PlanContext,
+): RolloutEvent | undefined {
+  const { status, snapshot, inventory, goal } = context;
+  const { phase } = status;
+  const cutoff = goal.direction === "forward" ? cutoffOf(status, snapshot.now) : undefined;
+  if (
+    phase.name === "Paused" &&
+    (expired?.wait.for === "resume" || (idle.quiet && cutoffOf(status, snapshot.now)))
+  )
+    return {
+      kind: "out-of-time",
+      keepsNodes: false,
+      reason: `it is paused by ${phase.by}; \`noderoll resume\` lets the next run carry on`,
+    };
+  const problem = templateProblem(inventory, context) ?? failure ?? (expired && failureOf(expired));
+  if (problem || phase.name === "Paused") return problem;
+  if (idle.settled) return { kind: "done" };
+  return idle.quiet && cutoff
+    ? { kind: "out-of-time", keepsNodes: inventory.inFlight.length > 0, reason: cutoff.reason }
+    : undefined;
+}
+
+export const plan: Planner = (spec, snapshot, before) => {
+  const context = contextOf(spec, snapshot, withOutsideEvents(spec, snapshot, before));
+  const {
+    goal,
+    inventory,
+    limits,
+    recovery,
+    status: { phase },
+  } = context;
+  if (isOver(phase))
+    return {
+      actions: [],
+      waits: [],
+      warnings: [],
+      status: context.status,
+      wakeAt: Infinity,
+      goal,
+      inventory,
+      limits,
+    };
+  const { decisions, quiet, settled } = decide(context);
+  const { actions, waits, warnings, failures } = sortOut(decisions);
+
+  waits.push(...failingCalls(actions, snapshot));
+  if (phase.name === "Paused") waits.push({ for: "resume", by: phase.by });
+  const isExplained =
+    actions.length > 0 ||
+    snapshot.busy ||
+    waits.some((it) => it.until !== undefined || timeoutOf(it, context));
+  if (!settled && !isExplained) waits.push(lackOfCapacity(context));
+  const { timers, longest, expired, nextAt } = timeWaits(waits, context.status.done > before.done, context);
+  const told = { waits, goal, inventory, limits, warnings, longestWait: longest };
+
+  const isIdle = actions.length === 0 && !snapshot.busy;
+  const ending = endingOf(
+    failures[0],
+    expired,
+    { quiet: quiet && isIdle, settled: settled && isIdle },
+    context,
+  );
+  if (ending) {
+    // A workload that has relapsed is owed to the next phase, or run, like one that never came back.
+    const recovering = [...new Set([...context.status.recovering, ...recovery.disturbed.keys()])];
+    const status = applyEvent(ending, spec, { ...context.status, timers, recovering }, snapshot.now);
+    // However a stop ends, our marks go first.
+    const last =
+      phase.name === "Stopping" ? actions.filter((it) => it.kind === "patch-node" && !it.drain?.starts) : [];
+    return { ...told, actions: last, status, wakeAt: snapshot.now };
+  }
+
+  let wakeAt = Math.min(nextAt, recovery.wakeAt, nextCutoff(context.status, snapshot.now));
+  for (const { until = Infinity } of waits) wakeAt = Math.min(wakeAt, until);
+  for (const { health } of inventory.machines)
+    if (health.name === "Suspect") wakeAt = Math.min(wakeAt, health.deadAt);
+  const canaryMoved = context.status.canary !== before.canary;
+  return {
+    ...told,
+    actions,
+    status: { ...withMovedWorkloads(actions, context), timers },
+    wakeAt: canaryMoved ? snapshot.now : wakeAt,
+  };
+};

@@ -1,0 +1,160 @@
+// Which queued nodes are cordoned now: the sliding window.
+import { checkClusterHealth, drainsInCluster } from "../checks/cluster";
+import type { Decision } from "../domain/decisions";
+import type { Loss } from "../domain/waits";
+import { isBeingUpgraded, isDead, isInPlace, reasonOf } from "../machines/machine";
+import type { JoinedMachine } from "../machines/machine";
+import { cordon } from "../machines/marks";
+import { compareRanks } from "../machines/surplus";
+import { recoveringIn } from "../pods/budgets";
+import { loadOf } from "../pods/load";
+import { localDataLoss } from "../pods/volumes";
+import { baselinesOn } from "../pods/workloads";
+import { AvailableCapacity } from "./available-capacity";
+import type { CanaryRules } from "./canary";
+import type { PlanContext } from "./context";
+import { inOrder, Tier, tierOf } from "./order";
+
+/** How many of the next nodes are compared for the one that competes least for budgets. */
+const LOOKAHEAD = 8;
+
+/** Lower is better. `busy`: how many pods under each budget are on nodes in flight. */
+function rankOf(
+  machine: JoinedMachine,
+  capacity: AvailableCapacity,
+  busy: ReadonlyMap<string, number>,
+  forTrial: boolean,
+  context: PlanContext,
+): number[] {
+  const { cluster, evictions } = context.snapshot;
+  const { budgets, longGrace } = loadOf(machine.node, isInPlace(machine), context);
+  let [contention, closed] = [0, 0];
+  for (const [key, count] of budgets) {
+    contention += Math.min(count, busy.get(key) ?? 0);
+    if (cluster.budgets.get(key)?.disruptionsAllowed === 0 && !evictions.of(key)) closed = 1;
+  }
+  const { zone } = machine.instance;
+  // The zone that has gained most is where a replacement has landed.
+  const gain = capacity.inZone(zone) - (context.status.zoneSizes?.[zone] ?? 0);
+  return [tierOf(machine, context), closed, -gain, forTrial ? longGrace : -longGrace, contention];
+}
+
+/** The best of the first few that may go. Those that may not are dropped, since they will not later in this pass either. */
+function bestOf(
+  queue: Set<JoinedMachine>,
+  mayGo: (it: JoinedMachine) => boolean,
+  rank: (it: JoinedMachine) => number[],
+): JoinedMachine | undefined {
+  let best: { machine: JoinedMachine; rank: number[] } | undefined;
+  let compared = 0;
+  for (const machine of queue) {
+    if (!mayGo(machine)) {
+      queue.delete(machine);
+      continue;
+    }
+    const candidate = { machine, rank: rank(machine) };
+    if (!best || compareRanks(candidate.rank, best.rank) < 0) best = candidate;
+    if (++compared === LOOKAHEAD) break;
+  }
+  return best?.machine;
+}
+
+/** The pods of a dead node are lost already, but its disk is not. */
+function blockerOf(machine: JoinedMachine, context: PlanContext): Loss | undefined {
+  if (!isDead(machine)) return loadOf(machine.node, isInPlace(machine), context).blocker;
+  return context.spec.settings.localVolumes === "block"
+    ? localDataLoss(machine.node, context.snapshot.cluster)
+    : undefined;
+}
+
+/** How many drains may begin, and whether only those of dead nodes. */
+function windowOf(
+  candidates: readonly JoinedMachine[],
+  context: PlanContext,
+): { slots: number; onlyDead: boolean; waits: Decision[] } {
+  const { spec, goal, inventory, limits, recovery } = context;
+  const width = Math.max(limits.surge, limits.unavailable);
+  let slots = width - inventory.inFlight.length - recovery.owing;
+  // The drains that fill the window may be waiting for pods that are stuck on a dead node.
+  const rescues = slots <= 0 && candidates.some(isDead);
+  if (rescues) slots = width - inventory.inFlight.filter(isDead).length;
+  const waits: Decision[] = [];
+  const most = spec.settings.maxClusterDrains;
+  if (most !== undefined && slots > 0) {
+    const drains = drainsInCluster(context);
+    if (drains.length >= most && !drains.some((name) => inventory.draining.has(name)))
+      waits.push({ for: "cluster-slot", nodes: drains });
+    slots = Math.min(slots, most - drains.length);
+  }
+  const health = checkClusterHealth(inventory, context);
+  if (health.result === "pending") waits.push(...health.decisions);
+  return {
+    slots,
+    waits,
+    onlyDead: rescues || health.result !== "pass" || (recovery.failing && goal.direction !== "back"),
+  };
+}
+
+export function selectNodes(
+  candidates: readonly JoinedMachine[],
+  canary: CanaryRules,
+  context: PlanContext,
+): Decision[] {
+  if (candidates.length === 0) return [];
+  const { spec, snapshot, status, strategy, inventory } = context;
+  const { slots, onlyDead, waits: decisions } = windowOf(candidates, context);
+  if (slots <= 0) return decisions;
+  const capacity = new AvailableCapacity(context);
+  const objections = new Map<string, readonly Decision[]>();
+  let upgradesLeft = canary.slots;
+  const mayGo = (machine: JoinedMachine): boolean => {
+    if ((onlyDead && !isDead(machine)) || (upgradesLeft <= 0 && isBeingUpgraded(machine))) return false;
+    // It may be back at any moment, and until then none of its pods can be asked to leave.
+    if (
+      machine.health.name === "Suspect" &&
+      (isInPlace(machine) || loadOf(machine.node, false, context).pods > 0)
+    )
+      return false;
+    if (!capacity.allows(machine) && !strategy.leavesFirst?.(machine, context)) return false;
+    const check = strategy.checkCanSpare?.(machine, context);
+    if (check?.result === "pending") objections.set(machine.name, check.decisions);
+    return !check || check.result === "pass";
+  };
+  const queue = new Set(candidates.some(mayGo) ? inOrder(candidates, context) : []);
+  // Volumes cannot leave their zone, so a node whose replacement is up goes before any whose replacement is not.
+  const covered = new Set(status.zoneSizes ? queue : []);
+  const busy = new Map<string, number>();
+  const occupy = (machine: JoinedMachine): void => {
+    for (const [key, count] of loadOf(machine.node, isInPlace(machine), context).budgets)
+      busy.set(key, (busy.get(key) ?? 0) + count);
+  };
+  if (queue.size > 0) inventory.inFlight.forEach(occupy);
+  const rank = (machine: JoinedMachine): number[] =>
+    rankOf(machine, capacity, busy, canary.wantsTrial, context);
+
+  for (let chosen = 0; chosen < slots; chosen++) {
+    const machine =
+      bestOf(covered, (it) => capacity.sparesZone(it) && mayGo(it), rank) ?? bestOf(queue, mayGo, rank);
+    if (!machine) break;
+    const { node, name } = machine;
+    const blocker = blockerOf(machine, context);
+    if (blocker) return [...decisions, { for: "consent", node: name, ...blocker }];
+    // Draining our own node ends this process, so everything else must be done by then.
+    if (tierOf(machine, context) === Tier.ownNode && inventory.inFlight.length + chosen > 0) break;
+    const workloads = baselinesOn(node, context, recoveringIn(status, context));
+    decisions.push(
+      cordon(node, {
+        pool: spec.name,
+        reason: reasonOf(machine) ?? "outdated",
+        since: snapshot.now,
+        workloads,
+      }),
+    );
+    if (isBeingUpgraded(machine)) upgradesLeft--;
+    queue.delete(machine);
+    covered.delete(machine);
+    capacity.take(machine);
+    occupy(machine);
+  }
+  return [...decisions, ...[...objections.values()].flat()];
+}

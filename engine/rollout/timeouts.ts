@@ -1,0 +1,257 @@
+// How long each kind of wait may last, and the timers that measure it.
+import { failure } from "../domain/decisions";
+import type { Failure } from "../domain/decisions";
+import type { PlanInput } from "../domain/goal";
+import { UNSCHEDULABLE_TAINT } from "../domain/marks";
+import { MINUTE, recoveryTimeoutOf, SECOND } from "../domain/settings";
+import type { RolloutSettings } from "../domain/settings";
+import type { Status, Timer } from "../domain/status";
+import type { Blame, Wait } from "../domain/waits";
+import { formatDuration } from "../domain/words";
+import { OUTAGE_TIMEOUT } from "../ports/retry";
+import { describeWait } from "./wait-text";
+
+/** For causes that only a change of config mends: long enough for one that is under way, no more. */
+const MISCONFIGURATION_TIMEOUT = 30 * SECOND;
+/** A cloud retries a refused launch about once a minute, so its first refusal is not final. */
+const REFUSAL_TIMEOUT = 2 * MINUTE;
+/** Clouds take minutes to shut a machine down, however quickly it was drained. */
+const LEAST_TERMINATION_TIMEOUT = 15 * MINUTE;
+/** A node restores its old kubelet once `joinTimeout` has passed; this lets it tell us so. */
+const RESTORE_ALLOWANCE = 2 * MINUTE;
+const ETCD_BACKUP_TIMEOUT = 15 * MINUTE;
+/** An abort finishes the drains in flight, unless one of them is what is stuck. */
+const ABORT_TIMEOUT = MINUTE;
+const NOT_STUCK: readonly Wait["for"][] = [
+  "exit",
+  "volume",
+  "balancer",
+  "termination",
+  "power-off",
+  "boot",
+  "launch",
+  "upgrade",
+  "call",
+  "capacity",
+];
+
+export interface Timeout {
+  /** Tells this wait's timer from the others of its kind. */
+  readonly subject: string;
+  readonly ms: number;
+  readonly fix: string;
+  readonly blame?: Blame;
+  /** A change starts the timer afresh. */
+  readonly progress?: string | number;
+}
+
+/** Nothing for a wait that ends by itself, or that hangs on another which has a timeout. */
+function usualTimeout(wait: Wait, settings: RolloutSettings): Timeout | undefined {
+  const { joinTimeoutMs, drainTimeoutMs } = settings;
+  const subject = "pod" in wait && wait.for !== "recovery" && wait.pod ? wait.pod.uid : (wait.node ?? "");
+  const asDrain = (fix: string): Timeout => ({
+    subject,
+    ms: drainTimeoutMs,
+    fix: `${fix}, or raise rollout.drainTimeout`,
+  });
+  const briefly = (fix: string): Timeout => ({
+    subject,
+    ms: Math.min(drainTimeoutMs, MISCONFIGURATION_TIMEOUT),
+    fix,
+  });
+  switch (wait.for) {
+    case "boot":
+      if (wait.until !== undefined) return undefined;
+      return {
+        subject,
+        ms: joinTimeoutMs,
+        fix: "mend or replace that node, or raise rollout.joinTimeout",
+        blame: wait.blame,
+      };
+    case "launch": {
+      const { group, refusal, progress } = wait;
+      if (progress === undefined) return undefined;
+      if (!refusal)
+        return {
+          subject: group,
+          progress,
+          ms: joinTimeoutMs,
+          fix: "look at the group's activity, or raise rollout.joinTimeout",
+        };
+      const fix = "free some capacity, or set rollout.onNoCapacity: drain-first or rollout.maxSurge: 0";
+      return { subject: group, progress, ms: Math.min(joinTimeoutMs, REFUSAL_TIMEOUT), fix };
+    }
+    case "recovery": {
+      const { workload, progress, blame } = wait;
+      const fix = "see why its pods do not start, or raise rollout.recoveryTimeout";
+      return progress === undefined
+        ? undefined
+        : { subject: workload, progress, blame, ms: recoveryTimeoutOf(settings), fix };
+    }
+    case "soak":
+      return {
+        subject,
+        ms: 2 * settings.soakMs + recoveryTimeoutOf(settings),
+        fix: "see what keeps failing on them",
+        blame: "revision",
+      };
+    case "upgrade":
+      return {
+        subject,
+        progress: wait.revision,
+        ms: joinTimeoutMs + RESTORE_ALLOWANCE,
+        fix: "look at the node's kubelet, or raise rollout.joinTimeout",
+        blame: wait.blame,
+      };
+    case "volume":
+      return {
+        subject,
+        progress: wait.volume,
+        ms: settings.volumeTimeoutMs,
+        fix: "look at its CSI driver, or raise rollout.volumeTimeout",
+      };
+    case "balancer":
+      return wait.registered ? asDrain("shorten the deregistration delay") : undefined;
+    case "termination":
+    case "power-off":
+      return {
+        ...asDrain("see what holds it in the cloud"),
+        ms: Math.max(drainTimeoutMs, LEAST_TERMINATION_TIMEOUT),
+      };
+    case "consent":
+      return briefly(`move it yourself, or set rollout.${wait.setting}: delete`);
+    case "one-budget":
+      return briefly("narrow their selectors");
+    case "returning": {
+      const timeout = wait.toleratesCordon
+        ? asDrain(`stop its pods tolerating ${UNSCHEDULABLE_TAINT}, loosen their budget`)
+        : briefly("remove nodeName from its pod template");
+      return { ...timeout, subject: `${wait.node} ${wait.pod.workload}` };
+    }
+    case "exit":
+      return asDrain("see why it does not exit");
+    case "protected":
+      return asDrain("remove that mark");
+    case "destination":
+      return asDrain("add a node in that zone, or raise rollout.maxSurge");
+    case "eviction":
+      return asDrain("see why the eviction is refused");
+    case "unhealthy-app": {
+      const fix = `mend the app, set unhealthyPodEvictionPolicy: AlwaysAllow on ${wait.budget}, set rollout.unhealthyPods: delete`;
+      return { ...asDrain(fix), progress: wait.progress };
+    }
+    case "budget":
+    case "implied-budget":
+      return wait.recovering
+        ? undefined
+        : { ...asDrain("add a replica, loosen the budget"), progress: wait.progress };
+    case "capacity":
+      return {
+        subject,
+        progress: wait.progress,
+        ms: joinTimeoutMs,
+        fix: "see that the pool's other nodes are Ready and not cordoned, or raise rollout.maxSurge",
+      };
+    case "cluster-slot":
+      return {
+        subject,
+        progress: wait.nodes.join(),
+        ms: 2 * drainTimeoutMs,
+        fix: "finish or abort that rollout, or raise rollout.maxClusterDrains",
+      };
+    case "cluster-health":
+      return { subject, ms: joinTimeoutMs, fix: "mend those nodes, or raise rollout.maxUnreadyNodes" };
+    case "control-plane":
+      return { subject, ms: joinTimeoutMs, fix: "mend it, or annotate its node with noderoll/replace" };
+    case "etcd-backup":
+      return {
+        subject,
+        ms: ETCD_BACKUP_TIMEOUT,
+        fix: "see that etcd is healthy, and that NODEROLL_SNAPSHOT_DIR has room",
+      };
+    case "call":
+      return { subject: wait.call, ms: OUTAGE_TIMEOUT, fix: "run it again when that has passed" };
+    case "resume":
+      return { subject, ms: settings.pauseTimeoutMs, fix: "" };
+    case "hook":
+    case "job":
+    case "webhook":
+    case "node-down":
+    case "binding":
+    case "canary":
+    case "last-replica":
+    case "out-of-service":
+    case "etcd-orphan":
+      return undefined;
+  }
+}
+
+export function timeoutOf(wait: Wait, { spec, goal }: Pick<PlanInput, "spec" | "goal">): Timeout | undefined {
+  const timeout = usualTimeout(wait, spec.settings);
+  if (!goal.givesBack?.finishesDrains || NOT_STUCK.includes(wait.for) || (!timeout && wait.for !== "hook"))
+    return timeout;
+  return {
+    subject: wait.node ?? "",
+    fix: "",
+    ...timeout,
+    ms: Math.min(timeout?.ms ?? Infinity, ABORT_TIMEOUT),
+  };
+}
+
+export interface TimedWait {
+  readonly wait: Wait;
+  readonly timeout: Timeout;
+  readonly spentMs: number;
+}
+
+export interface Timing {
+  readonly timers: Status["timers"];
+  /** The wait that has lasted longest. */
+  readonly longest?: TimedWait;
+  /** A wait that has run out. One that is the revision's fault comes first. */
+  readonly expired?: TimedWait;
+  /** When the next one will. */
+  readonly nextAt: number;
+}
+
+/**
+ * A wait that comes and goes adds up, so that nothing can flap for ever. The timers of those that are gone are
+ * dropped only when the rollout has `progressed`.
+ */
+export function timeWaits(waits: readonly Wait[], progressed: boolean, input: PlanInput): Timing {
+  const {
+    status,
+    snapshot: { now },
+  } = input;
+  const spent = ({ spentMs, since = now }: Timer): number => spentMs + now - since;
+  const timers: Record<string, Timer> = {};
+  let longest: TimedWait | undefined;
+  let expired: TimedWait | undefined;
+  let nextAt = Infinity;
+  for (const wait of waits) {
+    const timeout = timeoutOf(wait, input);
+    if (!timeout) continue;
+    const { subject, progress, ms, blame = "other" } = timeout;
+    const key = `${wait.for} ${subject}`;
+    const known = status.timers[key];
+    const timer = known && known.progress === progress ? known : { spentMs: 0, progress };
+    timers[key] = timer.since === undefined ? { ...timer, since: now } : timer;
+    const spentMs = spent(timer);
+    if (!longest || spentMs > longest.spentMs) longest = { wait, timeout, spentMs };
+    if (spentMs < ms) nextAt = Math.min(nextAt, now + ms - spentMs);
+    else if (!expired || (blame !== "other" && (expired.timeout.blame ?? "other") === "other"))
+      expired = { wait, timeout, spentMs };
+  }
+  for (const [key, timer] of progressed ? [] : Object.entries(status.timers)) {
+    // Each pause has the whole of its time.
+    if (key in timers || key.startsWith("resume ")) continue;
+    timers[key] = timer.since === undefined ? timer : { spentMs: spent(timer), progress: timer.progress };
+  }
+  return { timers, longest, expired, nextAt };
+}
+
+export function failureOf({ wait, timeout: { ms, fix, blame = "other" } }: TimedWait): Failure {
+  const { what, node } = describeWait(wait);
+  const where = node && !what.includes(node) ? ` (node ${node})` : "";
+  return failure(blame, `gave up after ${formatDuration(ms)} of waiting for ${what}${where}; ${fix}`);
+}

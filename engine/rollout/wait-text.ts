@@ -1,0 +1,127 @@
+// Each wait in words.
+import { qualifiedName } from "../domain/objects";
+import type { Pod } from "../domain/objects";
+import type { WaitReport } from "../domain/progress";
+import type { Wait } from "../domain/waits";
+import { firstFew } from "../domain/words";
+
+type Words = [on: WaitReport["on"], what: string];
+
+const inBrackets = (text: string | undefined): string => (text ? ` (${text})` : "");
+const afterColon = (text: string | undefined): string => (text ? `: ${text}` : "");
+const podText = (pod: Pod, what: string): Words => ["pod", `pod ${qualifiedName(pod)} ${what}`];
+
+function wordsOf(wait: Wait): Words {
+  const { node } = wait;
+  switch (wait.for) {
+    case "boot":
+      return ["boot", `${wait.joined ? "node" : "instance"} ${node}, which ${wait.reason}`];
+    case "node-down":
+      return ["boot", `node ${node}, which is not Ready, to come back or be given up (rollout.repairAfter)`];
+    case "hook":
+      return ["hook", `the ${wait.hook} hook to pass for ${node}${afterColon(wait.output)}`];
+    case "volume":
+      return ["volume", `volume ${wait.volume} to detach from ${node}`];
+    case "balancer":
+      return ["balancer", `load balancers to let go of ${node}`];
+    case "binding":
+      return ["pod", `the scheduler to notice the cordon of ${node}`];
+    case "canary":
+      return ["pod", `the pods of ${wait.canary} to try the new revision before those of ${node} move`];
+    case "last-replica":
+      return ["workload", `${wait.workload} to have a Ready pod before ${node} goes`];
+    case "upgrade":
+      return ["boot", wait.state];
+    case "termination":
+      return ["cloud", `instance ${wait.instance} to terminate${inBrackets(wait.detail)}`];
+    case "power-off":
+      return ["cloud", `the machine of ${node} to be off`];
+    case "out-of-service":
+      return ["volume", `the pods and volumes of ${node} to be freed`];
+    case "consent":
+      return wait.pod
+        ? podText(wait.pod, `to leave ${node}: it ${wait.loss}`)
+        : ["pod", `node ${node} to be free to go: it ${wait.loss}`];
+    case "exit": {
+      const { finalizers } = wait.pod;
+      return podText(
+        wait.pod,
+        `to exit${wait.overdue && finalizers.length > 0 ? `, held by finalizer ${finalizers.join(", ")}` : ""}`,
+      );
+    }
+    case "protected":
+      return podText(wait.pod, `to end by itself (${wait.mark})`);
+    case "job":
+      return ["pod", `Job pod ${qualifiedName(wait.pod)} to finish`];
+    case "destination":
+      return podText(wait.pod, `to have a Ready node that can attach volume ${wait.volume}`);
+    case "eviction":
+      return podText(wait.pod, `to be evicted${afterColon(wait.refusal)}`);
+    case "returning":
+      return podText(wait.pod, `to leave ${node}, to which ${wait.pod.workload ?? "it"} keeps coming back`);
+    case "webhook":
+      return podText(
+        wait.pod,
+        `to have its turn, since ${wait.workload} serves a webhook that every new pod needs`,
+      );
+    case "one-budget":
+      return [
+        "budget",
+        `pod ${qualifiedName(wait.pod)} to have one budget, not ${wait.budgets.map(qualifiedName).join(" and ")}`,
+      ];
+    case "budget":
+      return [
+        "budget",
+        `budget ${wait.budget} (${wait.healthy} healthy, needs ${wait.needed}) to let ${qualifiedName(wait.pod)} go`,
+      ];
+    case "implied-budget":
+      return [
+        "budget",
+        `${wait.budget} (${wait.ready}/${wait.replicas} Ready) before evicting ${qualifiedName(wait.pod)}`,
+      ];
+    case "unhealthy-app":
+      return [
+        "budget",
+        `budget ${wait.budget} to release pod ${qualifiedName(wait.pod)}, which is not Ready: the app is unhealthy`,
+      ];
+    case "launch":
+      return ["cloud", `group ${wait.group} to launch ${wait.count} more${afterColon(wait.refusal)}`];
+    case "recovery": {
+      const { pod } = wait;
+      const cause = pod
+        ? `; pod ${qualifiedName(pod)} ${pod.node ? `is not Ready on ${pod.node}` : "has no node"}${afterColon(pod.problem)}`
+        : "";
+      return ["workload", `${wait.workload} to recover (${wait.ready}/${wait.replicas} Ready${cause})`];
+    }
+    case "capacity":
+      return [
+        "cloud",
+        (wait.next ? `enough working nodes to drain ${wait.next}` : "the pool to settle") +
+          inBrackets(wait.unusable),
+      ];
+    case "soak":
+      return ["gate", "the new nodes and their pods to stay healthy through the soak"];
+    case "resume":
+      return ["gate", `\`noderoll resume\` (paused by ${wait.by})`];
+    case "cluster-slot":
+      return ["gate", `the drain of ${firstFew(wait.nodes)} to end`];
+    case "cluster-health":
+      return [
+        "gate",
+        `the cluster to recover: ${wait.down.length} nodes are not Ready (${wait.down.slice(0, 3).join(", ")}), and ${wait.allowed} may be`,
+      ];
+    case "control-plane":
+      return ["gate", `a healthy control plane: ${wait.cause}`];
+    case "etcd-backup":
+      return ["gate", `a snapshot of etcd${afterColon(wait.problem)}`];
+    case "etcd-orphan":
+      return ["gate", `etcd member ${wait.member}, which is down and has no node`];
+    case "call":
+      return [wait.cloud ? "cloud" : "gate", `a call to go through (${wait.call}): ${wait.message}`];
+  }
+}
+
+export function describeWait(wait: Wait): WaitReport {
+  const [on, what] = wordsOf(wait);
+  return { node: wait.node, on, what, budget: "budget" in wait ? wait.budget : undefined };
+}
