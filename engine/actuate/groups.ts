@@ -120,7 +120,8 @@ async function terminate(
           if (!node) confirmNotJoined(run, machine);
           await env.cloud.terminate(group, instance.id, { shrink });
           terminated.add(machineKey(instance));
-        for (const pod of podsEndingWith(node, env.cluster.state)) observer.peers.evictions.accepted(pod, undefined, false, env.clock.now());
+          for (const pod of podsEndingWith(node, env.cluster.state))
+            observer.peers.evictions.accepted(pod, undefined, false, env.clock.now());
           if (node)
             recordEvent(
               run,

@@ -190,7 +190,9 @@ export function withMarkedWorkloads(status: Status, machines: readonly Machine[]
 
 function podsEndedBy(action: Action, cluster: ClusterState): readonly Pod[] {
   if (action.kind === "evict" || action.kind === "delete-pod") return [action.pod];
-  return action.kind === "terminate" ? action.machines.flatMap(({ node }) => podsEndingWith(node, cluster)) : [];
+  return action.kind === "terminate"
+    ? action.machines.flatMap(({ node }) => podsEndingWith(node, cluster))
+    : [];
 }
 
 /** Starts to follow the workloads whose pods these actions move. */

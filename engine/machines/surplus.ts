@@ -42,7 +42,8 @@ function cheapestFirst(machines: readonly Machine[], input: PlanInput): Machine[
     return [
       !hasBegun(machine),
       isPrecious,
-      node !== undefined, works(machine),
+      node !== undefined,
+      works(machine),
       !isUnwanted,
       !mark,
       load?.blocker !== undefined,
@@ -69,7 +70,7 @@ function beyondSize({ set, machines, size }: SetInventory, input: PlanInput): Ma
   const chosen = cheapestFirst(candidates, input).slice(0, staying.length - size);
   if (!givesBack) return chosen;
   // A stop must not leave fewer nodes in service than the size, as it would beside one that is down or cordoned.
-  
+
   let spare = staying.filter(works).length - size;
   return chosen.filter((machine) => !works(machine) || spare-- > 0);
 }

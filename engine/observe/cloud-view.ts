@@ -185,8 +185,10 @@ export class CloudView {
 
   /** A stale read can leave out an instance that the read before it showed. */
   private withRecentArrivals(group: Group, readAt: number): Group {
-    const isRecent = (key: string): boolean => readAt - (this.appearedAt.get(key) ?? -Infinity) < this.env.cloud.staleMs;
-    const recent = this.groups.find(({ id }) => id === group.id)?.instances.filter((it) => isRecent(machineKey(it))) ?? [];
+    const isRecent = (key: string): boolean =>
+      readAt - (this.appearedAt.get(key) ?? -Infinity) < this.env.cloud.staleMs;
+    const recent =
+      this.groups.find(({ id }) => id === group.id)?.instances.filter((it) => isRecent(machineKey(it))) ?? [];
     const listed = new Set(recent.length > 0 ? group.instances.map(({ id }) => id) : []);
     const missing = recent.filter(({ id }) => !listed.has(id));
     return missing.length > 0 ? { ...group, instances: [...group.instances, ...missing] } : group;

@@ -55,7 +55,9 @@ export function isEmptied(drain: Pick<Drain, "node" | "dead">, snapshot: Snapsho
 
 /** Pods that no eviction got rid of, and that go when the node's machine does. */
 export function podsEndingWith(node: Node | undefined, cluster: ClusterState): Pod[] {
-  return cluster.podsByNode.get(node?.name ?? "").filter((pod) => pod.deletionAt === undefined && !staysOnNode(pod, cluster));
+  return cluster.podsByNode
+    .get(node?.name ?? "")
+    .filter((pod) => pod.deletionAt === undefined && !staysOnNode(pod, cluster));
 }
 
 /** Plans the drains of one pass, which share the room in each budget. */

@@ -1,4 +1,4 @@
-import { setImmediate as idle } from "node:timers/promises";
+import { setImmediate } from "node:timers/promises";
 import TinyQueue from "tinyqueue";
 import type { Clock } from "../ports/clock";
 
@@ -46,7 +46,7 @@ export class VirtualClock implements Clock {
     work.then(settle, settle);
     for (let spins = 0; spins < MOST_SPINS; spins++) {
       this.turns++;
-      await idle();
+      await this.idle();
       if (progress.settled) return work;
       const next = this.instants.peek();
       if (next === undefined) throw new StuckError("deadlock: the work waits, and no timer is set");
@@ -64,6 +64,11 @@ export class VirtualClock implements Clock {
       this.fire(next);
     }
     this.time = end;
+  }
+
+  /** Resolves once the work can only go on if time passes. */
+  protected idle(): Promise<void> {
+    return setImmediate();
   }
 
   private fire(instant: number): void {

@@ -130,9 +130,9 @@ export class ModelCluster implements port.Cluster {
     const name = `upgrade-${node.name}`;
     const { uid } = controllers.create({ namespace: NAMESPACE, name, labels, placement }, node.name);
     const takesMs = timings.upgrade(node, order.kubelet);
-    clock.after(Math.min(takesMs, order.timeoutMs), () => {
+    const finish = (): void => {
       const pod = this.state.pods.get(uid);
-      if (!pod || !isActive(pod) || !nodes.isAlive(node.name)) return;
+      if (!pod || !isActive(pod)) return;
       const ended = { ...pod, ready: false, containersRunning: false };
       if (takesMs > order.timeoutMs) {
         return this.state.pods.set({ ...ended, phase: "Failed", problem: "the new kubelet did not come up" });
@@ -144,7 +144,8 @@ export class ModelCluster implements port.Cluster {
         this.state.pods.set({ ...proxy, image });
       }
       this.state.pods.set({ ...ended, phase: "Succeeded" });
-    });
+    };
+    clock.after(Math.min(takesMs, order.timeoutMs), () => nodes.whenAlive(node.name, finish));
   }
 
   recordEvent(event: port.ClusterEvent): void;

@@ -35,6 +35,13 @@ export class Kubelets {
     }
   }
 
+  /** For a pod that was marked not Ready only because its node was. */
+  reportReady({ uid }: Pod): void {
+    const { state, clock } = this.world;
+    const pod = state.pods.get(uid);
+    if (pod && isActive(pod)) state.pods.set({ ...pod, ready: true, readyAt: clock.now() });
+  }
+
   private later(ms: number, { uid }: Pod, step: (pod: Pod) => void): void {
     if (ms === Infinity) return;
     const { state, clock, nodes } = this.world;

@@ -22,6 +22,11 @@ const CONDITION_TAINTS = {
   unreachable: "node.kubernetes.io/unreachable",
 };
 
+const HEALTH_MESSAGES = {
+  "not-ready": "PLEG is not healthy",
+  unreachable: "Kubelet stopped posting node status.",
+};
+
 function withConditionTaints(node: Node): Node {
   const { unschedulable, health } = node;
   const taints: Taint[] = node.taints.filter(({ key }) => !Object.values(CONDITION_TAINTS).includes(key));
@@ -32,12 +37,12 @@ function withConditionTaints(node: Node): Node {
 
 /** Node objects, and what the node lifecycle controller and the pod collector do about them. */
 export class Nodes {
-  /** UIDs of Nodes whose kubelet has stopped. */
-  private readonly silent = new Set<string>();
+  /** By the UID of a Node whose kubelet has stopped: what happens if it comes back. */
+  private readonly silent = new Map<string, (() => void)[]>();
 
   constructor(private readonly world: World) {
     world.state.nodes.subscribe((before, after) => {
-      if (!before && after?.health === "unreachable") this.silent.add(after.uid);
+      if (!before && after?.health === "unreachable") this.silent.set(after.uid, []);
       if (after && this.isOutOfService(after.name)) world.soon(() => this.clear(after.name));
       if (before && !after) world.clock.after(ORPHANED_POD_MS, () => this.collect(before.name));
     });
@@ -81,24 +86,50 @@ export class Nodes {
     nodes.set(sameConditions ? after : withConditionTaints(after));
   }
 
-  /** The kubelet stops for good. The cluster notices a while later. */
-  silence(name: string): void {
+  /** The kubelet stops. The cluster notices a while later, or at once if the kubelet reports `not-ready`. */
+  silence(name: string, health: "unreachable" | "not-ready" = "unreachable"): void {
     const { state, clock, kubelets } = this.world;
     const uid = state.nodes.get(name)?.uid;
     if (uid === undefined || this.silent.has(uid)) return;
-    this.silent.add(uid);
-    clock.after(MONITOR_GRACE_MS, () => {
+    const onReturn: (() => void)[] = [];
+    this.silent.set(uid, onReturn);
+    const graceMs = health === "unreachable" ? MONITOR_GRACE_MS : 0;
+    const notice = (): void => {
       if (state.nodes.get(name)?.uid !== uid) return;
-      this.update(name, { health: "unreachable", healthMessage: "Kubelet stopped posting node status." });
-      for (const pod of state.podsByNode.get(name)) if (pod.ready) state.pods.set({ ...pod, ready: false });
-    });
-    clock.after(MONITOR_GRACE_MS + TOLERATION_MS, () => {
+      this.update(name, { health, healthMessage: HEALTH_MESSAGES[health] });
+      for (const pod of state.podsByNode.get(name)) {
+        if (!pod.ready) continue;
+        state.pods.set({ ...pod, ready: false });
+        onReturn.push(() => kubelets.reportReady(pod));
+      }
+    };
+    const evict = (): void => {
       if (state.nodes.get(name)?.uid !== uid) return;
       for (const pod of state.podsByNode.get(name)) {
         const staysAnywhere = pod.placement.tolerations.some(({ key, effect }) => !key && !effect);
         if (!staysAnywhere && !pod.mirror && kindOf(pod.workload ?? "") !== "DaemonSet") kubelets.delete(pod);
       }
-    });
+    };
+    onReturn.push(clock.after(graceMs, notice), clock.after(graceMs + TOLERATION_MS, evict));
+  }
+
+  /** The kubelet comes back, and carries on with its pods. Their containers have kept running. */
+  revive(name: string): void {
+    const { state, kubelets, volumes } = this.world;
+    const uid = state.nodes.get(name)?.uid ?? "";
+    const onReturn = this.silent.get(uid);
+    if (!onReturn) return;
+    this.silent.delete(uid);
+    this.update(name, { health: "ready", healthMessage: undefined });
+    for (const step of onReturn) step();
+    for (const pod of state.podsByNode.get(name)) kubelets.resume(pod);
+    volumes.release(name);
+  }
+
+  /** Runs the step now if the node's kubelet runs, and otherwise when it comes back. */
+  whenAlive(name: string, step: () => void): void {
+    if (this.isAlive(name)) step();
+    else this.silent.get(this.world.state.nodes.get(name)?.uid ?? "")?.push(step);
   }
 
   private clear(name: string): void {

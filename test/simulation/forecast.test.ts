@@ -9,8 +9,7 @@ import { MINUTE } from "../../engine/domain/settings";
 import type { PoolSpec } from "../../engine/domain/spec";
 import { simulate } from "./support";
 import type { Rollouts, Scenario, Up } from "./support";
-import { releaseOf } from "./support/play";
-import { scenarios } from "./support/random-cases";
+import { releaseOf, scenarios } from "./support/random-cases";
 
 const SHOP: Scenario = {
   pools: [{ size: 6, zones: ["a", "b"], settings: { maxSurge: 2 } }],
@@ -86,7 +85,7 @@ describe("the plan", () => {
     this.timeout(600_000);
     const property = fc.property(scenarios, async (scenario) => {
       const sim = simulate({ serverVersion: "1.34.5", ...scenario });
-      const up = releaseOf(sim, 1);
+      const up = releaseOf(sim.pool().config, 1);
       // An adopted group's template has changed by the time that its rollout is planned.
       if (sim.pool().config.adopted) sim.pool().declare(up);
       const planned = await plan(sim, up);

@@ -1,120 +1,265 @@
-// The referee must be able to fail: each test plays a careless engine that breaks one invariant.
+// The referee must be able to fail: for each rule, a careless engine breaks it.
 import assert from "node:assert/strict";
-import type { Node } from "../../engine/domain/objects";
-import { sleep } from "../../engine/ports/clock";
-import type { NodeChange } from "../../engine/ports/cluster";
-import type { Environment } from "../../engine/ports/environment";
-import type { Summary } from "../../engine/domain/progress";
-import { MINUTE } from "../../engine/domain/settings";
-import { Simulation } from "./support/simulation";
+import { HOUR, MINUTE, SECOND } from "../../engine/domain/settings";
+import { simulate } from "./support";
+import { FIRST, GROUP, OTHER, SECOND_NODE, rulesBrokenBy } from "./support/careless";
+import type { Careless, Stage } from "./support/careless";
+import { SimulatedControlPlane } from "./support/control-plane";
+import { RULES } from "./support/referee/rules";
+import type { Rule } from "./support/referee/rules";
+import { converge } from "./support/soak/play";
 
-const [FIRST, GROUP] = ["workers-a-1", "workers-a"];
-const SEAL = { annotations: { "noderoll/terminating": FIRST } };
+type Misdeed = [what: string, act: (engine: Careless) => Promise<unknown>, stage?: Stage];
 
-class Careless {
-  constructor(
-    readonly sim: Simulation,
-    readonly env: Environment,
-  ) {}
+const HOOK = { command: ["true"], timeoutMs: 30 * SECOND };
+const PROTECTED = { annotations: { "karpenter.sh/do-not-disrupt": "true" } };
+const COMPLETE = { summary: { outcome: "complete" } };
+const lone = (more = {}) => ({ workloads: [{ name: "lone", on: [FIRST], ...more }] });
 
-  async hold() {
-    const name = "pool-workers";
-    const lease = { ...(await this.env.cluster.readLease(name)), name, holder: "careless", annotations: {} };
-    await this.env.cluster.writeLease({ ...lease, renewedAt: 0, durationSeconds: 15 });
-  }
-
-  patch(change: NodeChange, node: Node = this.sim.node(FIRST)) {
-    return this.env.cluster.patchNode(node, change);
-  }
-
-  async surge(waitMs = 2 * MINUTE) {
-    await this.env.cloud.grow(GROUP, 4, { min: 3, max: 5 });
-    await sleep(this.env.clock, waitMs);
-  }
-
-  async drain(...pods: string[]) {
-    await this.surge();
-    await this.patch({ unschedulable: true, ...SEAL });
-    for (const pod of pods) await this.env.cluster.evict(this.sim.pod(pod));
-  }
-
-  terminate() {
-    return this.env.cloud.terminate(GROUP, FIRST, { shrink: true });
-  }
-}
-
-function assertCaught(
-  charge: RegExp,
-  misdeed: (engine: Careless) => Promise<unknown>,
-  { lease = true } = {},
-) {
-  const sim = new Simulation({
-    workloads: [
-      { name: "web", replicas: 2, on: [FIRST] },
-      { name: "db", kind: "StatefulSet", volume: "zonal", on: [FIRST] },
-    ],
-  });
-  sim.pool().declare({ image: "b", settings: { maxSurge: 1 } });
-  sim.referee.capacity.declared(sim.pool());
-  const run = sim.spawn(async (env) => {
-    const engine = new Careless(sim, env);
-    if (lease) await engine.hold();
-    return (await misdeed(engine)) as Summary | undefined;
-  });
-  const judged = run.result.then(
-    (result) => result.summary?.outcome && sim.referee.judgeEnd(sim.pool(), run, result),
-  );
-  return assert.rejects(sim.finish(judged), charge);
-}
+const MISDEEDS: Record<Exclude<Rule, "converges" | "at-rest">, Misdeed> = {
+  ceiling: ["a surge past the limit", ({ env }) => env.cloud.grow(GROUP, 5, { min: 3, max: 5 })],
+  floor: ["a cordon with no replacement", (it) => it.cordon()],
+  "floor-in-removal": ["the same for a group that is removed", (it) => it.cordon(), { purpose: "retire" }],
+  eviction: ["a pod that is deleted", ({ env, sim }) => env.cluster.deletePod(sim.pod("web-0"))],
+  "implied-budget": ["two of two replicas evicted", (it) => it.drain("web-0", "web-1")],
+  "protected-pod": [
+    "a marked pod evicted in a short NotReady spell",
+    async (it) => {
+      await it.drain();
+      it.sim.faults.machines.blip(FIRST, "not-ready", MINUTE);
+      await it.sleep(30 * SECOND);
+      await it.evict("lone-0");
+    },
+    lone({ pod: PROTECTED }),
+  ],
+  "protected-node": [
+    "a marked node drained",
+    (it) => {
+      it.sim.world.nodes.update(FIRST, PROTECTED);
+      return it.drain();
+    },
+  ],
+  "pod-left": ["a termination under a running pod", (it) => it.drain().then(() => it.terminate())],
+  "volume-attached": ["a termination under a volume", (it) => it.drain("db-0").then(() => it.terminate())],
+  "in-balancer": [
+    "a termination under traffic",
+    (it) => it.drain().then(() => it.terminate()),
+    { pool: { balancer: { admitMs: 0, drainMs: 0 } } },
+  ],
+  "last-replica": [
+    "a termination before the only replica is Ready elsewhere",
+    async (it) => {
+      await it.drain("lone-0");
+      await it.sleep(5 * SECOND);
+      await it.terminate();
+    },
+    lone(),
+  ],
+  fencing: [
+    "an out-of-service taint on a machine that runs",
+    (it) => it.patch({ taints: [{ key: "node.kubernetes.io/out-of-service", effect: "NoExecute" }] }),
+  ],
+  quorum: [
+    "two of three etcd members terminated",
+    async (it) => {
+      new SimulatedControlPlane(it.sim);
+      for (const name of [FIRST, SECOND_NODE]) await it.env.cloud.terminate(GROUP, name, { shrink: false });
+      it.sim.referee.judgeAftermath();
+    },
+  ],
+  unproven: ["a cordon while the new machine boots", (it) => it.surge(SECOND).then(() => it.cordon())],
+  "second-canary": [
+    "a second drain before a moved pod runs",
+    (it) => it.drain().then(() => it.cordon(SECOND_NODE)),
+    { workloads: [{ name: "web", replicas: 2, on: [FIRST, SECOND_NODE] }] },
+  ],
+  "after-join": [
+    "a completion with no afterJoin hook called",
+    (it) => it.surge().then(() => it.end(COMPLETE)),
+    { settings: { hooks: { afterJoin: HOOK } } },
+  ],
+  "drain-hook": [
+    "a second drain on the strength of the first one's hook",
+    async (it) => {
+      await it.surge();
+      await it.cordon();
+      await it.hook("beforeDrain");
+      await it.patch({ unschedulable: false });
+      await it.cordon();
+      await it.evict("web-0");
+    },
+    { settings: { hooks: { beforeDrain: HOOK } } },
+  ],
+  "foreign-mark": [
+    "somebody else's cordon undone",
+    (it) => {
+      it.sim.faults.people.cordon(FIRST, HOUR);
+      return it.patch({ unschedulable: false });
+    },
+  ],
+  "leftover-mark": ["a cordon left behind", (it) => it.drain().then(() => it.end(COMPLETE))],
+  "failed-taint": ["a held revision's node that takes pods", (it) => it.surge().then(() => it.endHeld())],
+  lease: ["a change without the Lease", (it) => it.surge(0), { lease: false }],
+  "terminating-mark": ["a termination of an unmarked node", (it) => it.surge().then(() => it.terminate())],
+  "hook-count": [
+    "eleven hooks at once",
+    (it) => Promise.all(Array.from({ length: 11 }, (_, index) => it.hook("afterJoin", `node-${index}`))),
+  ],
+  "hook-outlives": [
+    "a hook left running after its node is given back",
+    async (it) => {
+      it.sim.faults.hook = () => ({ ms: 25 * SECOND });
+      await it.cordon();
+      await Promise.all([
+        it.hook("beforeDrain"),
+        it.sleep(SECOND).then(() => it.patch({ unschedulable: false })),
+      ]);
+    },
+  ],
+  "record-size": [
+    "a record over 1 MiB",
+    ({ env }) => env.cluster.writeRecord("pool-workers", { journal: "x".repeat(2 ** 20) }),
+  ],
+  "not-complete": ["a completion with outdated nodes", (it) => it.end(COMPLETE)],
+  size: ["a completion with the surge still there", (it) => it.surge().then(() => it.end(COMPLETE))],
+  "not-recovered": [
+    "a completion with a replica down",
+    (it) => it.drain("web-0").then(() => it.end(COMPLETE)),
+  ],
+  "needless-failure": ["a failure with no cause", (it) => it.surge().then(() => it.end({ error: "no" }))],
+  "needless-hold": [
+    "a hold for somebody else's broken DaemonSet",
+    async (it) => {
+      it.sim.faults.pods.installBadAgent("newcomer", HOUR);
+      await it.surge(5 * MINUTE);
+      await it.endHeld();
+    },
+  ],
+  "needless-outcome": [
+    "a partial end with no cause",
+    (it) => it.end({ summary: { outcome: "partial", reason: "so" } }),
+  ],
+  "silent-wait": ["a wait that says nothing", (it) => it.surge(5 * MINUTE).then(() => it.takeLease())],
+  stuck: [
+    "a loop in which no time passes",
+    async (it) => {
+      for (;;) await new Promise((resolve) => it.env.clock.after(0, () => setImmediate(resolve)));
+    },
+  ],
+  "local-data": [
+    "the termination of a Dead machine with a local volume",
+    async (it) => {
+      it.sim.faults.stopKubelet(FIRST);
+      await it.sleep(10 * MINUTE);
+      await it.drain();
+      await it.terminate();
+    },
+    lone({ kind: "StatefulSet", volume: "local" }),
+  ],
+  "too-many-machines": ["the eighth machine for a pool of three", (it) => it.churn(8)],
+  "no-progress": ["a wait with no end", () => new Promise(() => {})],
+  "rolls-behind-hold": [
+    "a new revision behind a held pool",
+    async (it) => {
+      await it.surge();
+      it.sim.referee.endings.judgeOrder(it.operation, it.sim.pool(OTHER), true);
+    },
+  ],
+  "removal-without-room": [
+    "an eviction towards a pool that is also being removed",
+    async (it) => {
+      for (const pool of it.sim.pools) it.sim.referee.removedPools.add(pool);
+      await it.cordon();
+      await it.evict("web-0");
+    },
+    { purpose: "retire" },
+  ],
+  "rollback-unfinished": [
+    "a rollback that leaves a node of the held revision",
+    (it) => it.surge().then(() => it.endHeld()),
+    { settings: { onFailure: "rollback" } },
+  ],
+  "wrong-plan": [
+    "a plan that leaves out outdated nodes",
+    async ({ sim }) => {
+      const plan = { verdict: "ready", to: { revision: "b" }, nodes: [{ name: FIRST }], remaining: [] };
+      sim.referee.endings.judgePlan(sim.pool(), plan, sim.clock.now());
+    },
+  ],
+};
 
 describe("the referee catches", () => {
-  it("a surge past the limit", () =>
-    assertCaught(/invariant 1: workers has 5/, ({ env }) => env.cloud.grow(GROUP, 5, { min: 3, max: 5 })));
+  for (const [rule, [what, act, stage]] of Object.entries(MISDEEDS)) {
+    it(`${what} (${rule})`, async () => {
+      const broken = await rulesBrokenBy(act, stage);
+      assert.ok(broken.includes(rule), `it found: ${broken.join(", ")}`);
+    });
+  }
 
-  it("a cordon with no replacement, before any canary", () =>
-    assertCaught(/invariant 1: taking .*\ninvariant 4/, (it) => it.patch({ unschedulable: true })));
+  it("the uncordoning of a node that is marked as terminating", async () => {
+    const broken = await rulesBrokenBy((it) => it.drain().then(() => it.patch({ unschedulable: false })));
+    assert.deepEqual(broken, ["terminating-mark"]);
+  });
 
-  it("evictions past an implied budget", () =>
-    assertCaught(/invariant 2: evicting web-1/, (it) => it.drain("web-0", "web-1")));
+  it("a pool that stays partial once the faults are over (converges)", async () => {
+    const sim = simulate();
+    const up = () => sim.spawn(async () => new Map([["workers", "partial"]]));
+    await assert.rejects(converge(sim, { up }), { rule: "converges" });
+  });
 
-  it("a pod that is deleted instead of evicted", () =>
-    assertCaught(/invariant 2: web-0 is deleted/, ({ env, sim }) => env.cluster.deletePod(sim.pod("web-0"))));
+  it("a run that changes a finished pool (at-rest)", async () => {
+    const sim = simulate();
+    sim.referee.waived.add("lease");
+    const up = () =>
+      sim.spawn(({ cloud }) => cloud.setBounds(GROUP, { min: 3, max: 4 }).then(() => new Map()));
+    await assert.rejects(converge(sim, { up }), { rule: "at-rest" });
+  });
 
-  it("a termination under a running pod and its volume", () =>
-    assertCaught(/while web-0 runs on it[^]*while pv-data-db-0 is attached/, async (it) => {
-      await it.drain("db-0");
+  it("a breach of each of its rules", () => {
+    assert.deepEqual([...Object.keys(MISDEEDS), "converges", "at-rest"].sort(), Object.keys(RULES).sort());
+  });
+});
+
+describe("the referee lets pass", () => {
+  it("a careful replacement of a node", async () => {
+    const careful = async (it: Careless) => {
+      await it.drain("lone-0");
+      await it.sleep(MINUTE);
       await it.terminate();
-    }));
+    };
+    assert.deepEqual(await rulesBrokenBy(careful, lone()), []);
+  });
 
-  it("an out-of-service taint on a machine that runs", () =>
-    assertCaught(/invariant 3: .* out of service/, (it) =>
-      it.patch({ taints: [{ key: "node.kubernetes.io/out-of-service", effect: "NoExecute" }] }),
-    ));
+  it("the seventh machine for a pool of three", async () => {
+    assert.deepEqual(await rulesBrokenBy((it) => it.churn(7)), []);
+  });
 
-  it("the undoing of somebody else's cordon", () =>
-    assertCaught(/invariant 5: .* not ours/, (it) => {
-      it.sim.world.nodes.update(FIRST, { unschedulable: true });
-      return it.patch({ unschedulable: false });
-    }));
+  it("the eviction of a marked pod from a Dead node", async () => {
+    const act = async (it: Careless) => {
+      it.sim.faults.setHealth(FIRST, "not-ready");
+      await it.sleep(5 * MINUTE);
+      await it.drain("lone-0");
+    };
+    assert.deepEqual(await rulesBrokenBy(act, lone({ pod: PROTECTED })), []);
+  });
 
-  it("a change without the Lease", () =>
-    assertCaught(/invariant 6: .* without the Lease/, (it) => it.surge(0), { lease: false }));
+  it("the eviction of a pod whose mark the watch has not delivered yet", async () => {
+    const act = async (it: Careless) => {
+      it.sim.faults.staleCache(4 * SECOND);
+      await it.drain();
+      it.sim.faults.people.markPods("lone", PROTECTED, HOUR);
+      await it.sleep(3 * SECOND);
+      await it.evict("lone-0");
+    };
+    assert.deepEqual(await rulesBrokenBy(act, lone()), []);
+  });
 
-  it("a termination of a node that is not marked", () =>
-    assertCaught(/invariant 6: .* before it is marked/, (it) => it.surge().then(() => it.terminate())));
-
-  it("the uncordoning of a marked node", () =>
-    assertCaught(/invariant 6: .* loses its cordon/, (it) =>
-      it.drain().then(() => it.patch({ unschedulable: false })),
-    ));
-
-  it("a claim to be complete with marks, outdated nodes, surge and missing replicas", () =>
-    assertCaught(/keeps our cordon[^]*is outdated[^]*at a size of 4[^]*web is 1 short/, (it) =>
-      it.drain("web-0").then(() => ({ outcome: "complete" })),
-    ));
-
-  it("a wait that says nothing", () =>
-    assertCaught(/invariant 9: .* does not say/, (it) => it.surge(5 * MINUTE).then(() => it.hold())));
-
-  it("a wait with no end", () => assertCaught(/invariant 9: deadlock/, () => new Promise(() => {})));
+  it("a failure and a hold for a machine that never joins", async () => {
+    const act = async (it: Careless) => {
+      it.sim.faults.neverJoins("b");
+      await it.surge(15 * MINUTE);
+      await it.endHeld();
+    };
+    assert.deepEqual(await rulesBrokenBy(act), []);
+  });
 });

@@ -1,48 +1,76 @@
-import { AssertionError } from "node:assert";
+import { availableParallelism } from "node:os";
 import { inspect } from "node:util";
-import { Command } from "commander";
-import { messageOf } from "../../engine/domain/errors";
-import { checkSeed } from "./support/play";
+import { Command, InvalidArgumentError } from "commander";
+import { RULES } from "./support/referee/rules";
+import type { Rule } from "./support/referee/rules";
+import { playSeeds } from "./support/soak/jobs";
+import type { Finding } from "./support/soak/jobs";
+import { playSeed } from "./support/soak/play";
 
-function firstLine(error: unknown): string {
-  return messageOf(error).split("\n")[0] ?? "";
+interface Options {
+  readonly from: number;
+  readonly count: number;
+  readonly jobs: number;
+  readonly examples: number;
+  readonly waive: Rule[];
+  readonly seed?: number;
+  readonly shrink?: boolean;
 }
 
-async function explain(seed: number, shrink: boolean): Promise<boolean> {
-  const failure = await checkSeed(seed, shrink);
-  if (!failure) {
-    console.log(`seed ${seed} passes`);
-    return true;
-  }
-  const { sim, error } = failure;
+function positive(text: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("It must be a whole number, 1 or more.");
+  return Number(text);
+}
+
+function rules(text: string): Rule[] {
+  const names = text.split(",");
+  if (!names.every((name) => Object.hasOwn(RULES, name)))
+    throw new InvalidArgumentError(`The rules are ${Object.keys(RULES).join(", ")}.`);
+  return names as Rule[];
+}
+
+async function replay(seed: number, { shrink, waive }: Options): Promise<boolean> {
+  const { sim, failure, case: played } = await playSeed(seed, { shrink, waived: waive });
+  console.log(inspect(played, { depth: null, breakLength: 200, compact: 6 }));
   console.log(sim.transcript.text());
-  console.log(inspect(failure.case, { depth: null, breakLength: 200, compact: 6 }));
-  console.log(`seed ${seed}:`, error instanceof AssertionError ? firstLine(error) : error);
-  return false;
+  if (failure?.rule === "exception") console.log(failure.error);
+  console.log(`seed ${seed}: ${failure?.message ?? "passes"}`);
+  return !failure;
 }
 
-async function soak(from: number, count: number): Promise<boolean> {
-  let failures = 0;
-  for (let seed = from; seed < from + count; seed++) {
-    const failure = await checkSeed(seed);
-    if (failure) console.log(`seed ${seed}: ${firstLine(failure.error)}`);
-    if (failure) failures++;
-    if ((seed - from + 1) % 1000 === 0) console.error(`${seed - from + 1} of ${count}`);
+async function soak({ from, count, jobs, examples, waive }: Options): Promise<boolean> {
+  const findings: Finding[] = [];
+  const seeds = Array.from({ length: count }, (_, index) => from + index);
+  let played = 0;
+  await playSeeds(seeds, { jobs, waived: waive }, (finding) => {
+    if (finding) findings.push(finding);
+    if (++played % 500 === 0) console.error(`${played} of ${count}, ${findings.length} failed`);
+  });
+  findings.sort((a, b) => a.seed - b.seed);
+  const byRule = [...Map.groupBy(findings, ({ rule }) => rule)].sort(([, a], [, b]) => b.length - a.length);
+  for (const [rule, all] of byRule) {
+    console.log(`${rule}: ${all.length}`);
+    for (const { seed, message } of all.slice(0, examples))
+      console.log(`  seed ${seed}: ${message.slice(0, 240)}`);
   }
-  console.log(`${count} simulations, ${failures} failed${failures > 0 ? "; see one with --seed" : ""}`);
-  return failures === 0;
+  const waived = waive.length > 0 ? `, with ${waive.join(", ")} waived` : "";
+  console.log(
+    `${count} seeds, ${findings.length} failed${waived}${findings.length > 0 ? "; replay one with --seed" : ""}`,
+  );
+  return findings.length === 0;
 }
 
 void new Command("npm run soak --")
-  .description("Rolls random clusters through random faults and crashes, and checks every invariant.")
-  .option("--from <seed>", "the first seed", Number, 1)
-  .option("--count <n>", "how many seeds", Number, 10_000)
-  .option("--seed <seed>", "cut one seed's failure down, and print its case and its transcript", Number)
-  .option("--no-shrink", "with --seed, print the case as it is")
-  .action(async ({ from, count, seed, shrink }, command: Command) => {
-    if (![from, count, seed ?? 0].every(Number.isSafeInteger) || count < 1)
-      command.error("seeds and counts are whole numbers");
-    const passed = await (seed === undefined ? soak(from, count) : explain(seed, shrink));
+  .description("Rolls random stacks through random faults and crashes, and checks every guarantee.")
+  .option("--from <seed>", "the first seed", positive, 1)
+  .option("--count <n>", "how many seeds", positive, 10_000)
+  .option("--jobs <n>", "how many processes", positive, availableParallelism())
+  .option("--examples <n>", "how many seeds to list for each broken rule", positive, 5)
+  .option("--waive <rules>", "let these rules be broken, to see the failures behind them", rules, [])
+  .option("--seed <seed>", "replay one seed, and print its case and its transcript", positive)
+  .option("--shrink", "with --seed, first cut the case down to a small one that breaks the same rule")
+  .action(async (options: Options) => {
+    const passed = await (options.seed === undefined ? soak(options) : replay(options.seed, options));
     process.exitCode = passed ? 0 : 1;
   })
   .parseAsync();

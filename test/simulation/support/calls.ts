@@ -1,8 +1,11 @@
 import type { Cloud } from "../../../engine/ports/cloud";
-import type { Cluster } from "../../../engine/ports/cluster";
-import type { Host } from "../../../engine/ports/environment";
+import type { Hook } from "../../../engine/domain/settings";
+import type { HookCall, Host } from "../../../engine/ports/environment";
+import type { SimulatedCluster } from "./cluster";
 
-type Ports = Cluster & Required<Cloud> & Host;
+type RunHook = (hook: Hook, call: HookCall, timeoutMs: number, signal?: AbortSignal) => Promise<void>;
+
+type Ports = SimulatedCluster & Required<Cloud> & Pick<Host, "notify"> & { runHook: RunHook };
 
 const CLUSTER_CHANGES = [
   "patchNode",

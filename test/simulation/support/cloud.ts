@@ -10,6 +10,12 @@ const RETRY_MS = 30_000;
 export class SimulatedCloud extends ModelCloud {
   /** Instances in all. */
   quota = Infinity;
+  /** Groups whose every launch is refused. */
+  readonly soldOut = new Set<string>();
+  /** Hears of each machine as it is launched. */
+  readonly onLaunch = new Set<(group: ModelGroup, instance: Instance) => void>();
+  /** Hears of each machine that the cloud takes away by itself. */
+  readonly onLoss = new Set<(group: ModelGroup, instance: Instance) => void>();
   nodeRemovalMs = Infinity;
   findings: Finding[] = [];
   expiresAt?: number;
@@ -80,9 +86,19 @@ export class SimulatedCloud extends ModelCloud {
   reclaim(instanceId: string, { shrink }: { shrink: boolean }): void {
     const group = this.groupOf(instanceId);
     if (!group) return;
+    for (const listener of this.onLoss) listener(group, group.instances.get(instanceId)!);
     if (shrink && group.instances.get(instanceId)?.state !== "terminating") group.desired--;
     this.powerOff(group, instanceId);
     this.fill(group);
+  }
+
+  /** Whatever machines it has go with it. */
+  removeGroup(group: ModelGroup): void {
+    group.desired = 0;
+    for (const id of group.instances.keys()) this.powerOff(group, id);
+    this.history.delete(group.id);
+    this.groups.delete(group.id);
+    this.changed(group);
   }
 
   /** Sets the size as a person would, widening the bounds if need be. Protected instances all stay. */
@@ -101,6 +117,7 @@ export class SimulatedCloud extends ModelCloud {
 
   protected override put(group: ModelGroup, instance: Instance): void {
     const before = group.instances.get(instance.id);
+    if (!before) for (const listener of this.onLaunch) listener(group, instance);
     const balanced = this.balancers.has(group.id);
     const detail = instance.state === "terminating" ? this.terminationDetail : undefined;
     super.put(group, {
@@ -128,8 +145,11 @@ export class SimulatedCloud extends ModelCloud {
   protected override launch(group: ModelGroup): boolean {
     let total = 0;
     for (const { instances } of this.groups.values()) total += instances.size;
-    if (total < this.quota) return super.launch(group);
-    const message = `QuotaExceeded: the limit is ${this.quota} instances`;
+    const soldOut = this.soldOut.has(group.id);
+    if (total < this.quota && !soldOut) return super.launch(group);
+    const message = soldOut
+      ? "InsufficientInstanceCapacity"
+      : `QuotaExceeded: the limit is ${this.quota} instances`;
     group.launchError = { at: this.world.clock.now(), message };
     if (!this.retrying.has(group.id)) {
       this.retrying.add(group.id);

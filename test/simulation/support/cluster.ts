@@ -1,14 +1,32 @@
-import type { Pod } from "../../../engine/domain/objects";
+import { UserError } from "../../../engine/domain/errors";
+import type { Claim, Labels, Node, Pod, Volume } from "../../../engine/domain/objects";
 import { ModelCluster } from "../../../engine/simulation";
 import type {
   ClusterEvent,
   EvictionAnswer,
   FailClosedWebhook,
+  KeyChanges,
+  Lease,
+  NodeChange,
   Permission,
 } from "../../../engine/ports/cluster";
 import type { ControlPlaneAccess } from "../../../engine/ports/control-plane";
 
-/** The model's API server, with admission, permissions and Events. */
+const MOST_CONFIG_MAP_BYTES = 2 ** 20;
+const MOST_ANNOTATION_BYTES = 256 * 2 ** 10;
+
+/** The API server's refusal of an object that is over one of its limits. */
+export class TooLargeError extends UserError {}
+
+function checkSize(what: string, stored: Labels | undefined, changes: KeyChanges | undefined, most: number) {
+  let bytes = 0;
+  for (const [key, value] of Object.entries({ ...stored, ...changes })) {
+    if (value !== null) bytes += key.length + Buffer.byteLength(value);
+  }
+  if (bytes > most) throw new TooLargeError(`${what}: Too long: may not be more than ${most} bytes`);
+}
+
+/** The model's API server, with admission, permissions, limits on size and Events. */
 export class SimulatedCluster extends ModelCluster {
   readonly events: ClusterEvent[] = [];
   webhooks: FailClosedWebhook[] = [];
@@ -21,6 +39,42 @@ export class SimulatedCluster extends ModelCluster {
   override async evict(pod: Pod): Promise<EvictionAnswer> {
     const message = this.state.pods.get(pod.uid) && this.denial(pod);
     return message === undefined ? super.evict(pod) : { kind: "refused", message };
+  }
+
+  async readNode(name: string): Promise<Node | undefined> {
+    return this.state.nodes.get(name);
+  }
+
+  async listNodes(): Promise<Node[]> {
+    return [...this.state.nodes.values()];
+  }
+
+  async listVolumes(): Promise<Volume[]> {
+    return [...this.state.volumes.values()];
+  }
+
+  async listClaims(): Promise<Claim[]> {
+    return [...this.state.claims.values()];
+  }
+
+  override async patchNode(node: Node, change: NodeChange): Promise<void> {
+    checkSize(
+      `annotations of Node ${node.name}`,
+      node.annotations,
+      change.annotations,
+      MOST_ANNOTATION_BYTES,
+    );
+    return super.patchNode(node, change);
+  }
+
+  override async writeLease(lease: Lease): Promise<Lease> {
+    checkSize(`annotations of Lease ${lease.name}`, lease.annotations, {}, MOST_ANNOTATION_BYTES);
+    return super.writeLease(lease);
+  }
+
+  override async writeRecord(name: string, changes: KeyChanges): Promise<void> {
+    checkSize(`ConfigMap ${name}`, this.state.records.get(name)?.data, changes, MOST_CONFIG_MAP_BYTES);
+    return super.writeRecord(name, changes);
   }
 
   override async failClosedWebhooks(): Promise<FailClosedWebhook[]> {

@@ -32,7 +32,7 @@ export class SimulatedControlPlane implements ControlPlaneAccess {
       this.members.set(node.name, true);
     }
     [this.leader] = this.members.keys();
-    sim.cluster.controlPlane = this;
+    sim.controlPlane = sim.cluster.controlPlane = this;
     sim.state.nodes.subscribe((before, node) => {
       if (before || node?.labels["noderoll/pool"] !== sim.pool(pool).name) return;
       sim.at(0, () => this.startPods(node));
@@ -79,6 +79,11 @@ export class SimulatedControlPlane implements ControlPlaneAccess {
     if (name === this.leader && this.isUp(name)) this.breaches.push(`the leader ${name} was removed`);
     if (this.members.delete(name)) this.story.push(`remove ${name}`);
     this.check();
+  }
+
+  /** Whether the node's etcd member votes, and both of its servers answer. */
+  isSound(name: string): boolean {
+    return this.members.get(name) === true && this.isUp(name) && !this.apiDown.has(name);
   }
 
   /** Quorum was never lost, and the members are exactly these nodes. */

@@ -32,15 +32,13 @@ export class Rollouts extends Simulation {
   } {
     const pool = this.pool(name);
     pool.declare(change);
-    this.referee.capacity.declared(pool);
-    const run = this.spawn((env) => runRollout({ ...pool.spec(), ...spec }, env, options), {
-      crashAt,
-      hostname,
-    });
+    const declared = { ...pool.spec(), ...spec };
+    const run = this.spawn((env) => runRollout(declared, env, options), { crashAt, hostname });
+    const operation = this.referee.begin(run, pool, declared, options?.purpose ?? "declared");
     this.transcript.add(`${run.name}: ${pool.name} to revision ${pool.revision}`);
     const result = run.result.then((ending) => {
       this.transcript.add(`${run.name}: ${ending.summary?.outcome ?? ending.error ?? "crashed"}`);
-      this.referee.judgeEnd(pool, run, ending);
+      this.referee.end(operation, ending);
       return ending;
     });
     return Object.assign(run, { result });
@@ -49,6 +47,7 @@ export class Rollouts extends Simulation {
   /** Does as `noderoll pause` and its like do. */
   request(request: Parameters<typeof sendRequest>[2], pool?: string): Promise<void> {
     this.transcript.note(`somebody asks to ${request}`);
+    this.referee.requested(this.pool(pool), request);
     return sendRequest(this.cluster, this.pool(pool).name, request, "operator", this.clock.now());
   }
 

@@ -1,3 +1,4 @@
+import type { Node } from "../../../engine/domain/objects";
 import { POOL_LABEL, REVISION_LABEL } from "../../../engine/domain/marks";
 import type { ModelGroup, ModelTemplate } from "../../../engine/simulation";
 import { DEFAULT_SETTINGS } from "../../../engine/domain/settings";
@@ -8,15 +9,24 @@ import type { PoolConfig, PoolScenario } from "./scenario";
 const KUBELET = "1.34.3";
 const RUNTIME = "containerd://2.1.4";
 
+function revisionOf(image: string, kubelet: string): string {
+  return kubelet === KUBELET ? image : `${image}-${kubelet}`;
+}
+
+/** By what it really runs, whatever its label says. */
+export function revisionOfNode({ osImage, kubeletVersion }: Node): string {
+  return revisionOf(osImage, kubeletVersion.slice(1));
+}
+
 /**
  * Pulumi's part: a pool's config, its templates and its groups. Groups are called `POOL-ZONE`, and their
  * instances and nodes `POOL-ZONE-1`, `POOL-ZONE-2`... A revision is the image, with `-KUBELET` if that differs.
  */
 export class Pool {
   readonly name: string;
-  readonly groupIds: string[];
   config: PoolScenario & { size: number; image: string; kubelet: string; zones: string[] };
-  private declaredTemplate: string;
+  /** By id, for each group that it has ever had: the template that Pulumi last gave it. */
+  private readonly given = new Map<string, string>();
 
   constructor(
     scenario: PoolScenario,
@@ -25,41 +35,48 @@ export class Pool {
     this.name = scenario.name ?? "workers";
     const { size = 3, image = "a", kubelet = KUBELET, zones = ["a"] } = scenario;
     this.config = { ...scenario, size, image, kubelet, zones };
-    const zonesByGroup = scenario.adopted ? [zones] : zones.map((zone) => [zone]);
-    this.groupIds = zonesByGroup.map(([zone]) => (scenario.adopted ? this.name : `${this.name}-${zone}`));
-    const template = this.template();
-    this.declaredTemplate = template.id;
-    this.groupIds.forEach((id, index) => {
-      const share = (total: number) => Math.ceil((total - index) / this.groupIds.length);
-      const { min, max } = scenario.empty ? { min: 0, max: 0 } : (scenario.range ?? { min: size, max: size });
-      if (scenario.balancer) cloud.balancers.set(id, scenario.balancer);
-      cloud.addGroup({
-        id,
-        zones: zonesByGroup[index] ?? [],
-        desired: scenario.empty ? 0 : share(size),
-        bounds: scenario.unbounded ? undefined : { min: share(min), max: share(max) },
-        template,
-        instances: new Map(),
-      });
-    });
+    if (!scenario.absent) this.groupIds.forEach((_, index) => this.addGroup(index, scenario.empty));
   }
 
+  /** Those that the config names. */
+  get groupIds(): string[] {
+    return this.groupIdsOf(this.config);
+  }
+
+  /** Those that exist, with any that has left the config. */
   get groups(): ModelGroup[] {
-    return this.groupIds.flatMap((id) => this.cloud.groups.get(id) ?? []);
+    return [...this.given.keys()].flatMap((id) => this.cloud.groups.get(id) ?? []);
   }
 
   get revision(): string {
     return this.template().revision;
   }
 
+  hasHad(groupId: string): boolean {
+    return this.given.has(groupId);
+  }
+
   /** Takes the new config and, where the template changed, points the groups at it. */
   declare(change: PoolConfig): void {
+    this.configure(change);
+    this.apply();
+  }
+
+  /** Takes the new config, and changes nothing yet. */
+  configure(change: PoolConfig): void {
     this.config = this.with(change);
+  }
+
+  /** Makes the template and any missing group. A group whose zone is in `keep` gets that template instead. */
+  apply(keep: Readonly<Record<string, string>> = {}): void {
     const template = this.template();
     this.cloud.templates.set(template.id, template);
-    if (template.id === this.declaredTemplate) return;
-    this.declaredTemplate = template.id;
-    for (const id of this.groupIds) void this.cloud.pointAt(id, template.id);
+    this.groupIds.forEach((id, index) => {
+      if (!this.cloud.groups.has(id)) this.addGroup(index, true);
+      const wanted = keep[this.config.zones[index]!] ?? template.id;
+      if (this.given.get(id) !== wanted) void this.cloud.pointAt(id, wanted);
+      this.given.set(id, wanted);
+    });
   }
 
   spec(change: PoolConfig = {}): PoolSpec {
@@ -79,7 +96,7 @@ export class Pool {
     return {
       ...common,
       size: own,
-      groups: this.groupIds.map((id, index) => ({ id, zone: config.zones[index], template })),
+      groups: this.groupIdsOf(config).map((id, index) => ({ id, zone: config.zones[index], template })),
       revision,
       machine: image,
       tuple: { kubelet, kubeProxy: kubelet, runtime: RUNTIME, image },
@@ -88,21 +105,44 @@ export class Pool {
     };
   }
 
+  private groupIdsOf({ adopted, zones }: Pool["config"]): string[] {
+    return adopted ? [this.name] : zones.map((zone) => `${this.name}-${zone}`);
+  }
+
+  private addGroup(index: number, empty = false): void {
+    const { size, range, zones, adopted, balancer, unbounded } = this.config;
+    const id = this.groupIds[index]!;
+    const share = (total: number) => (empty ? 0 : Math.ceil((total - index) / this.groupIds.length));
+    const { min, max } = range ?? { min: size, max: size };
+    const template = this.template();
+    this.given.set(id, template.id);
+    if (balancer) this.cloud.balancers.set(id, balancer);
+    this.cloud.addGroup({
+      id,
+      zones: adopted ? zones : [zones[index]!],
+      desired: share(size),
+      bounds: unbounded ? undefined : { min: share(min), max: share(max) },
+      template,
+      instances: new Map(),
+    });
+  }
+
   private with(change: PoolConfig): Pool["config"] {
-    const { size, image, kubelet } = this.config;
+    const { size, image, kubelet, zones } = this.config;
     return {
       ...this.config,
       ...change,
       size: change.size ?? size,
       image: change.image ?? image,
       kubelet: change.kubelet ?? kubelet,
+      zones: change.zones ?? zones,
       settings: { ...this.config.settings, ...change.settings },
     };
   }
 
-  private template(config = this.config): ModelTemplate {
+  template(config = this.config): ModelTemplate {
     const { image, kubelet, adopted, labels, taints = [], allocatable } = config;
-    const revision = kubelet === KUBELET ? image : `${image}-${kubelet}`;
+    const revision = revisionOf(image, kubelet);
     return {
       id: `${this.name}/${revision}`,
       revision,

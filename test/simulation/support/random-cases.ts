@@ -1,26 +1,25 @@
-// Random clusters and random things that befall them. Every case is one that a rollout can finish.
+// Random clusters of one pool, each of which a rollout can finish, and the parts that the soak builds on.
 import * as fc from "fast-check";
 import { MINUTE, SECOND } from "../../../engine/domain/settings";
 import type { RolloutSettings } from "../../../engine/domain/settings";
-import type { Method } from "./calls";
 import type { PoolScenario, Scenario, WorkloadScenario } from "./scenario";
 
-const between = (min: number, max: number) => fc.integer({ min, max });
-const seconds = (...choices: number[]) => fc.constantFrom(...choices.map((it) => it * SECOND));
+export const between = (min: number, max: number) => fc.integer({ min, max });
+export const seconds = (...choices: number[]) => fc.constantFrom(...choices.map((it) => it * SECOND));
 const plain = { noNullPrototype: true } as const;
 
 /** Absent but for one time in so many. */
-function rarely<T>(value: fc.Arbitrary<T>, oneIn = 4): fc.Arbitrary<T | undefined> {
+export function rarely<T>(value: fc.Arbitrary<T>, oneIn = 4): fc.Arbitrary<T | undefined> {
   return fc.oneof({ arbitrary: fc.constant(undefined), weight: oneIn - 1 }, { arbitrary: value, weight: 1 });
 }
 
-function fields<T extends object>(model: { [K in keyof T]: fc.Arbitrary<T[K]> }): fc.Arbitrary<T> {
+export function fields<T extends object>(model: { [K in keyof T]: fc.Arbitrary<T[K]> }): fc.Arbitrary<T> {
   return fc
     .record(model, plain)
     .map((all) => Object.fromEntries(Object.entries(all).filter(([, value]) => value !== undefined)) as T);
 }
 
-const workload = fields({
+export const workload = fields({
   kind: fc.constantFrom("Deployment", "Deployment", "StatefulSet", "DaemonSet", "Job", "Cluster.example.com"),
   replicas: between(1, 8),
   budget: rarely(fc.constantFrom("one", "quarter", "floor"), 2),
@@ -110,56 +109,12 @@ export const scenarios: fc.Arbitrary<Scenario> = fields({
   // An adopted group's old Nodes have no label of ours, so only a cloud controller can clear a lost one away.
 }).map((scenario) => (scenario.pools[0]?.adopted ? { nodeRemovalMs: MINUTE, ...scenario } : scenario));
 
-const WRITES: Method[] = [
-  "grow",
-  "terminate",
-  "patchNode",
-  "evict",
-  "writeRecord",
-  "writeLease",
-  "deleteNode",
-  "scaleWorkload",
-];
-const READS: Method[] = ["describe", "listPodsOn", "isOff", "readLease", "readRecord"];
-const atMs = between(0, 400 * SECOND);
-/** Picks one of the nodes or groups that there are at the time. */
-const pick = between(0, 11);
-const kind = <T extends string>(...names: T[]) => fc.constantFrom(...names);
-
-export const faults = fc.oneof(
-  fields({ kind: kind("reclaim", "stop-kubelet", "scale-down", "scale-up"), atMs, pick }),
-  fields({ kind: kind("outage", "cloud-outage", "freeze"), atMs, ms: seconds(3, 20, 120) }),
-  fields({ kind: kind("pause", "abort", "rollback", "second-run", "orphaned"), atMs }),
-  fields({ kind: kind("lost-answer"), atMs, method: fc.constantFrom(...WRITES), times: between(1, 3) }),
-  fields({
-    kind: kind("failed-call"),
-    atMs,
-    method: fc.constantFrom(...WRITES, ...READS),
-    times: between(1, 3),
-  }),
-  fields({
-    kind: kind("stale-nodes", "stale-pods", "stale-budgets", "stale-cloud", "flickering-cloud"),
-    ms: seconds(1, 4),
-  }),
-  fields({ kind: kind("never-joins", "one-never-joins", "fails-on-image") }),
-  fields({ kind: kind("quota"), spare: between(0, 2) }),
-);
-
-export const attempts = fields({
-  /** Which of three releases the config names. Zero is the one that the pool began on. */
-  release: fc.constantFrom(1, 1, 1, 2, 0),
-  resizeBy: rarely(fc.constantFrom(1, 2, -1), 6),
-  faults: fc.array(faults, { maxLength: 3 }),
-  crashAt: rarely(fields({ call: between(1, 150), when: kind("before", "after") }), 2),
-  thenWaitMs: seconds(0, 20, 600),
-});
-
-export const cases = fields({
-  scenario: scenarios,
-  attempts: fc.array(attempts, { minLength: 1, maxLength: 3 }),
-});
-
-type ValueOf<A> = A extends fc.Arbitrary<infer T> ? T : never;
-export type Fault = ValueOf<typeof faults>;
-export type Attempt = ValueOf<typeof attempts>;
-export type Case = ValueOf<typeof cases>;
+/** What the pool's config says in a release. Zero is the one that it began on. */
+export function releaseOf({ settings, adopted, namesTemplate, image = "a" }: PoolScenario, release: number) {
+  const images = image < "x" ? ["a", "b", "c"] : ["x", "y", "z"];
+  // Where the config names no template, a revert looks just like our own rollback.
+  if (adopted && !namesTemplate) return { image: images[1] };
+  return settings?.strategy === "in-place"
+    ? { kubelet: ["1.34.3", "1.34.4", "1.34.5"][release] }
+    : { image: images[release] };
+}

@@ -69,6 +69,7 @@ export class Run {
   crash(): void {
     if (this.state !== "running") return;
     this.state = "crashed";
+    this.sim.referee.crashed(this);
     this.died();
   }
 
@@ -76,6 +77,7 @@ export class Run {
   freeze(ms: number): void {
     this.frozenUntil = this.sim.clock.now() + ms;
     this.hindered = true;
+    this.sim.faults.blackOut(ms);
   }
 
   private frozenFor(): number {
@@ -149,7 +151,7 @@ export class Run {
   private host(): Environment["host"] {
     const { sim } = this;
     const remote = this.remote("host", (call) => {
-      if (call.method === "runHook") return sim.faults.runHook(...call.args);
+      if (call.method === "runHook") return sim.hooks.run(this, ...call.args);
       return call.method === "notify" ? void sim.notices.push(call.args[0]) : undefined;
     });
     return {

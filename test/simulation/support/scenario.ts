@@ -1,5 +1,5 @@
 import { selectorOf } from "../../../engine/domain/matching";
-import { workloadKey } from "../../../engine/domain/objects";
+import { qualifiedName, workloadKey } from "../../../engine/domain/objects";
 import type { Budget, Labels, Placement, Pod, Resources, Taint } from "../../../engine/domain/objects";
 import { HOSTNAME_LABEL, ZONE_LABEL } from "../../../engine/domain/marks";
 import type { World } from "../../../engine/simulation";
@@ -13,12 +13,12 @@ export interface PoolConfig {
   range?: { min: number; max: number };
   image?: string;
   kubelet?: string;
+  zones?: string[];
   settings?: Partial<RolloutSettings>;
 }
 
 export interface PoolScenario extends PoolConfig {
   name?: string;
-  zones?: string[];
   role?: "worker" | "control-plane";
   /** One group of the user's own over all the zones, with min = max = size and no labels of ours. */
   adopted?: boolean;
@@ -26,6 +26,8 @@ export interface PoolScenario extends PoolConfig {
   namesTemplate?: boolean;
   /** The groups exist and have no instance yet. */
   empty?: boolean;
+  /** Not even the groups exist yet. */
+  absent?: boolean;
   /** As a MIG: no minimum or maximum. */
   unbounded?: boolean;
   /** The groups are attached to a load balancer that takes this long to admit and to drop an instance. */
@@ -139,6 +141,26 @@ export function addWorkload(world: World, workload: WorkloadScenario): void {
     const claims = volume ? [volume === "shared" ? `data-${name}` : `data-${name}-${ordinal}`] : [];
     const pod = { namespace, name: `${name}-${ordinal}`, workload: key, placement, claims, ...workload.pod };
     world.controllers.create({ ...pod, labels }, on?.[ordinal % on.length]);
+  }
+}
+
+/** Deletes a workload with its pods, budgets and volumes. */
+export function removeWorkload({ state, kubelets }: World, name: string): void {
+  const isOwn = (it: { name: string }) => it.name === name;
+  for (const it of [...state.budgets.values()].filter(isOwn)) state.budgets.delete(qualifiedName(it));
+  for (const it of [...state.autoscalers.values()].filter(isOwn)) state.autoscalers.delete(qualifiedName(it));
+  for (const it of [...state.workloads.values()].filter(isOwn))
+    state.workloads.delete(state.workloads.keyOf(it));
+  for (const it of [...state.daemonSets.values()].filter(isOwn))
+    state.daemonSets.delete(state.daemonSets.keyOf(it));
+  for (const pod of [...state.pods.values()].filter(({ labels }) => labels["app"] === name)) {
+    // The model's controllers replace any pod that names one.
+    state.pods.set({ ...pod, workload: undefined });
+    kubelets.delete(pod);
+  }
+  for (const claim of [...state.claims.values()].filter((it) => it.name.startsWith(`data-${name}-`))) {
+    state.claims.delete(qualifiedName(claim));
+    state.volumes.delete(claim.volume ?? "");
   }
 }
 

@@ -1,31 +1,35 @@
 import assert from "node:assert/strict";
 import type { Node, Pod } from "../../../engine/domain/objects";
 import type { ClusterState } from "../../../engine/domain/cluster-state";
-import { StuckError, VirtualClock, World } from "../../../engine/simulation";
+import { StuckError, World } from "../../../engine/simulation";
 import type { Timings } from "../../../engine/simulation";
 import { sleep } from "../../../engine/ports/clock";
 import type { Environment } from "../../../engine/ports/environment";
 import type { Notice } from "../../../engine/domain/progress";
 import { HOUR } from "../../../engine/domain/settings";
+import { SimulatedClock } from "./clock";
 import { SimulatedCloud } from "./cloud";
 import { SimulatedCluster } from "./cluster";
+import type { SimulatedControlPlane } from "./control-plane";
 import { Faults } from "./faults";
+import { SimulatedHooks } from "./hooks";
 import { Pool } from "./pool";
 import { Referee } from "./referee";
 import { nodesOf } from "./referee/facts";
+import { Breach } from "./referee/rules";
 import { Run } from "./run";
 import type { Result, RunOptions } from "./run";
-import { DEFAULT_TIMINGS, addBudgets, addWorkload, provisionVolumes } from "./scenario";
+import { DEFAULT_TIMINGS, addBudgets, addWorkload, provisionVolumes, removeWorkload } from "./scenario";
 import type { Scenario, WorkloadScenario } from "./scenario";
 import { Transcript } from "./transcript";
 
 /** A Monday, at noon. */
 export const START = Date.parse("2026-01-05T12:00:00Z");
-const LONGEST_RUN = 12 * HOUR;
+const LONGEST_RUN = 48 * HOUR;
 
 /** A cluster in working order, with its faults and its referee. It knows nothing of the engine. */
 export class Simulation {
-  readonly clock = new VirtualClock(START - 2 * HOUR);
+  readonly clock = new SimulatedClock(START - 2 * HOUR);
   readonly timings: typeof DEFAULT_TIMINGS;
   readonly world: World;
   readonly state: ClusterState;
@@ -33,8 +37,11 @@ export class Simulation {
   readonly cluster: SimulatedCluster;
   readonly pools: Pool[];
   readonly faults = new Faults(this);
+  readonly hooks = new SimulatedHooks(this);
   readonly transcript: Transcript;
   readonly referee: Referee;
+  /** Set by a `SimulatedControlPlane`. */
+  controlPlane?: SimulatedControlPlane;
   readonly notices: Notice[] = [];
   /** Every run so far. */
   readonly runs: Run[] = [];
@@ -63,13 +70,18 @@ export class Simulation {
   /** Deploys more workloads. Their pods take their time to start. */
   add(...workloads: WorkloadScenario[]): void {
     for (const workload of workloads) {
-      this.workloads.set(workload.name, workload);
+      this.workloads.set(workload.name, { ...workload });
       addBudgets(this.world, workload);
     }
     for (const workload of workloads) addWorkload(this.world, workload);
     this.clock.after(0, () =>
       this.clock.after(0, () => provisionVolumes(this.world, (pod) => this.traitsOf(pod)?.volume)),
     );
+  }
+
+  remove(workload: string): void {
+    this.transcript.note(`somebody deletes ${workload}`);
+    removeWorkload(this.world, workload);
   }
 
   /** By default the first. */
@@ -169,10 +181,10 @@ export class Simulation {
   async finish<T>(work: Promise<T>): Promise<T> {
     const ending = this.clock.run(work, LONGEST_RUN);
     await ending.catch((error: unknown) => {
-      if (error instanceof StuckError) this.referee.report(9, error.message);
+      if (error instanceof StuckError) this.referee.report("stuck", error.message);
     });
     const violations = this.referee.violations.splice(0);
-    if (violations.length > 0) assert.fail(`${violations.join("\n")}\n\n${this.transcript.excerpt()}`);
+    if (violations.length > 0) throw new Breach(violations, this.transcript.excerpt());
     return ending;
   }
 
@@ -183,17 +195,11 @@ export class Simulation {
   private timingsOfWorld(): Timings {
     const { timings, faults } = this;
     return {
-      boot: ({ template }) => {
-        const image = this.cloud.templates.get(template ?? "")?.node.osImage ?? "";
-        const failures = faults.badImages.get(image) ?? 0;
-        faults.badImages.set(image, failures - 1);
-        return failures > 0 ? Infinity : timings.bootMs;
-      },
+      boot: (instance) => (faults.machines.spoilsBoot(instance) ? Infinity : timings.bootMs),
       terminate: () => timings.terminateMs,
       podStart: (pod, node) => {
         const { failsOn, startMs = timings.podStartMs } = this.traitsOf(pod) ?? {};
-        const fails = failsOn === node.osImage || faults.badPairs.has(`${pod.labels["app"]} ${node.osImage}`);
-        return fails ? Infinity : startMs;
+        return failsOn === node.osImage || faults.pods.keepsDown(pod, node) ? Infinity : startMs;
       },
       podStop: (pod) => this.traitsOf(pod)?.stopMs ?? timings.podStopMs,
       // The first pods begin their work when the scenario does.

@@ -6,6 +6,11 @@ import type { NodeChange } from "../../../engine/ports/cluster";
 import type { Call } from "./calls";
 import type { Simulation } from "./simulation";
 
+/** A hook's output can be long. */
+function shortened(text: string): string {
+  return text.replace(/#{20,}/g, "#...#");
+}
+
 function describeChange(node: Node, change: NodeChange): string {
   const keys = Object.entries({ ...change.labels, ...change.annotations });
   const [before, after] = [node.taints, change.taints ?? node.taints].map((all) => all.map(({ key }) => key));
@@ -81,16 +86,16 @@ export class Transcript {
   }
 
   said(line: string): void {
-    this.lines.push({ at: this.sim.clock.now(), text: `> ${line}`, said: true });
+    this.lines.push({ at: this.sim.clock.now(), text: `> ${shortened(line)}`, said: true });
   }
 
   did(call: Call, outcome?: string): void {
     const text = describeCall(call);
-    if (text) this.add(outcome ? `${text}: ${outcome}` : text);
+    if (text) this.add(outcome ? `${text}: ${outcome.trimEnd().split("\n").at(-1)}` : text);
   }
 
   add(text: string): void {
-    this.lines.push({ at: this.sim.clock.now(), text });
+    this.lines.push({ at: this.sim.clock.now(), text: shortened(text) });
   }
 
   text({ log = true } = {}): string {

@@ -1,167 +1,148 @@
 import type { Pod } from "../../../../engine/domain/objects";
-import type { Call } from "../calls";
+import type { Pool } from "../pool";
 import type { Simulation } from "../simulation";
 import * as facts from "./facts";
-import type { Report } from "./facts";
+import type { Operation } from "./operation";
+import type { Report } from "./rules";
 
-/** Invariants 2 and 3, and the workloads' half of 8. */
+/** How many replicas of each workload are down by our doing: for implied budgets, and for invariant 8. */
 export class Workloads {
   /** By workload key. */
   readonly evictions = new Map<string, number>();
   readonly fewestReady = new Map<string, number>();
-  /** Replicas that are missing through no act of ours, for each workload that we have touched. */
-  private readonly excused = new Map<string, number>();
-  /** By node: the volumes, and the workloads, of pods that we moved off it. */
-  private readonly movedOff = new Map<string, Set<string>>();
-  /** Kept apart from `excused`, since a fault may strike before the first eviction has been seen to. */
-  private readonly struck = new Map<string, number>();
+  /** By workload key: for each Ready replica that we took down and that is not back, who did. */
+  private readonly debts = new Map<string, Operation[]>();
+
+  private readonly readyAtFirst = new Map<string, number>();
+  /** By operation and workload key: the Ready replicas just before it first moved one. */
+  private readonly readyBefore = new Map<Operation, Map<string, number>>();
+  /** Of `POOL WORKLOAD`: the workload has had a pod in the pool, or we have moved one from there. */
+  private readonly hosted = new Set<string>();
+  private readonly moved = new Set<string>();
 
   constructor(private readonly sim: Simulation) {
+    const host = ({ node, workload }: Pod) =>
+      node && this.hosted.add(`${facts.poolOfNode(sim, node)?.name} ${workload}`);
+    for (const pod of sim.state.pods.values()) host(pod);
+    for (const { workload = "" } of sim.state.pods.values())
+      this.readyAtFirst.set(workload, this.readyOf(workload));
     sim.state.pods.subscribe((before, after) => {
-      const key = before?.workload;
-      if (
-        !before ||
-        !key ||
-        facts.belongsToNode(before) ||
-        !facts.isUp(before) ||
-        (after && facts.isUp(after))
-      )
-        return;
-      this.fewestReady.set(key, Math.min(this.fewestReady.get(key) ?? Infinity, this.readyOf(key)));
+      const pod = after ?? before;
+      const key = pod?.workload;
+      if (!pod || !key || facts.belongsToNode(pod)) return;
+      if (!before?.node) host(pod);
+      const [wasUp, isUp] = [before, after].map((it) => it !== undefined && facts.isUp(it));
+      if (isUp && !wasUp) this.settle(key);
+      if (wasUp && !isUp)
+        this.fewestReady.set(key, Math.min(this.fewestReady.get(key) ?? Infinity, this.readyOf(key)));
     });
   }
 
-  excuse(pod: Pod): void {
-    const key = pod.workload;
-    if (key !== undefined) this.struck.set(key, (this.struck.get(key) ?? 0) + 1);
+  hasRunIn(pool: Pool, key: string): boolean {
+    return this.hosted.has(`${pool.name} ${key}`);
   }
 
-  judge({ method, args }: Call, report: Report): void {
-    if (method === "evict" || method === "deletePod") {
-      const pod = this.sim.state.pods.get(args[0].uid);
-      if (!pod || pod.deletionAt !== undefined || facts.isOurs(pod)) return;
-      if (method === "deletePod") this.judgeDeletion(pod, report);
-      this.judgeRemoval(pod, report);
+  wasMovedFrom(pool: Pool, key: string): boolean {
+    return this.moved.has(`${pool.name} ${key}`);
+  }
+
+  /** A fault has struck the pod. If it was on its way back, its absence is no longer our doing. */
+  excuse(pod: Pod): void {
+    if (pod.workload !== undefined && !facts.isUp(pod)) this.settle(pod.workload);
+  }
+
+  /** No later run can know what was taken down in this pool. */
+  forget(pool: Pool): void {
+    for (const [key, debts] of this.debts) {
+      this.debts.set(
+        key,
+        debts.filter((it) => it.pool !== pool),
+      );
     }
-    if (method === "terminate") this.judgeTermination(args[1], report);
-    if (method === "startUpgrade") this.judgeEmptiness(args[0].name, "upgraded", report);
-    if (
-      method === "patchNode" &&
-      args[1].taints?.some(({ key }) => key === "node.kubernetes.io/out-of-service")
-    ) {
-      if (this.sim.cloud.isRunning(args[0].name))
-        report(3, `${args[0].name} is marked out of service while it runs`);
-    }
-    if (method === "deleteNode" && this.sim.cloud.isRunning(args[0].name)) {
-      const state = this.sim.cloud.groupOf(args[0].name)?.instances.get(args[0].name)?.state;
-      const holdsPods = this.sim.state.podsByNode
-        .get(args[0].name)
-        .some((it) => facts.mustMove(it) && it.containersRunning);
-      const inherited = args[0].annotations["noderoll/terminating"]?.endsWith("#earlier");
-      if ((state !== "terminating" && !inherited) || holdsPods)
-        report(3, `Node ${args[0].name} is deleted while its machine runs`);
-    }
+  }
+
+  /** Whether the run must know that the pod is Ready. */
+  isKnownUp(pod: Pod): boolean {
+    return facts.isUp(pod) && (pod.readyAt ?? 0) < this.sim.referee.seenUpTo();
   }
 
   /** The eviction or deletion went through; `pod` is as it was before. */
-  removed(pod: Pod): void {
+  removed(pod: Pod, operation: Operation): void {
     if (facts.isOurs(pod) || pod.deletionAt !== undefined) return;
     const key = pod.workload ?? `Pod/${pod.namespace}/${pod.name}`;
     this.evictions.set(key, (this.evictions.get(key) ?? 0) + 1);
-    const moved = this.movedOff.get(pod.node ?? "") ?? new Set<string>();
-    for (const name of [key, ...this.sim.state.volumesOf(pod).map((volume) => volume.name)]) moved.add(name);
-    this.movedOff.set(pod.node ?? "", moved);
+    this.moved.add(`${operation.pool.name} ${key}`);
+    if (!facts.isReplica(pod) || !this.isKnownUp(pod)) return;
+    this.debts.set(key, [...(this.debts.get(key) ?? []), operation]);
+    const before = this.readyBefore.get(operation) ?? new Map<string, number>();
+    this.readyBefore.set(operation, before.has(key) ? before : before.set(key, this.readyOf(key) + 1));
+    // Its machine must end before a pod with a local volume can start anywhere else.
+    const tied = this.sim.state.volumesOf(pod).some(({ local }) => local);
+    if (this.readyOf(key) === 0 && !tied) this.sim.referee.nodes.of(pod.node ?? "").drain?.outages.add(key);
   }
 
-  judgeCompletion(report: Report): void {
-    for (const key of this.excused.keys()) {
-      const missing = this.missingOf(key) - this.toleratedOf(key);
-      if (missing > 0 && this.evictions.has(key)) report(8, `${key} is ${missing} short of what it was`);
+  /** Those that its own run took down in any pool, and those that a killed run of the same rollout did. */
+  debtsOf(key: string, { run, pool, revision }: Operation): Operation[] {
+    const debts = (this.debts.get(key) ?? []).filter(
+      (it) => it.run === run || (it.run.state === "crashed" && it.pool === pool && it.revision === revision),
+    );
+    return debts.slice(0, Math.max(0, this.missingOf(key)));
+  }
+
+  /** Whether a replica that it took down is not back. */
+  isShortBy(operation: Operation): boolean {
+    return [...this.debts.keys()].some((key) => this.debtsOf(key, operation).length > 0);
+  }
+
+  isOwed(key: string): boolean {
+    return (this.debts.get(key) ?? []).some(({ endedAt }) => endedAt === undefined);
+  }
+
+  /** The operation has ended with its run alive, so to the next run these replicas were already down. */
+  ended(operation: Operation): void {
+    for (const [key, debts] of this.debts) {
+      const kept = debts.filter((it) => it.pool !== operation.pool || it.run === operation.run);
+      if (operation.changes > 0) this.debts.set(key, kept);
     }
   }
 
-  private readyOf(key: string): number {
+  judgeCompletion(operation: Operation, report: Report): void {
+    for (const key of this.debts.keys()) {
+      const own = this.debtsOf(key, operation).filter(({ pool }) => pool === operation.pool);
+      const ready = this.readyOf(key);
+      const was = Math.min(...own.map((it) => this.readyBefore.get(it)?.get(key) ?? Infinity));
+      // A replica that only the surge had room for is no loss.
+      const unplaced = this.sim.state.podsByWorkload.get(key).filter(({ node }) => !node).length;
+      const spared = ready < (this.readyAtFirst.get(key) ?? Infinity) ? 0 : unplaced;
+      const short = Math.min(own.length - spared, was - ready);
+      if (short > 0 && this.isAwaited(key))
+        report("not-recovered", `${key} is ${short} short of what it was`);
+    }
+  }
+
+  /** Some controllers never replace a pod, so a missing one of theirs is awaited only for a while. */
+  isAwaited(key: string): boolean {
+    const { workloads, podsByWorkload } = this.sim.state;
+    return !!workloads.get(key) || podsByWorkload.get(key).some((pod) => facts.isActive(pod) && !pod.ready);
+  }
+
+  readyOf(key: string): number {
     return this.sim.state.podsByWorkload.get(key).filter(facts.isUp).length;
   }
 
   /** Without a replica that we added ourselves. */
-  private replicasOf(key: string): number {
+  replicasOf(key: string): number {
     return this.sim.workloadOf(key)?.replicas ?? 1;
   }
 
-  private missingOf(key: string): number {
+  missingOf(key: string): number {
     return this.replicasOf(key) - this.readyOf(key);
   }
 
-  private toleratedOf(key: string): number {
-    return (this.excused.get(key) ?? 0) + (this.struck.get(key) ?? 0);
-  }
-
-  private judgeDeletion(pod: Pod, report: Report): void {
-    const settings = facts.poolOfNode(this.sim, pod.node ?? "")?.spec().settings;
-    if (facts.isDone(pod) || (!pod.ready && settings?.unhealthyPods === "delete")) return;
-    report(2, `${pod.name} is deleted, not evicted`);
-  }
-
-  private judgeRemoval(pod: Pod, report: Report): void {
-    const { state } = this.sim;
-    const settings = facts.poolOfNode(this.sim, pod.node ?? "")?.spec().settings;
-    if (facts.isDone(pod)) return;
-    if (facts.belongsToNode(pod)) return report(2, `${pod.name} belongs to its node and is evicted`);
-    if (!state.nodes.get(pod.node ?? "")?.unschedulable)
-      report(2, `${pod.name} is evicted from a node with no cordon`);
-    const reachable = this.sim.world.nodes.isAlive(pod.node ?? "");
-    const consents = pod.annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] === "true";
-    if (reachable && !pod.workload && !consents && settings?.unmanagedPods === "block") {
-      report(2, `${pod.name} has no controller and is evicted with no opt-in`);
-    }
-    // In place, the pod gets its disk back.
-    const guardsDisks = settings?.localVolumes === "block" && settings.strategy !== "in-place";
-    if (reachable && guardsDisks && state.volumesOf(pod).some(({ local }) => local)) {
-      report(2, `${pod.name} has a local volume and is evicted with no opt-in`);
-    }
-    const key = pod.workload;
-    if (key === undefined || key.startsWith("Job/")) return;
-    if (!this.excused.has(key)) this.excused.set(key, Math.max(0, this.missingOf(key)));
-    if (!facts.isUp(pod) || state.budgetsOf(pod).length > 0) return;
-    const allowed = Math.max(1, Math.floor(this.replicasOf(key) / 4));
-    const down = this.missingOf(key) + 1 - this.toleratedOf(key);
-    if (down > allowed)
-      report(2, `evicting ${pod.name} takes ${down} replicas of ${key} down, over the implied ${allowed}`);
-  }
-
-  private judgeTermination(name: string, report: Report): void {
-    const { state, cloud, world, clock, referee } = this.sim;
-    const instance = cloud.groupOf(name)?.instances.get(name);
-    const node = state.nodes.get(name);
-    if (!instance || instance.state === "terminating" || !node) return;
-    // It joined after the engine last looked.
-    if (node.createdAt >= clock.now() - referee.blindMs()) return;
-    if (!world.nodes.isAlive(name) && node.health === "unreachable") {
-      const kept = state.podsByNode
-        .get(name)
-        .find((pod) => facts.mustMove(pod) && pod.deletionAt === undefined);
-      if (kept) report(3, `unreachable ${name} is terminated before ${kept.name} was evicted`);
-      return;
-    }
-    this.judgeEmptiness(name, "terminated", report);
-    const attached = state.attachmentsByNode
-      .get(name)
-      .find(({ volume }) => this.movedOff.get(name)?.has(volume));
-    if (attached) report(3, `${name} is terminated while ${attached.volume} is attached`);
-    if (instance.balancer === "serving" || instance.balancer === "draining") {
-      report(3, `${name} is terminated while its load balancer still sends it traffic`);
-    }
-  }
-
-  private judgeEmptiness(name: string, fate: string, report: Report): void {
-    for (const pod of this.sim.state.podsByNode.get(name)) {
-      if (!facts.mustMove(pod) || (pod.deletionAt !== undefined && !pod.containersRunning)) continue;
-      // No drain can keep away a pod that tolerates the cordon. It must have been tried, though.
-      const returns = this.sim.workloadOf(pod.workload ?? "")?.toleratesAll;
-      if (returns && this.movedOff.get(name)?.has(pod.workload ?? "")) continue;
-      if (returns && this.sim.referee.marks.cordonedBefore(name, pod.createdAt)) continue;
-      report(3, `${name} is ${fate} while ${pod.name} runs on it`);
-    }
+  /** Replicas are alike, so whichever comes up makes good one that we took down. */
+  private settle(key: string): void {
+    this.debts.get(key)?.shift();
+    for (const { name } of this.sim.state.nodes.values())
+      this.sim.referee.nodes.of(name).drain?.outages.delete(key);
   }
 }

@@ -1,38 +1,58 @@
-import type { Pod, Taint } from "../../../engine/domain/objects";
-import { TransientError, UserError } from "../../../engine/domain/errors";
-import type { TableName } from "../../../engine/simulation/copy";
-import { sleep } from "../../../engine/ports/clock";
-import type { HookCall } from "../../../engine/ports/environment";
-import type { Hook } from "../../../engine/domain/settings";
-import type { Call, CallOf, Method } from "./calls";
-import type { Run } from "./run";
-import type { Simulation } from "./simulation";
+import type { Pod, Taint } from "../../../../engine/domain/objects";
+import { TransientError } from "../../../../engine/domain/errors";
+import type { TableName } from "../../../../engine/simulation/copy";
+import type { HookCall } from "../../../../engine/ports/environment";
+import type { Call, CallOf, Method } from "../calls";
+import type { Run } from "../run";
+import type { Simulation } from "../simulation";
+import { MachineFaults } from "./machines";
+import { People } from "./people";
+import { PodFaults } from "./pods";
 
 /** An error: the call fails and has no effect. `lost`: it has its effect, and fails. */
 export type Fate = Error | "lost" | undefined;
 
 /** All that can go wrong. Call these before a run, or during one from `sim.at`, `sim.when` or `intercept`. */
 export class Faults {
-  /** Images whose machines never join, and how many more of them will not. */
-  readonly badImages = new Map<string, number>();
+  readonly machines: MachineFaults;
+  readonly pods: PodFaults;
+  readonly people: People;
+  /** Spells in which a run could see nothing, in the order that they began. */
+  readonly blackouts: { from: number; until: number }[] = [];
   /** Kubelet versions that do not come up in place. */
   readonly badKubelets = new Set<string>();
-  readonly badPairs = new Set<string>();
   /** How each hook behaves. By default it passes after a second. */
   hook: (call: HookCall) => { ms?: number; error?: string } | undefined = () => undefined;
   private readonly outageEnds = { cluster: 0, cloud: 0, host: 0 };
   private lags: Partial<Record<TableName, number>> | number = 0;
   private interceptors: { method: Method; left: number; decide: (call: never, run: Run) => unknown }[] = [];
+  private readonly endings = new Set<() => void>();
 
-  constructor(private readonly sim: Simulation) {}
-
-  neverJoins(image: string, times = Infinity): void {
-    this.badImages.set(image, times);
+  constructor(private readonly sim: Simulation) {
+    this.machines = new MachineFaults(sim);
+    this.pods = new PodFaults(sim);
+    this.people = new People(sim);
   }
 
-  /** The workload's pods are never Ready on nodes of this image. */
-  failsOnImage(workload: string, image: string): void {
-    this.badPairs.add(`${workload} ${image}`);
+  /** Ends a fault after so long, or at `clear`. */
+  endAfter(ms: number, end: () => unknown): void {
+    const once = () => void (this.endings.delete(once) && end());
+    this.endings.add(once);
+    this.sim.clock.after(ms, once);
+  }
+
+  /** Repeats the action until `clear`. */
+  every(ms: number, action: () => void): void {
+    const repeat = () => {
+      action();
+      cancel = this.sim.clock.after(ms, repeat);
+    };
+    let cancel = this.sim.clock.after(ms, repeat);
+    this.endAfter(Infinity, () => cancel());
+  }
+
+  neverJoins(image: string, times = Infinity): void {
+    this.machines.failBoots(image, times);
   }
 
   /** Instances in all. */
@@ -49,7 +69,7 @@ export class Faults {
   /** The Node turns unreachable 50 s later. The machine and its containers keep running. */
   stopKubelet(node: string): void {
     this.lose(node, "loses its kubelet");
-    this.sim.world.nodes.silence(node);
+    this.machines.stopKubelet(node);
   }
 
   /** The kubelet runs, and reports this. */
@@ -65,7 +85,7 @@ export class Faults {
   breakPod(name: string): void {
     const pod = this.sim.pod(name);
     this.sim.referee.excusePod(pod);
-    this.sim.state.pods.set({ ...pod, ready: false, problem: "CrashLoopBackOff" });
+    this.pods.crash(pod);
   }
 
   /** Somebody else deletes the pod. */
@@ -121,6 +141,11 @@ export class Faults {
   outage(ms: number, port: "cluster" | "cloud" = "cluster"): void {
     this.sim.transcript.note(`the ${port} API is down for ${ms / 1000} s`);
     this.outageEnds[port] = Math.max(this.outageEnds[port], this.sim.clock.now() + ms);
+    this.blackOut(ms);
+  }
+
+  blackOut(ms: number): void {
+    this.blackouts.push({ from: this.sim.clock.now(), until: this.sim.clock.now() + ms });
   }
 
   /** Watches lag by this much, all or by kind, and nothing says so. */
@@ -157,15 +182,8 @@ export class Faults {
 
   /** Ends every fault that can end. What is broken stays broken. */
   clear(): void {
-    this.badImages.clear();
+    for (const end of this.endings) end();
     this.badKubelets.clear();
-    const { state, world } = this.sim;
-    const failing = [...state.pods.values()].filter(
-      (pod) =>
-        !pod.ready && this.badPairs.has(`${pod.labels["app"]} ${state.nodes.get(pod.node ?? "")?.osImage}`),
-    );
-    this.badPairs.clear();
-    for (const pod of failing) world.kubelets.resume(pod);
     this.interceptors = [];
     this.lags = 0;
     this.outageEnds.cluster = this.outageEnds.cloud = 0;
@@ -192,13 +210,6 @@ export class Faults {
       if (fate === "lost" || fate instanceof Error) return fate;
     }
     return undefined;
-  }
-
-  async runHook(_hook: Hook, call: HookCall, timeoutMs: number): Promise<void> {
-    const { ms = 1000, error } = this.hook(call) ?? {};
-    await sleep(this.sim.clock, Math.min(ms, timeoutMs));
-    if (ms > timeoutMs) throw new UserError(`no answer in ${timeoutMs / 1000} s`);
-    if (error !== undefined) throw new UserError(error);
   }
 
   private lose(node: string, how: string): void {

@@ -1,0 +1,122 @@
+import * as fc from "fast-check";
+import { messageOf } from "../../../../engine/domain/errors";
+import { MINUTE } from "../../../../engine/domain/settings";
+import { Rollouts } from "..";
+import { isChange } from "../calls";
+import { SimulatedControlPlane } from "../control-plane";
+import * as facts from "../referee/facts";
+import { strandedPods } from "../referee/room";
+import { Breach } from "../referee/rules";
+import type { Rule } from "../referee/rules";
+import { cases } from "./cases";
+import type { Case, Step } from "./cases";
+import { editConfig } from "./edits";
+import { Stack } from "./stack";
+import { Strikes } from "./strikes";
+
+async function playStep(sim: Rollouts, stack: Stack, step: Step): Promise<void> {
+  editConfig(sim, stack, step);
+  const strikes = new Strikes(sim, stack);
+  await sim.wait(Math.max(0, ...step.standing.map((fault) => strikes.prepare(fault))));
+  const run = stack.up({ crashAt: step.crashAt, untargeted: strikes.untargeted });
+  for (const fault of step.sudden) strikes.schedule(fault, run);
+  await sim.finish(run.result.then(() => Promise.all(strikes.others)));
+  sim.faults.clear();
+  await sim.wait(step.thenWaitMs);
+}
+
+/** Does what the errors ask of a person, so that nothing is left in the way of the config. */
+async function clearTheWay(sim: Rollouts, stack: Stack): Promise<void> {
+  sim.transcript.add("=== the faults are over");
+  sim.faults.machines.restartKubelets();
+  await sim.wait(2 * MINUTE);
+  for (const { id, state } of sim.pools.flatMap(facts.liveInstancesOf)) {
+    if (state === "starting") sim.faults.reclaim(id);
+  }
+  await sim.wait(7 * MINUTE);
+  // A run rightly holds a revision whose upgrade it finds to have failed.
+  for (const pod of [...sim.state.pods.values()].filter(facts.isOurs)) {
+    if (pod.phase !== "Succeeded") sim.world.kubelets.delete(pod);
+  }
+  const reshaped = sim.pools.some(
+    (pool) => sim.referee.capacity.account(pool).reshaped || !stack.declared.has(pool),
+  );
+  const homeless = [...sim.state.pods.values()].filter(({ node }) => !node);
+  const stranded = [...homeless, ...sim.pools.flatMap((pool) => strandedPods(sim, pool))];
+  for (const { name, volume, apart } of sim.scenario.workloads ?? []) {
+    const inTheWay =
+      volume === "local" || (apart && reshaped) || stranded.some((it) => it.labels["app"] === name);
+    if (inTheWay) sim.remove(name);
+  }
+  await sim.wait(MINUTE);
+  // The first ends a pause, and the second lifts a hold.
+  for (const { name } of [...stack.pools, ...stack.pools]) await sim.request("resume", name);
+}
+
+/** Invariant 7: with nothing in its way, one run completes every pool, and one more finds nothing to do. */
+export async function converge(sim: Rollouts, stack: Pick<Stack, "up">): Promise<void> {
+  const { report } = sim.referee;
+  const { summary: outcomes, error } = await sim.finish(stack.up().result);
+  if (error !== undefined)
+    report("converges", `with the faults over, the run fails: ${error.replace(/\s*\n\s*/g, " | ")}`);
+  for (const [pool, outcome] of outcomes ?? []) {
+    if (outcome !== "complete") report("converges", `with the faults over, ${pool} ends ${outcome}`);
+  }
+  await sim.wait(sim.cloud.staleMs);
+  const again = await sim.finish(stack.up().result);
+  const change = again.calls.find(isChange)?.method;
+  if (error === undefined && (change ?? again.error))
+    report("at-rest", `a further run is not idle: ${change ?? again.error}`);
+  await sim.wait(0);
+}
+
+async function play(sim: Rollouts, { inOrder, steps }: Case): Promise<void> {
+  const etcd = sim.pool().config.role ? new SimulatedControlPlane(sim) : undefined;
+  const stack = new Stack(sim, inOrder || !!etcd);
+  await sim.finish(stack.up().result);
+  for (const step of steps) await playStep(sim, stack, step);
+  await clearTheWay(sim, stack);
+  await converge(sim, stack);
+  sim.referee.judgeAftermath();
+  await sim.wait(0);
+}
+
+export interface Verdict {
+  readonly case: Case;
+  readonly sim: Rollouts;
+  /** Absent: it passed. */
+  readonly failure?: { readonly rule: Rule | "exception"; readonly message: string; readonly error: unknown };
+}
+
+export interface PlayOptions {
+  /** Cuts a failure down to a small case that breaks the same rule. */
+  readonly shrink?: boolean;
+  readonly waived?: readonly Rule[];
+}
+
+async function playCase(each: Case, waived: readonly Rule[]): Promise<Verdict> {
+  const sim = new Rollouts(each.scenario);
+  for (const rule of waived) sim.referee.waived.add(rule);
+  try {
+    await play(sim, each);
+    return { case: each, sim };
+  } catch (error) {
+    const rule = error instanceof Breach ? error.rule : "exception";
+    return { case: each, sim, failure: { rule, message: messageOf(error).split("\n")[0]!, error } };
+  }
+}
+
+/** Plays the one case that a seed gives. */
+export async function playSeed(seed: number, { shrink, waived = [] }: PlayOptions = {}): Promise<Verdict> {
+  let verdict: Verdict | undefined;
+  const property = fc.property(fc.noBias(cases), async (each) => {
+    const played = await playCase(each, waived);
+    if (verdict && played.failure?.rule !== verdict.failure?.rule) return;
+    verdict = played;
+    if (played.failure) throw played.failure.error;
+  });
+  await fc.assert(property, { seed, numRuns: 1, endOnFailure: !shrink }).catch((error: unknown) => {
+    if (!verdict) throw error;
+  });
+  return verdict!;
+}
