@@ -46,6 +46,14 @@ async function checkSkew(
   return skewFindings(context, [...(await cluster.serverVersions()), ...staticServerVersions(context.state)]);
 }
 
+/** An inferred group's id and template are made up, so the cloud is told of it as of one yet to be created. */
+function checkCloud({ spec, groups }: Context, { cloud }: Environment): Promise<Finding[]> {
+  const madeUp = new Set<string | undefined>(groups.filter((it) => it.inferred).map(({ id }) => id));
+  const declared = spec.groups.map((group) => (madeUp.has(group.id) ? { ...group, id: undefined } : group));
+  const described = groups.filter((it) => !it.inferred);
+  return cloud.preflight({ ...spec, groups: declared }, described);
+}
+
 async function checkWebhooks(
   context: Context,
   moves: readonly Move[],
@@ -67,7 +75,7 @@ async function checkRun(context: Context, env: Environment, options: PreflightOp
   const moves = movesOf(context);
   const answers = Promise.all([
     checkSkew(context, env, options),
-    env.cloud.preflight(context.spec, context.groups),
+    checkCloud(context, env),
     options.readOnly ? [] : env.cluster.denied(neededPermissions(context)),
     checkWebhooks(context, moves, env),
     controlPlaneFindings(context, env, options.readOnly ?? false),
@@ -103,9 +111,9 @@ async function checkRun(context: Context, env: Environment, options: PreflightOp
 }
 
 /** The owner of an adopted group may change its template at any time, unseen by any plan. */
-async function checkIdle({ spec, groups }: Context, { cloud }: Environment): Promise<Finding[]> {
-  if (spec.size.kind !== "adopted") return [];
-  return (await cloud.preflight(spec, groups)).filter(({ standing }) => standing);
+async function checkIdle(context: Context, env: Environment): Promise<Finding[]> {
+  if (context.spec.size.kind !== "adopted") return [];
+  return (await checkCloud(context, env)).filter(({ standing }) => standing);
 }
 
 /** All that would stop the rollout halfway, or that its reviewer should know. Blockers come first. Reads only. */

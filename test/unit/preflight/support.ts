@@ -57,6 +57,7 @@ export interface Case {
   servers?: string[];
   cluster?: Partial<Cluster>;
   cloudFindings?: Finding[];
+  cloud?: Partial<Environment["cloud"]>;
   hostname?: string;
   options?: PreflightOptions;
 }
@@ -226,7 +227,7 @@ export function findingsOf(given: Case) {
       failClosedWebhooks: async () => [],
       ...given.cluster,
     },
-    cloud: { preflight: async () => given.cloudFindings ?? [] },
+    cloud: { preflight: async () => given.cloudFindings ?? [], ...given.cloud },
     host: { hostname: given.hostname ?? "laptop" },
   };
   return preflight(diffOf(given), env as unknown as Environment, given.options);
