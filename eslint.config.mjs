@@ -1,5 +1,6 @@
 import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
+import { createNodeResolver, importX } from "eslint-plugin-import-x";
 import tseslint from "typescript-eslint";
 
 // Which top-level folders each one may import. Everything else is refused.
@@ -12,6 +13,25 @@ const mayImport = {
   sandbox: ["engine", "drivers"],
   cli: ["engine", "drivers", "sandbox"],
 };
+
+// Each of the engine's folders may import only those before it.
+const engineLayers = [
+  "domain",
+  "ports",
+  "scheduling",
+  "pods",
+  "machines",
+  "checks",
+  "strategies",
+  "rollout",
+  "observe",
+  "actuate",
+  "report",
+  "controller",
+  "preflight",
+  "simulation",
+];
+const pureLayers = engineLayers.slice(engineLayers.indexOf("scheduling"), engineLayers.indexOf("observe"));
 
 const sdks = ["@pulumi/*", "@aws-sdk/*", "@kubernetes/*", "google-auth-library", "undici"];
 const forbiddenPackages = { engine: sdks, drivers: ["@pulumi/*"], providers: sdks.slice(1) };
@@ -39,6 +59,19 @@ function layerRule([layer, allowed]) {
   }));
 }
 
+/** Lists what is allowed, so that engine/index.ts and a folder that is in no layer are refused too. */
+function engineZone(layer, index) {
+  const allowed = engineLayers.slice(0, index).filter((it) => it !== "ports" || !pureLayers.includes(layer));
+  return {
+    target: `engine/${layer}`,
+    from: "engine",
+    except: [layer, ...allowed],
+    message: `engine/${layer}/ may import only: ${allowed.join(", ") || "itself"}`,
+  };
+}
+
+const strategyName = "Literal[value=/^(surge|blue-green|in-place)$/]";
+
 export default defineConfig(
   { ignores: ["dist", ".tools", ".sandbox"] },
   js.configs.recommended,
@@ -59,4 +92,33 @@ export default defineConfig(
   },
   { files: ["test/**"], rules: { "@typescript-eslint/no-non-null-assertion": "off" } },
   Object.entries(mayImport).flatMap(layerRule),
+  {
+    files: ["**/*.ts"],
+    ignores: ["test/**"],
+    plugins: { "import-x": importX },
+    settings: {
+      "import-x/extensions": [".ts"],
+      "import-x/resolver-next": [createNodeResolver({ extensions: [".ts"] })],
+    },
+    rules: {
+      "import-x/no-cycle": ["error", { includeTypes: true, ignoreExternal: true }],
+      "import-x/no-restricted-paths": [
+        "error",
+        { basePath: import.meta.dirname, zones: engineLayers.map(engineZone) },
+      ],
+    },
+  },
+  {
+    files: ["**/*.ts"],
+    ignores: ["test/**", "engine/strategies/**"],
+    rules: {
+      "no-restricted-syntax": [
+        "error",
+        {
+          selector: `:matches(BinaryExpression, SwitchCase) > ${strategyName}`,
+          message: "ask the Strategy (engine/strategies) what it does, instead of comparing its name",
+        },
+      ],
+    },
+  },
 );

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { stringify } from "yaml";
 import { messageOf, UserError } from "../engine/domain/errors";
-import { quote } from "../engine/shell";
+import { quote } from "../engine/domain/shell";
 import { packageRoot } from "../sandbox/toolchain/locations";
 import type { CLOUDS } from "./init";
 

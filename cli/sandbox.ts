@@ -2,7 +2,7 @@ import { relative, resolve } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
 import type { Fault } from "../drivers/sandbox/api";
 import { SandboxClient, SandboxDownError } from "../drivers/sandbox/client";
-import { quote } from "../engine/shell";
+import { quote } from "../engine/domain/shell";
 import type { SandboxOptions } from "../sandbox";
 
 const DIR_OPTION = [

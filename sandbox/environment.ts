@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { kubeconfigFile } from "../drivers/sandbox/api";
-import { quote } from "../engine/shell";
+import { quote } from "../engine/domain/shell";
 import { type Layout, layoutOf } from "./layout";
 
 function pathFile(layout: Layout): string {

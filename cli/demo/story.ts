@@ -3,7 +3,7 @@ import { constants, tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { stringify } from "yaml";
 import { UserError } from "../../engine/domain/errors";
-import { quote } from "../../engine/shell";
+import { quote } from "../../engine/domain/shell";
 import { down, isUp, up, variablesOf } from "../../sandbox";
 import { createProject, writeStackConfig } from "../../sandbox/project";
 import { describeVerdict, Referee, type Verdict } from "../../sandbox/referee";

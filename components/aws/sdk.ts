@@ -1,6 +1,6 @@
 // The few modules of @pulumi/aws that we use, since its index slows every preview.
 import "../user-errors";
-import { loadPeer } from "../../engine/peers";
+import { loadPeer } from "../../engine/ports/peer-dependencies";
 
 /* eslint-disable @typescript-eslint/no-require-imports -- an optional peer dependency */
 const load = <Module>(path: string): Module =>

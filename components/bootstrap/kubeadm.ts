@@ -1,5 +1,5 @@
 import { UserError } from "../../engine/domain/errors";
-import { quote } from "../../engine/shell";
+import { quote } from "../../engine/domain/shell";
 import { parseVersion } from "../../engine/domain/versions";
 import { scriptHeader, type MachineCommands } from "./machine";
 import { labelsFlag, type JoiningNode } from "./node";

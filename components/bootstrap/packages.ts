@@ -1,5 +1,5 @@
 import { UserError } from "../../engine/domain/errors";
-import { quote } from "../../engine/shell";
+import { quote } from "../../engine/domain/shell";
 
 /** Defines `put MODE PATH`, which writes its input to a file, and `add PACKAGE...`. */
 export const INSTALL_HELPERS = `put() { install -D -m "$1" /dev/stdin "$2"; }

@@ -1,6 +1,6 @@
 import type * as groups from "@pulumi/gcp/compute/instanceGroupManager";
 import type * as templates from "@pulumi/gcp/compute/instanceTemplate";
-import { loadPeer } from "../../engine/peers";
+import { loadPeer } from "../../engine/ports/peer-dependencies";
 
 /** The two modules that a pool needs. The package's index would cost every preview seconds. */
 export function loadSdk(): Pick<typeof groups, "InstanceGroupManager"> &

@@ -10,7 +10,7 @@ import type { ClusterArgs } from "../stage";
 import { repairCronJob } from "./repair-job";
 import { grant } from "./roles";
 import { checkArgs, k8s, optionsFor } from "./sdk";
-import { TO_UPGRADE_KUBE_PROXY } from "../../engine/rollout/kube-proxy";
+import { TO_UPGRADE_KUBE_PROXY } from "../../engine/ports/cluster";
 
 export interface InClusterArgs extends Omit<z.input<typeof inClusterSchema>, "serviceAccountAnnotations"> {
   readonly cluster: pulumi.Input<ClusterArgs>;

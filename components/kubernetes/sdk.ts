@@ -1,7 +1,7 @@
 import "../user-errors";
 import type * as pulumi from "@pulumi/pulumi";
 import type { z } from "zod";
-import { loadPeer } from "../../engine/peers";
+import { loadPeer } from "../../engine/ports/peer-dependencies";
 import type { ClusterRef } from "../../engine/domain/spec";
 import { section } from "../config/forms";
 import { clusterSchema } from "../config/pool";

@@ -1,4 +1,4 @@
-import { loadPeer } from "../../engine/peers";
+import { loadPeer } from "../../engine/ports/peer-dependencies";
 import type { Cloud } from "../../engine/ports/cloud";
 import type { Cluster } from "../../engine/ports/cluster";
 import type { CloudRef } from "../../engine/domain/spec";

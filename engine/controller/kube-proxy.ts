@@ -14,7 +14,8 @@ import { staticServerVersions } from "../checks/control-plane";
 import { SECOND } from "../domain/settings";
 import type { PoolSpec } from "../domain/spec";
 import { minorsAhead, parseVersion, tagOfImage } from "../domain/versions";
-import { KUBE_PROXY, kubeProxyStep, TO_UPGRADE_KUBE_PROXY } from "../rollout/kube-proxy";
+import { TO_UPGRADE_KUBE_PROXY } from "../ports/cluster";
+import { KUBE_PROXY, kubeProxyStep } from "../rollout/kube-proxy";
 
 const LOOK_EVERY = SECOND / 4;
 /** kube-proxy seldom has a readiness probe, so one that exits at its start is Ready for a moment. */

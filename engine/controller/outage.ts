@@ -1,8 +1,7 @@
 import { StoppedError } from "../domain/errors";
-import { SECOND } from "../domain/settings";
+import { OUTAGE_TIMEOUT, SECOND } from "../domain/settings";
 import { formatDuration } from "../domain/words";
 import type { Clock } from "../ports/clock";
-import { OUTAGE_TIMEOUT } from "../ports/retry";
 
 const WORTH_TELLING = 5 * SECOND;
 

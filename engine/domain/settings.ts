@@ -75,6 +75,9 @@ export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
 
+/** How long the cluster or the cloud may fail before a run gives up. */
+export const OUTAGE_TIMEOUT = 5 * MINUTE;
+
 export const DEFAULT_CONCURRENT_HOOKS = 10;
 
 export const DEFAULT_SETTINGS: RolloutSettings = {

@@ -52,6 +52,15 @@ export interface Permission {
   readonly name?: string;
 }
 
+/** A rollout can do without it, and then only warns. */
+export const TO_UPGRADE_KUBE_PROXY: Permission = {
+  verb: "patch",
+  group: "apps",
+  resource: "daemonsets",
+  namespace: "kube-system",
+  name: "kube-proxy",
+};
+
 /** A webhook with `failurePolicy: Fail` that intercepts pod creation, served from inside the cluster. */
 export interface FailClosedWebhook {
   readonly name: string;

@@ -1,10 +1,7 @@
 import { TransientError } from "../domain/errors";
 import { sleep } from "./clock";
 import type { Clock } from "./clock";
-import { MINUTE, SECOND } from "../domain/settings";
-
-/** How long the cluster or the cloud may fail before a run gives up. */
-export const OUTAGE_TIMEOUT = 5 * MINUTE;
+import { OUTAGE_TIMEOUT, SECOND } from "../domain/settings";
 
 export function backoff(attempts: number): number {
   return Math.min(5 * SECOND, 50 * 2 ** attempts);

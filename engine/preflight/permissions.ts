@@ -5,7 +5,6 @@ import type { Permission } from "../ports/cluster";
 import type { RolloutSettings } from "../domain/settings";
 import { ifAny } from "./phrases";
 import type { Context } from "./context";
-import { TO_UPGRADE_KUBE_PROXY } from "../rollout/kube-proxy";
 import { upgradesInPlace } from "../strategies";
 
 function allow(verbs: string[], group: string, resources: string[], namespace?: string): Permission[] {

@@ -1,14 +1,12 @@
 // The rules are those of https://kubernetes.io/releases/version-skew-policy/
 import type { Node } from "../domain/objects";
-import type { ClusterState } from "../domain/cluster-state";
 import type { Finding } from "../domain/findings";
 import type { VersionTuple } from "../domain/spec";
-import { compareVersions, minorsAhead, parseRuntime, parseVersion, tagOfImage } from "../domain/versions";
+import { compareVersions, minorsAhead, parseRuntime, parseVersion } from "../domain/versions";
 import type { Version } from "../domain/versions";
 import { ifAny, listed, referencesTo } from "./phrases";
 import { nodesOf, poolFinding } from "./context";
 import type { Context } from "./context";
-import { staticServerVersions } from "../checks/control-plane";
 import { upgradesInPlace } from "../strategies";
 
 /** The least release of each containerd line that its makers advise, from a Kubernetes minor on. */

@@ -8,18 +8,8 @@ import { journalIn, poolOf } from "../domain/records/pool-record";
 import { DamagedRecordError, orDamage } from "../domain/records/stored";
 import type { PoolSpec } from "../domain/spec";
 import { compareVersions, minorsAhead, parseVersion, tagOfImage } from "../domain/versions";
-import type { Permission } from "../ports/cluster";
 
 export const KUBE_PROXY = "DaemonSet/kube-system/kube-proxy";
-
-/** A rollout can do without it, and then only warns. */
-export const TO_UPGRADE_KUBE_PROXY: Permission = {
-  verb: "patch",
-  group: "apps",
-  resource: "daemonsets",
-  namespace: "kube-system",
-  name: "kube-proxy",
-};
 
 /** Labels by which another tool says that it writes the DaemonSet, and would undo our change. */
 const MANAGER_LABELS = [

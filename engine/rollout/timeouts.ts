@@ -3,12 +3,11 @@ import { failure } from "../domain/decisions";
 import type { Failure } from "../domain/decisions";
 import type { PlanInput } from "../domain/goal";
 import { UNSCHEDULABLE_TAINT } from "../domain/marks";
-import { MINUTE, recoveryTimeoutOf, SECOND } from "../domain/settings";
+import { MINUTE, OUTAGE_TIMEOUT, recoveryTimeoutOf, SECOND } from "../domain/settings";
 import type { RolloutSettings } from "../domain/settings";
 import type { Status, Timer } from "../domain/status";
 import type { Blame, Wait } from "../domain/waits";
 import { formatDuration } from "../domain/words";
-import { OUTAGE_TIMEOUT } from "../ports/retry";
 import { describeWait } from "./wait-text";
 
 /** For causes that only a change of config mends: long enough for one that is under way, no more. */

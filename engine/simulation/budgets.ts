@@ -1,7 +1,7 @@
 import type { Budget, Pod } from "../domain/objects";
 import type { EvictionAnswer } from "../ports/cluster";
 import { isActive, isHealthy, kindOf } from "./pods";
-import type { World } from "./world";
+import type { WorldParts } from "./world-parts";
 
 interface Tally {
   pods: number;
@@ -21,7 +21,7 @@ export class Budgets {
   private readonly tallies = new Map<string, Tally>();
   private batching = false;
 
-  constructor(private readonly world: World) {
+  constructor(private readonly world: WorldParts) {
     const { state } = world;
     state.pods.subscribe((before, after) => this.podChanged(before, after));
     state.workloads.subscribe((_, after) => {

@@ -1,7 +1,7 @@
 import type { Pod, Workload } from "../domain/objects";
 import { isActive, kindOf, newPod } from "./pods";
 import type { PodTemplate } from "./pods";
-import type { World } from "./world";
+import type { WorldParts } from "./world-parts";
 
 interface Replicas {
   template: PodTemplate;
@@ -27,7 +27,7 @@ function isPinned({ placement }: Pod): boolean {
 export class Controllers {
   private readonly replicas = new Map<string, Replicas>();
 
-  constructor(private readonly world: World) {
+  constructor(private readonly world: WorldParts) {
     world.state.pods.subscribe((before, after) => this.podChanged(before, after));
     world.state.workloads.subscribe((before, after) => {
       if (before && after && before.replicas !== after.replicas) world.soon(() => this.resize(before, after));

@@ -1,7 +1,7 @@
 import { matchesNode, repellingTaint } from "../domain/matching";
 import type { DaemonSet, Toleration } from "../domain/objects";
 import { kindOf } from "./pods";
-import type { World } from "./world";
+import type { WorldParts } from "./world-parts";
 
 /** The DaemonSet controller gives these to every pod. */
 const ALWAYS_TOLERATED: readonly Toleration[] = [
@@ -17,7 +17,7 @@ const ALWAYS_TOLERATED: readonly Toleration[] = [
 export class DaemonSets {
   private readonly placements = new WeakMap<DaemonSet, DaemonSet["placement"]>();
 
-  constructor(private readonly world: World) {}
+  constructor(private readonly world: WorldParts) {}
 
   start(): void {
     const { state } = this.world;

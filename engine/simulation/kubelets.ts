@@ -1,10 +1,10 @@
 import type { Pod } from "../domain/objects";
 import { isActive, isFinished } from "./pods";
-import type { World } from "./world";
+import type { WorldParts } from "./world-parts";
 
 /** Starts and stops the pods that are bound to a node, for as long as its kubelet runs. */
 export class Kubelets {
-  constructor(private readonly world: World) {
+  constructor(private readonly world: WorldParts) {
     world.state.pods.subscribe((before, after) => {
       if (after?.node === undefined) return;
       const arrived = before?.node === undefined;

@@ -3,7 +3,7 @@ import type { Node, Taint } from "../domain/objects";
 import { HOSTNAME_LABEL, OUT_OF_SERVICE_TAINT, UNSCHEDULABLE_TAINT } from "../domain/marks";
 import { MINUTE, SECOND } from "../domain/settings";
 import { kindOf } from "./pods";
-import type { World } from "./world";
+import type { WorldParts } from "./world-parts";
 
 /** What a template decides about the Node that its machines register. */
 export type NodeShape = Pick<
@@ -40,7 +40,7 @@ export class Nodes {
   /** By the UID of a Node whose kubelet has stopped: what happens if it comes back. */
   private readonly silent = new Map<string, (() => void)[]>();
 
-  constructor(private readonly world: World) {
+  constructor(private readonly world: WorldParts) {
     world.state.nodes.subscribe((before, after) => {
       if (!before && after?.health === "unreachable") this.silent.set(after.uid, []);
       if (after && this.isOutOfService(after.name)) world.soon(() => this.clear(after.name));

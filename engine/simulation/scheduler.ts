@@ -4,7 +4,7 @@ import { PodFilters } from "../scheduling/filters";
 import { NodeIndex, softTaintCount } from "../scheduling/node-index";
 import type { NodeInfo } from "../scheduling/node-info";
 import { isActive, isFinished } from "./pods";
-import type { World } from "./world";
+import type { WorldParts } from "./world-parts";
 
 /** Like the real scheduler, this one scores only some of the nodes that fit. */
 const SAMPLE = 3;
@@ -36,7 +36,7 @@ export class Scheduler {
   private readonly changed = new Set<string>();
   private due = false;
 
-  constructor(private readonly world: World) {}
+  constructor(private readonly world: WorldParts) {}
 
   start(): void {
     const { nodes, pods } = this.world.state;

@@ -1,7 +1,7 @@
 import type { Attachment, Pod, Volume } from "../domain/objects";
 import { MINUTE } from "../domain/settings";
 import { isFinished } from "./pods";
-import type { World } from "./world";
+import type { WorldParts } from "./world-parts";
 
 /** How long Kubernetes waits for a dead kubelet to confirm an unmount. */
 const FORCED_DETACH_MS = 6 * MINUTE;
@@ -17,7 +17,7 @@ export class Volumes {
   /** By volume: the UIDs of pods that wait for another node to let go of it. */
   private readonly waiting = new Map<string, Set<string>>();
 
-  constructor(private readonly world: World) {
+  constructor(private readonly world: WorldParts) {
     const { state } = world;
     this.byVolume = state.attachments.index((attachment) => attachment.volume);
     state.pods.subscribe((before, after) => {

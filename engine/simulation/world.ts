@@ -8,12 +8,13 @@ import { Nodes } from "./nodes";
 import { Scheduler } from "./scheduler";
 import type { Timings } from "./timings";
 import { Volumes } from "./volumes";
+import type { WorldParts } from "./world-parts";
 
 /**
  * A Kubernetes cluster in memory. Its parts follow `state` as the real controllers follow the API server,
  * so whatever is put into `state` comes to life. `ModelCluster` and `ModelCloud` are its two ports.
  */
-export class World {
+export class World implements WorldParts {
   readonly state = new ClusterState();
   readonly controllers: Controllers;
   readonly budgets: Budgets;

@@ -1,9 +1,10 @@
-// The real executor, run against a model.
-import { readHistory, runRollout } from "../..";
+// The real controller, run against a model.
+import { runRollout } from "../../controller/run";
 import { UserError } from "../../domain/errors";
 import { StuckError } from "..";
 import { silentHost } from "../host";
 import type { Environment } from "../../ports/environment";
+import { readHistory } from "../../ports/records";
 import type { History, Summary } from "../../domain/progress";
 import { HOUR } from "../../domain/settings";
 import type { PoolDiff } from "../../domain/pool-diff";

@@ -1,4 +1,4 @@
-import { diffPool } from "../..";
+import { diffPool } from "../../controller/run";
 import { blockersIn } from "../../domain/findings";
 import type { Finding } from "../../domain/findings";
 import type { Environment } from "../../ports/environment";

@@ -5,7 +5,7 @@ import { parse as parseYaml } from "yaml";
 import type { Bootstrap } from "../../../components/aws/schema";
 import { userData } from "../../../components/aws/user-data";
 import type { JoiningNode } from "../../../components/bootstrap";
-import { quote } from "../../../engine/shell";
+import { quote } from "../../../engine/domain/shell";
 import { boot, curlServing } from "../../support/boot";
 import { needProgram } from "../../support/programs";
 

@@ -5,7 +5,7 @@ import { Provider } from "@pulumi/gcp/provider";
 import * as pulumi from "@pulumi/pulumi";
 import { parse } from "yaml";
 import { gcpGroups, gcpMachines, type GcpMachinesArgs } from "../../../components/gcp";
-import { loadPeer } from "../../../engine/peers";
+import { loadPeer } from "../../../engine/ports/peer-dependencies";
 import { readConfig } from "../../../stacks/config";
 import { imagePath, PROJECT, SERVICE_ACCOUNT, ZONES } from "../../support/gcp";
 import { urlOf } from "../../support/gcp/compute";

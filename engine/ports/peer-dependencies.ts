@@ -1,4 +1,4 @@
-import { UserError } from "./domain/errors";
+import { UserError } from "../domain/errors";
 
 /** Loads an optional peer dependency. If it is missing, says in one line what to install. */
 export function loadPeer<Module>(user: string, packages: readonly string[], load: () => Module): Module {
