@@ -46,16 +46,15 @@ describe("workloads that change by themselves", () => {
     await sim.converge({ image: "b", options: NO_PREFLIGHT });
   });
 
-  it("stops, but does not blame the revision, when a pod breaks on an old node", async () => {
+  it("neither waits for nor blames the revision for a pod that breaks on an old node", async () => {
     const sim = simulate({ workloads: [{ name: "web", replicas: 3, on: [FIRST, SECOND_NODE, THIRD] }] });
     sim.when(
       () => cordoned(sim).length > 0,
       () => sim.faults.breakPod("web-2"),
     );
-    const result = await sim.up({ image: "b", settings: { onFailure: "rollback" } });
-    assertFails(result, /web-2 is not Ready on workers-a-3/);
-    assert.doesNotMatch(result.error, /held|rolled back/);
-    await sim.converge();
+    await sim.converge({ image: "b", settings: { onFailure: "rollback" } });
+    assert.deepEqual(sim.images(), ["b", "b", "b"]);
+    assert.equal(sim.fewestReady("web"), 1);
   });
 });
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { rolloutKeys, writtenDefault } from "../../../components/config/rollout";
-import { DEFAULT_SETTINGS, HOUR, MINUTE } from "../../../engine/domain/settings";
+import { DEFAULT_CONCURRENT_HOOKS, DEFAULT_SETTINGS, HOUR, MINUTE } from "../../../engine/domain/settings";
 import { problemsOf, settingsOf } from "./written";
 
 describe("rollout settings", () => {
@@ -9,7 +9,7 @@ describe("rollout settings", () => {
     assert.deepEqual(settingsOf({}), DEFAULT_SETTINGS);
     assert.deepEqual(
       settingsOf(Object.fromEntries(keys.map((key) => [key, writtenDefault(key)]))),
-      DEFAULT_SETTINGS,
+      { ...DEFAULT_SETTINGS, maxConcurrentHooks: DEFAULT_CONCURRENT_HOOKS },
     );
   });
 

@@ -59,13 +59,19 @@ function scene({ image = OLD, labels = {}, server = "v1.34.3", kubelet = "v1.34.
   const env = { cluster, clock, host: { log: (line: string) => log.push(line) } } as unknown as Environment;
 
   function pool(name: string, kubeProxy: string, completed = "r2") {
-    const spec = {
+    const spec: PoolSpec = {
       name,
+      owner: name,
+      role: "worker",
+      cloud: { kind: "model" },
+      size: { kind: "fixed", size: 2 },
+      groups: [],
       revision: "r2",
       tuple: { kubelet: "1.34.3", kubeProxy },
       settings: DEFAULT_SETTINGS,
-    } as PoolSpec;
-    const journal = JSON.stringify({ format: 1, spec, release: { revision: "r2" }, completed, ledgers: {} });
+    };
+    const release = { revision: "r2", templates: {} };
+    const journal = JSON.stringify({ format: 1, spec, release, completed, ledgers: {} });
     state.records.set({ name: `pool-${name}`, resourceVersion: "1", data: { journal } });
     return spec;
   }
@@ -97,6 +103,13 @@ describe("kube-proxy as one DaemonSet", () => {
     cluster.pool("batch", "1.34.1");
     await cluster.run();
     assert.equal(cluster.daemonSet().image, imageOf("v1.34.1"));
+  });
+
+  it("waits while a pool's record is damaged, since that pool may be behind", () => {
+    const cluster = scene();
+    assert.equal(kubeProxyStep(cluster.spec, cluster.state)?.kind, "upgrade");
+    cluster.state.records.set({ name: "pool-batch", resourceVersion: "1", data: { journal: "{" } });
+    assert.equal(kubeProxyStep(cluster.spec, cluster.state), undefined);
   });
 
   it("never goes back", () => {
