@@ -1,13 +1,14 @@
 // Whether a node's agents run, and whose fault it is if one does not.
 import type { ClusterState } from "../domain/cluster-state";
 import type { PlanInput } from "../domain/goal";
-import { DRAINING, REVISION_LABEL, UNSCHEDULABLE_TAINT } from "../domain/marks";
+import { REVISION_LABEL, UNSCHEDULABLE_TAINT } from "../domain/marks";
 import { matchesNode, repellingTaint } from "../domain/matching";
 import { qualifiedName } from "../domain/objects";
 import type { DaemonSet, Node, Pod } from "../domain/objects";
+import { isMarkedTerminating } from "../domain/records/drain-mark";
 import type { Status } from "../domain/status";
 import type { NotReady } from "../machines/machine";
-import { templateOf } from "../pods/classify";
+import { templateOf, upgradePodOn } from "../pods/classify";
 
 export function runsOn({ placement }: DaemonSet, node: Node): boolean {
   const taints = node.taints.filter(({ key }) => key !== UNSCHEDULABLE_TAINT);
@@ -21,19 +22,24 @@ function isControl(
   { run, completed }: Status,
 ): boolean {
   const node = cluster.nodes.get(name);
-  if (node?.health !== "ready" || deletionAt !== undefined || DRAINING in node.annotations) return false;
+  if (node?.health !== "ready" || deletionAt !== undefined) return false;
+  if (isMarkedTerminating(node) || upgradePodOn(node, cluster)) return false;
   const isOnTrial =
     completed !== run.release.revision && node.labels[REVISION_LABEL] === run.release.revision;
   return node.createdAt < run.rolloutStartedAt && !isOnTrial;
 }
 
-/** Those with pods on such nodes, and none of them Ready. With no such node left, the last answer stands. */
+/**
+ * Those with no Ready pod on such a node, if one fails there or they were installed during the run. With no such
+ * node left, the last answer stands.
+ */
 export function brokenDaemonSets({ snapshot: { cluster }, status }: PlanInput): readonly string[] {
   const broken: string[] = [];
   for (const daemonSet of cluster.daemonSets.values()) {
     const key = cluster.daemonSets.keyOf(daemonSet);
     const suspected =
       status.brokenDaemonSets.includes(key) ||
+      !status.run.daemonSets.includes(key) ||
       cluster.unreadyPodsByWorkload.get(key).some((pod) => isControl(pod, cluster, status));
     if (
       suspected &&

@@ -4,6 +4,7 @@ import type { PlanInput } from "../domain/goal";
 import { AFTER_JOIN, UNSCHEDULABLE_TAINT } from "../domain/marks";
 import { qualifiedName } from "../domain/objects";
 import type { Node, Pod, Taint } from "../domain/objects";
+import type { Release } from "../domain/records/journal";
 import type { VersionTuple } from "../domain/spec";
 import type { Blame } from "../domain/waits";
 import type { NotReady } from "../machines/machine";
@@ -51,9 +52,9 @@ export function whyNotReady(
   group: Group,
   joining: boolean,
   input: PlanInput,
+  { tuple }: Release = input.goal.release,
 ): NotReady | undefined {
-  const { snapshot, goal } = input;
-  const { tuple } = goal.release;
+  const { snapshot } = input;
   const because = (reason: string | undefined): NotReady | undefined => (reason ? { reason } : undefined);
   if (node.health !== "ready")
     return because(`is not Ready${node.healthMessage ? ` (${node.healthMessage})` : ""}`);

@@ -23,7 +23,7 @@ function surroundings(
   { spec, journal }: ResolvedPool,
   { cluster: { state }, host }: Environment,
   webhooks: readonly FailClosedWebhook[],
-): Pick<RunFacts, "usualTaints" | "webhookBackends" | "unplaced" | "ownNode"> {
+): Pick<RunFacts, "usualTaints" | "daemonSets" | "webhookBackends" | "unplaced" | "ownNode"> {
   let ownNode = state.nodes.get(host.hostname)?.name;
   const backends = webhooks.map((): Pod[] => []);
   const unplaced: Record<string, number> = {};
@@ -43,6 +43,7 @@ function surroundings(
       oldNodes.length > 0
         ? [...new Set(oldNodes.flatMap(({ taints }) => taints.map(({ key }) => key)))]
         : undefined,
+    daemonSets: [...state.daemonSets.values()].map(state.daemonSets.keyOf),
     webhookBackends: [...new Set(backends.flatMap((pods) => (pods.length === 1 && pods[0]?.workload) || []))],
     unplaced,
     ownNode,

@@ -57,6 +57,7 @@ export class HeldLease {
   private renewAt = 0;
   private writing: Promise<void> = Promise.resolve();
   private released = false;
+  /** Called when the run may have to stop or wait. */
   onChange = (): void => undefined;
 
   private constructor(
@@ -147,7 +148,7 @@ export class HeldLease {
   }
 
   private async renew(): Promise<void> {
-    let next = this.durationMs / 3;
+    let renewed = true;
     const annotations = { [PURPOSE]: this.lease.annotations[PURPOSE] ?? "" };
     try {
       // Whatever keeps the progress from being built or stored must not cost the Lease.
@@ -156,10 +157,10 @@ export class HeldLease {
         return this.write({ annotations });
       });
     } catch {
-      next = Math.min(next, SECOND);
+      renewed = false;
     }
-    if (!this.lostTo) this.schedule(next);
-    this.onChange();
+    if (!this.lostTo) this.schedule(Math.min(this.durationMs / 3, renewed ? Infinity : SECOND));
+    if (!renewed || this.lostTo || this.env.host.stopReason()) this.onChange();
   }
 
   private async writeProgress(annotations: Lease["annotations"]): Promise<void> {

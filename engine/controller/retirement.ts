@@ -80,6 +80,33 @@ async function diffRemoval(
   return { ...diff, departures };
 }
 
+/** A pool that stays gives up a group only once its others have taken over, which a stopped rollout has not done. */
+async function refuseIfNeeded(
+  { spec, groups, stored }: ResolvedPool,
+  claims: readonly GroupClaim[],
+  env: Environment,
+): Promise<void> {
+  const size = stored?.spec.size;
+  const own = claims.filter(({ pool, owner }) => pool === spec.name && owner === spec.owner);
+  const stays = (id: string): boolean =>
+    id !== groups[0]?.id && !own.some(({ groupId, retiring }) => retiring && groupId === id);
+  const claimed = own.map(({ groupId }) => groupId).filter(stays);
+  if (!size || size.kind === "adopted" || claimed.length === 0) return;
+  const others = [...new Set([...claimed, ...stored.spec.groups.flatMap(({ id }) => id ?? [])])].filter(
+    stays,
+  );
+  const working = (of: readonly Group[]): number =>
+    diffOf(poolOf(spec, of, stored), env, "retire").machines.filter(({ node }) => node?.health === "ready")
+      .length;
+  const needed = size.kind === "fixed" ? size.size : size.min;
+  const left = working(await withRetries(env.clock, () => env.cloud.describe(others)));
+  if (left < needed && working(groups) > 0)
+    throw new UserError(
+      `pool ${spec.name}: group ${groups[0]?.id} is kept, since the pool's other groups have only ${left} of its ${needed} nodes\n` +
+        "  fix: let the pool's rollout finish (see `noderoll status`), or put the zone back in the config",
+    );
+}
+
 async function drainGroup(
   spec: PoolSpec,
   env: Environment,
@@ -95,6 +122,7 @@ async function drainGroup(
     // A claim shows as well as a journal does that this is the group's cluster.
     const claimed = claims.some((claim) => claim.groupId === groupId);
     const pool = poolOf(spec, groups, stored ?? (claimed ? { format: 1, spec, ledgers: {} } : undefined));
+    await refuseIfNeeded(pool, claims, env);
     const siblings = claims.filter((it) => it.retiring && it.groupId !== groupId).map((it) => it.groupId);
     const diff = await diffRemoval(pool, siblings, env);
     await refuseIfBlocked(

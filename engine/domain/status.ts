@@ -102,6 +102,8 @@ const run = z.object({
   hold: holdSchema.optional(),
   /** Keys of the taints on the pool's old nodes. Absent when it had none to learn from. */
   usualTaints: names.optional(),
+  /** The keys of the DaemonSets that there were. */
+  daemonSets: names,
   /** Workloads whose one pod serves a fail-closed webhook. */
   webhookBackends: names,
   /** By workload key: how many of its pods fitted nowhere. */

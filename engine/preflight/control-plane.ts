@@ -1,6 +1,7 @@
 // Preflight for a control-plane pool.
 import type { Node } from "../domain/objects";
 import type { Finding } from "../domain/findings";
+import { isMarkedTerminating } from "../domain/records/drain-mark";
 import { firstFew } from "../domain/words";
 import { sleep } from "../ports/clock";
 import type { Environment } from "../ports/environment";
@@ -83,7 +84,8 @@ function obstacles(troubles: readonly Trouble[], context: Context): Trouble[] {
   const underWay = journal?.run
     ? nodesOf(machines.filter((machine) => isOnTarget(machine, context) || machine.node?.unschedulable))
     : [];
-  const excused = [...mended, ...underWay].map(({ name }) => name);
+  const terminated = state.drainingNodes.filter(isMarkedTerminating);
+  const excused = [...mended, ...underWay, ...terminated].map(({ name }) => name);
   return troubles.filter(
     ({ node }) => node === undefined || (state.nodes.get(node) && !excused.includes(node)),
   );

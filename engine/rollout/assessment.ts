@@ -52,10 +52,14 @@ function assessAnew(
   const isJoining =
     owesHook || before.name === "Provisioning" || (before.name === "Verifying" && !before.again);
   const group = set.groups.find(({ id }) => id === observed.group) ?? launcher;
+  // Turning back does not make capacity of a machine that was still on its way in.
+  const isLeftJoining =
+    !current && isJoining && observed.appearedAt !== undefined && revision === status.run.release.revision;
+  const mustPass = watched || isLeftJoining;
   const notReady =
-    node && current
-      ? (whyNotReady(node, group, isJoining, input) ??
-        (isJoining && watched ? whyNotAdmitted(node, instance, input) : undefined))
+    node && (current || isLeftJoining)
+      ? (whyNotReady(node, group, isJoining, input, current ? goal.release : status.run.release) ??
+        (isJoining && mustPass ? whyNotAdmitted(node, instance, input) : undefined))
       : undefined;
 
   const mark = node && drainMarkOf(node);
@@ -63,7 +67,7 @@ function assessAnew(
   const emptied = !!node && !!mark && isEmptied({ node, dead }, snapshot);
   const facts = {
     joined: node !== undefined,
-    verified: !watched || notReady === undefined,
+    verified: !mustPass || notReady === undefined,
     cordoned: mark !== undefined,
     emptied,
     detached: emptied && checkDetached(node, instance, mark.since, dead, input).result === "pass",

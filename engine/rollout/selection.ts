@@ -72,9 +72,11 @@ function windowOf(
   candidates: readonly JoinedMachine[],
   context: PlanContext,
 ): { slots: number; onlyDead: boolean; waits: Decision[] } {
-  const { spec, goal, inventory, limits, recovery } = context;
+  const { spec, goal, strategy, inventory, limits, recovery } = context;
   const width = Math.max(limits.surge, limits.unavailable);
-  let slots = width - inventory.inFlight.length - recovery.owing;
+  // Drained nodes that are kept wait for all the others, so they must not hold their places.
+  const moving = inventory.inFlight.filter(({ phase }) => !(strategy.sideBySide && phase.name === "Standby"));
+  let slots = width - moving.length - recovery.owing;
   // The drains that fill the window may be waiting for pods that are stuck on a dead node.
   const rescues = slots <= 0 && candidates.some(isDead);
   if (rescues) slots = width - inventory.inFlight.filter(isDead).length;

@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { messageOf } from "../../engine/domain/errors";
-import { playSeed } from "./support/soak/play";
+import found from "../fixtures/soak-cases.json";
+import type { Case } from "./support/soak/cases";
+import { playCase, playSeed } from "./support/soak/play";
 
 const SEEDS = 100;
 const SEEDS_PER_TEST = 25;
@@ -21,4 +23,14 @@ describe("random stacks, settings, faults and crashes", () => {
     assert.match(first.sim.transcript.text(), /evict /);
     assert.equal(second.sim.transcript.text(), first.sim.transcript.text());
   });
+});
+
+// Whole cases, since a seed gives another case once the generator changes.
+describe("cases that the soak has found", () => {
+  for (const [title, each] of Object.entries(found)) {
+    it(title, async () => {
+      const { failure } = await playCase(each as Case);
+      if (failure) assert.fail(messageOf(failure.error));
+    });
+  }
 });

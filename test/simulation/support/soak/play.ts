@@ -38,6 +38,8 @@ async function clearTheWay(sim: Rollouts, stack: Stack): Promise<void> {
   for (const pod of [...sim.state.pods.values()].filter(facts.isOurs)) {
     if (pod.phase !== "Succeeded") sim.world.kubelets.delete(pod);
   }
+  // A run that was refused at the gate has not told the referee of the config.
+  for (const pool of stack.pools) sim.referee.capacity.declared(pool);
   const reshaped = sim.pools.some(
     (pool) => sim.referee.capacity.account(pool).reshaped || !stack.declared.has(pool),
   );
@@ -94,7 +96,7 @@ export interface PlayOptions {
   readonly waived?: readonly Rule[];
 }
 
-async function playCase(each: Case, waived: readonly Rule[]): Promise<Verdict> {
+export async function playCase(each: Case, waived: readonly Rule[] = []): Promise<Verdict> {
   const sim = new Rollouts(each.scenario);
   for (const rule of waived) sim.referee.waived.add(rule);
   try {
