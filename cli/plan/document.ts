@@ -1,4 +1,4 @@
-import type { PoolPlan } from "../../engine/domain/pool-plan";
+import type { PoolPlan } from "../../engine/report/pool-plan";
 import { counted, firstFew, formatEstimate } from "../../engine/report/plan-text";
 import { goesDown, isLost, isUnplanned } from "../../engine/report/plan-text/phrases";
 import { SECOND } from "../../engine/domain/settings";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { PoolPlan } from "../../engine/domain/pool-plan";
+import type { PoolPlan } from "../../engine/report/pool-plan";
 
 const outline = z.object({
   pool: z.string(),

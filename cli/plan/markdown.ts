@@ -1,5 +1,5 @@
 import type { Finding } from "../../engine/domain/findings";
-import type { PlannedWorkload, PoolPlan } from "../../engine/domain/pool-plan";
+import type { PlannedWorkload, PoolPlan } from "../../engine/report/pool-plan";
 import { counted, formatDuration } from "../../engine/report/plan-text";
 import * as say from "../../engine/report/plan-text/phrases";
 import { SECOND } from "../../engine/domain/settings";

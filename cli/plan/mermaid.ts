@@ -1,4 +1,4 @@
-import type { PoolPlan } from "../../engine/domain/pool-plan";
+import type { PoolPlan } from "../../engine/report/pool-plan";
 import { bareName } from "./markdown-text";
 
 const MOST_BARS = 24;

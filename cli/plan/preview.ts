@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { UserError } from "../../engine/domain/errors";
-import type { PoolPlan } from "../../engine/domain/pool-plan";
+import type { PoolPlan } from "../../engine/report/pool-plan";
 import { parseJson } from "../json";
 import { isResource, type PoolResource, poolResource, pulumiSaid, runPulumi } from "../pulumi";
 import type { PlanParts } from "./document";

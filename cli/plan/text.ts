@@ -1,4 +1,4 @@
-import type { PoolPlan } from "../../engine/domain/pool-plan";
+import type { PoolPlan } from "../../engine/report/pool-plan";
 import { longPlan, nodeLines } from "../../engine/report/plan-text";
 import { type Paint, printable, type Style } from "../terminal";
 import { gist, type PlanDocument, VERDICT_WORDS } from "./document";

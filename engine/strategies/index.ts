@@ -15,11 +15,16 @@ export const STRATEGY_NAMES = Object.keys(STRATEGIES) as [StrategyName, ...Strat
 /** For machines in no cloud group, which nothing could replace. */
 export const DEFAULT_WITHOUT_GROUPS: StrategyName = "in-place";
 
-export function strategyNamed(name: string): Strategy {
-  if (Object.hasOwn(STRATEGIES, name)) return STRATEGIES[name as StrategyName];
+/** A spec may come from a record that another release wrote, so its strategy can be any text. */
+export function parseStrategyName(name: string): StrategyName {
+  if (Object.hasOwn(STRATEGIES, name)) return name as StrategyName;
   throw new UserError(
     `there is no strategy "${name}"; set rollout.strategy to one of ${STRATEGY_NAMES.join(", ")}`,
   );
+}
+
+export function strategyNamed(name: string): Strategy {
+  return STRATEGIES[parseStrategyName(name)];
 }
 
 export function strategyOf({ role, settings }: Pick<PoolSpec, "role" | "settings">): Strategy {

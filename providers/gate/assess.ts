@@ -3,7 +3,8 @@ import { isDeepStrictEqual } from "node:util";
 import { diffPool, readJournal } from "../../engine";
 import type { Finding } from "../../engine/domain/findings";
 import { planPool } from "../../engine/simulation/forecast";
-import type { PoolPlan } from "../../engine/domain/pool-plan";
+import type { PoolPlan } from "../../engine/report/pool-plan";
+import { parseStrategyName } from "../../engine/strategies";
 import type { Environment } from "../../engine/ports/environment";
 import { UNKNOWN_REVISION } from "../../engine/domain/revision";
 import { countOf } from "../../engine/domain/settings";
@@ -66,7 +67,7 @@ function unplanned(spec: PoolSpec, isNew: boolean, why: string): PoolPlan {
     pool: spec.name,
     verdict: "ready",
     change: isNew ? "create" : "replace",
-    strategy: settings.strategy,
+    strategy: parseStrategyName(settings.strategy),
     to: { revision: spec.revision ?? UNKNOWN_REVISION, tuple: spec.tuple },
     size: { before: isNew ? 0 : nodes, after: nodes, peak: nodes },
     maxSurge: countOf(settings.maxSurge, nodes, "up"),

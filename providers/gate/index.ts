@@ -1,7 +1,7 @@
 import { forgetPool } from "../../engine";
 import { UserError } from "../../engine/domain/errors";
 import { blockersIn, describeFinding } from "../../engine/domain/findings";
-import type { PoolPlan } from "../../engine/domain/pool-plan";
+import type { PoolPlan } from "../../engine/report/pool-plan";
 import { nodeLines, shortPlan } from "../../engine/report/plan-text";
 import { withEnvironment } from "../connections";
 import { declared } from "../declared";

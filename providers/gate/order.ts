@@ -1,6 +1,6 @@
 // What the pools that go first mean for this one.
 import { mayShareCluster } from "../../engine/domain/pool-id";
-import type { PoolPlan } from "../../engine/domain/pool-plan";
+import type { PoolPlan } from "../../engine/report/pool-plan";
 import type { Journal } from "../../engine/domain/records/journal";
 import { compareVersions, parseVersion } from "../../engine/domain/versions";
 import { idOf } from "../identity";

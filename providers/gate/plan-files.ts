@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { messageOf, UserError } from "../../engine/domain/errors";
 import type { PoolId } from "../../engine/domain/pool-id";
-import type { PoolPlan } from "../../engine/domain/pool-plan";
+import type { PoolPlan } from "../../engine/report/pool-plan";
 import { UNKNOWN_REVISION } from "../../engine/domain/revision";
 
 /** `cluster` tells apart pools of one name. */

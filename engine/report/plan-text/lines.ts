@@ -1,5 +1,5 @@
 import { blockersIn, describeFinding, type Finding } from "../../domain/findings";
-import type { PoolPlan } from "../../domain/pool-plan";
+import type { PoolPlan } from "../pool-plan";
 import { SECOND } from "../../domain/settings";
 import * as say from "./phrases";
 import { columns, counted, firstFew, formatDuration } from "../../domain/words";

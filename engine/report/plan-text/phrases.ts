@@ -1,5 +1,5 @@
 // The sentences that every form of a plan shares, so that the preview, the terminal and the pull request agree.
-import type { PlannedWorkload, PoolPlan } from "../../domain/pool-plan";
+import type { PlannedWorkload, PoolPlan } from "../pool-plan";
 import type { Reason } from "../../domain/progress";
 import { SECOND } from "../../domain/settings";
 import type { VersionTuple } from "../../domain/spec";

@@ -9,8 +9,9 @@ import { HOUR } from "../../domain/settings";
 import type { PoolSpec } from "../../domain/spec";
 import type { PoolDiff } from "../../domain/pool-diff";
 import { compareVersions } from "../../domain/versions";
+import { parseStrategyName } from "../../strategies";
 import { paceOf } from "./pace";
-import type { PoolPlan } from "../../domain/pool-plan";
+import type { PoolPlan } from "../../report/pool-plan";
 import { runDry, sizeAfter } from "./dry-run";
 import type { DryRun } from "./dry-run";
 import { inSeconds, nameOf, timelineOf } from "./timeline";
@@ -106,7 +107,7 @@ export async function planPool(
     pool: spec.name,
     verdict,
     change: changeOf(diff),
-    strategy: spec.settings.strategy,
+    strategy: parseStrategyName(spec.settings.strategy),
     from: previous && { revision: previous.revision, tuple: previous.tuple },
     to: { revision: target.revision, tuple: target.tuple },
     size: { before, after, peak: Math.max(before, after, dryRun?.seen.peak ?? 0) },

@@ -1,4 +1,4 @@
-import type { PoolPlan } from "../../domain/pool-plan";
+import type { PoolPlan } from "../../report/pool-plan";
 import type { DryRun } from "./dry-run";
 
 /** A budget that has no room for this share of the time would keep a larger surge from helping much. */

@@ -4,7 +4,7 @@ import { staysOnNode } from "../../pods/classify";
 import { SECOND } from "../../domain/settings";
 import type { Departure, PoolDiff } from "../../domain/pool-diff";
 import type { Passage } from "./measurements";
-import type { PlannedNode } from "../../domain/pool-plan";
+import type { PlannedNode } from "../../report/pool-plan";
 import { windowOf } from "./dry-run";
 import type { DryRun } from "./dry-run";
 

@@ -4,7 +4,7 @@ import { impliedBudget, isJobPod } from "../../pods/classify";
 import { isActive, isHealthy } from "../pods";
 import type { PoolDiff } from "../../domain/pool-diff";
 import { workloadOf } from "./measurements";
-import type { PlannedNode, PlannedWorkload } from "../../domain/pool-plan";
+import type { PlannedNode, PlannedWorkload } from "../../report/pool-plan";
 import type { DryRun } from "./dry-run";
 import { podsToMove } from "./timeline";
 

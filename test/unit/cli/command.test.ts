@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { partsOfPreview } from "../../../cli/plan/preview";
 import { pulumiSaid } from "../../../cli/pulumi";
 import { painterFor, printable } from "../../../cli/terminal";
-import type { PoolPlan } from "../../../engine/domain/pool-plan";
+import type { PoolPlan } from "../../../engine/report/pool-plan";
 import { CLI, runCli } from "../../support/cli";
 import { blockedPlan, samplePlan } from "./samples";
 

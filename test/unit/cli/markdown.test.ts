@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { Marked } from "marked";
 import { planDocument } from "../../../cli/plan/document";
 import { MOST_BYTES, planMarkdown } from "../../../cli/plan/markdown";
-import type { PoolPlan } from "../../../engine/domain/pool-plan";
+import type { PoolPlan } from "../../../engine/report/pool-plan";
 import { blockedPlan, finding, samplePlan, times } from "./samples";
 
 function markdownOf(...pools: PoolPlan[]) {

@@ -1,5 +1,5 @@
 import type { Finding } from "../../../engine/domain/findings";
-import type { PoolPlan } from "../../../engine/domain/pool-plan";
+import type { PoolPlan } from "../../../engine/report/pool-plan";
 import type { History } from "../../../engine/domain/progress";
 
 export const OLD = { kubelet: "1.33.4", kubeProxy: "1.33.4", image: "node-a" };

@@ -1,4 +1,4 @@
-import type { PoolPlan } from "../../../../engine/domain/pool-plan";
+import type { PoolPlan } from "../../../../engine/report/pool-plan";
 import { revisionOfNode } from "../pool";
 import type { Pool } from "../pool";
 import type { Simulation } from "../simulation";

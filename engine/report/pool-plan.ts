@@ -1,14 +1,14 @@
-import type { Finding } from "./findings";
-import type { Outcome, Reason } from "./progress";
-import type { RolloutSettings } from "./settings";
-import type { VersionTuple } from "./spec";
+import type { Finding } from "../domain/findings";
+import type { Outcome, Reason } from "../domain/progress";
+import type { VersionTuple } from "../domain/spec";
+import type { StrategyName } from "../strategies";
 
 /** What a rollout will do to one pool. Its JSON form is public: add fields, never change one. */
 export interface PoolPlan {
   readonly pool: string;
   readonly verdict: "no-change" | "ready" | "blocked" | "held";
   readonly change: "none" | "create" | "upgrade" | "downgrade" | "replace" | "resize" | "repair" | "resume";
-  readonly strategy: RolloutSettings["strategy"];
+  readonly strategy: StrategyName;
   readonly from?: { readonly revision: string; readonly tuple?: VersionTuple };
   readonly to: { readonly revision: string; readonly tuple?: VersionTuple };
   readonly size: { readonly before: number; readonly after: number; readonly peak: number };
