@@ -31,6 +31,8 @@ export class ProgressGuard {
   private mostNodes?: number;
   private mostReady = 0;
   private hasExpired = false;
+  /** The latest call that failed, or that a guard refused, since the last progress. */
+  private lastFailure?: string;
   /** When the clock runs out. */
   expiresAt: number;
 
@@ -45,9 +47,11 @@ export class ProgressGuard {
   check(snapshot: Snapshot): string | undefined {
     const ms = overallTimeoutOf(this.settings);
     if (this.hasProgressed(snapshot) || snapshot.request?.kind === "pause")
-      this.expiresAt = snapshot.now + ms;
+      [this.expiresAt, this.lastFailure] = [snapshot.now + ms, undefined];
+    this.lastFailure = snapshot.fatal ?? snapshot.failingCalls.values().next().value ?? this.lastFailure;
     if (snapshot.now < this.expiresAt) return undefined;
-    const message = `no node was finished and no pod left one for ${formatDuration(ms)}, which is more than all timeouts together`;
+    const cause = this.lastFailure === undefined ? "" : ` (the last failure: ${this.lastFailure})`;
+    const message = `no node was finished and no pod left one for ${formatDuration(ms)}, which is more than all timeouts together${cause}`;
     if (this.hasExpired) throw new StoppedError(`this run stopped because ${message}`);
     [this.hasExpired, this.expiresAt] = [true, snapshot.now + ms];
     return `${message}; see which nodes or pods keep coming and going`;
