@@ -76,14 +76,17 @@ function withBreakage(
 ): Displacement {
   // A replica that was broken and has healed is not excused a second time.
   let tolerated = Math.min(known.tolerated, health.lacking);
+  let { pods } = known;
   let brokenSince = foreign > 0 ? (known.brokenSince ?? snapshot.now) : undefined;
   if (brokenSince !== undefined && snapshot.now >= brokenSince + startTimeoutOf(spec.settings)) {
     tolerated += foreign;
+    // One that its owner added joins the baseline, or it would be set against a replica that we took down.
+    pods += Math.min(foreign, Math.max(0, health.replicas - pods));
     brokenSince = undefined;
   }
   return tolerated === known.tolerated && brokenSince === known.brokenSince
     ? known
-    : { ...known, tolerated, brokenSince };
+    : { ...known, tolerated, pods, brokenSince };
 }
 
 /** Those that are recovering, and those that have recovered and have a pod that is not Ready. */

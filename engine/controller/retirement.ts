@@ -25,6 +25,9 @@ import type { Preflight } from "./run";
 /** A group, and the token that tells its guard from an earlier one. */
 export type GuardedGroup = Pick<GroupClaim, "groupId" | "token">;
 
+/** Of a claim that was made again after its record was deleted. Any guard of the group may act on it. */
+const LOST_TOKEN = "";
+
 async function readClaims({ cluster, clock }: Environment): Promise<GroupClaim[]> {
   return claimsIn(await withRetries(clock, () => cluster.readRecord(CLAIMS_RECORD)));
 }
@@ -38,8 +41,12 @@ export async function claimGroup(
 }
 
 /** Tells the guards that none of the pool's groups is a place to move pods to. It drains nothing. */
-export function announceRetirement({ name, owner }: PoolSpec, env: Environment): Promise<void> {
-  return announceRemovals(env, (claim) => claim.pool === name && claim.owner === owner);
+export async function announceRetirement(spec: PoolSpec, env: Environment): Promise<void> {
+  const { name, owner, size, groups } = spec;
+  const claimed = (await readClaims(env)).map(({ groupId }) => groupId);
+  for (const { id } of size.kind === "adopted" ? [] : groups)
+    if (id && !claimed.includes(id)) await claimGroup(spec, env, { groupId: id, token: LOST_TOKEN });
+  await announceRemovals(env, (claim) => claim.pool === name && claim.owner === owner);
 }
 
 /** The same for any groups, of any pool. */
@@ -145,7 +152,7 @@ export async function retireGroup(
 ): Promise<void> {
   const claims = await readClaims(env);
   const claim = claims.find((it) => it.groupId === groupId);
-  if (claim && claim.token !== token) return;
+  if (claim && ![token, LOST_TOKEN].includes(claim.token)) return;
   const [group] = await withRetries(env.clock, () => env.cloud.describe([groupId]));
   // Nothing may be left out of a removal, or put off.
   const settings = {

@@ -143,13 +143,10 @@ function capacityWidth(context: PlanContext): number {
       strategy.sideBySide && goal.replaces === "all" && limits.unavailable === 0 && isStillBuilding(context);
     return isHalfBuilt ? 0 : widthOf(context);
   }
-  const hasVacancy = inventory.machines.length < inventory.size;
   const isLaunching =
+    inventory.machines.length < inventory.size ||
     inventory.arriving.some(({ current }) => current) ||
-    inventory.sets.some(
-      ({ set, machines, size, unlaunched }) =>
-        (unlaunched > 0 || (hasVacancy && machines.length < size)) && !status.groups[set.id]?.refusal,
-    );
+    inventory.sets.some(({ set, unlaunched }) => unlaunched > 0 && !status.groups[set.id]?.refusal);
   // Without a surge, one old node must go before a new one can come.
   return limits.unavailable > 0 && !isLaunching ? 1 : 0;
 }

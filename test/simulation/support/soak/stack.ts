@@ -208,7 +208,8 @@ export class Stack {
       const spec = dropped[0]?.[1].spec;
       if (!spec) return;
       const removed = !this.declared.has(pool);
-      if (removed) await engine.announceRetirement(spec, env);
+      const groups = dropped.flatMap(([, guard]) => guard.spec.groups);
+      if (removed) await engine.announceRetirement({ ...spec, groups }, env);
       await sideBySide(dropped.map(([id, guard]) => this.removeGroup(run, id, guard)));
       if (removed) await engine.forgetPool(spec, env).catch((error: unknown) => this.warnOf(error));
     });
