@@ -71,7 +71,7 @@ export function whyNotReady(
   );
 }
 
-export function hasPassedAfterJoin(node: Node, { spec, snapshot }: PlanInput): boolean {
+function hasPassedAfterJoin(node: Node, { spec, snapshot }: PlanInput): boolean {
   if (!spec.settings.hooks.afterJoin || node.annotations[AFTER_JOIN] === "passed") return true;
   return snapshot.hooks.get(hookId("afterJoin", node, JOIN))?.state === "passed";
 }

@@ -40,7 +40,7 @@ export function holdIn({ phase, run }: Status): Journal["hold"] {
   return hold && { ...hold, reason: shortened(hold.reason, LONGEST_REASON) };
 }
 
-/** Changes when something changes that the next run must know before any further action. */
+/** The parts of the status that must be stored before any further action, in a form that can be compared. */
 function essenceOf(status: Status): string {
   return JSON.stringify([
     holdIn(status),
@@ -79,7 +79,7 @@ export class JournalWriter {
     return actions.some(endsDrain) && status.recovering.some((workload) => !saved.recovering.has(workload));
   }
 
-  /** A guard's run stores nothing: it knows only one of the pool's groups, and its size is to be zero. */
+  /** A group's removal stores nothing, since its spec is not the pool's: it has one group, and a size of zero. */
   save(change: Partial<Journal> = {}, request?: Request): Promise<void> {
     if (this.sources.status().run.purpose === "retire") return Promise.resolve();
     const done = this.writing.then(() => this.write(change, request));

@@ -95,7 +95,7 @@ export class Loop {
     } catch (error) {
       if (!(error instanceof UserError) || error instanceof StoppedError) throw error;
       this.fatal = error.message;
-      // Only the status takes the error in, since it may be why nothing can be read or written.
+      // Plan without acting, so that the error moves the phase on even when nothing can be read or written.
       this.planNext();
       return clock.now();
     }

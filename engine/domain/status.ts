@@ -164,7 +164,7 @@ export const statusSchema = z.object({
   /** Keys of DaemonSets that run on none of the nodes that the rollout found. */
   brokenDaemonSets: names,
 
-  /** By the key that `timeoutOf` gives a wait. */
+  /** By a wait's kind and its `Timeout.subject`. */
   timers: z.record(z.string(), timer),
 });
 

@@ -30,7 +30,7 @@ interface Case {
 
 const KEEP: Disposition = { name: "Keep" };
 const REMOVE: Disposition = { name: "Remove" };
-export const LOCAL_DATA = "it holds a node-local volume (rollout.localVolumes: delete gives that up)";
+const LOCAL_DATA = "it holds a node-local volume (rollout.localVolumes: delete gives that up)";
 
 const skip = (why: string): Disposition => ({ name: "Skip", why });
 
@@ -113,7 +113,7 @@ export function isMarkedDoNotDisrupt({ node }: AssessedMachine): boolean {
 
 /** The first rule that gives an answer decides. */
 const RULES: readonly ((it: Case) => Disposition | false | undefined)[] = [
-  // Past the point of no return.
+  // Nothing takes back a node that is marked as terminating.
   ({ machine: { phase, mark } }) =>
     phase.name === "Terminating" &&
     (mark?.reason === "surplus"
@@ -164,7 +164,7 @@ const RULES: readonly ((it: Case) => Disposition | false | undefined)[] = [
   ({ pool, wanted }) =>
     pool.spec.nodeSelector && !wanted?.inPlace && skip("it belongs to no group that could replace it"),
 
-  // In an outage, repair stands back, and a node that only looks dead keeps the pods that may not be disrupted.
+  // In an outage a node may only look dead. It is not repaired, nor upgraded if it has a protected pod.
   ({ machine, pool, wanted }) => {
     if (!isOutageVictim(machine, pool) || wanted?.reason === "requested") return undefined;
     const load = machine.node && loadOf(machine.node, false, pool);

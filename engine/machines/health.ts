@@ -2,6 +2,7 @@ import type { Node } from "../domain/objects";
 import type { RolloutSettings } from "../domain/settings";
 import type { MachinePhase } from "../domain/status";
 import type { Health } from "./machine";
+import { isStarting } from "./phase";
 
 const HEALTHY: Health = { name: "Healthy" };
 
@@ -22,8 +23,7 @@ export function healthOf(
   now: number,
 ): Health {
   if (node?.health === "ready") return HEALTHY;
-  const isStarting = phase.name === "Provisioning" || (phase.name === "Verifying" && !phase.again);
-  const joinsBy = isStarting ? phase.since + settings.joinTimeoutMs : -Infinity;
+  const joinsBy = "since" in phase && isStarting(phase) ? phase.since + settings.joinTimeoutMs : -Infinity;
   if (!node) return untilDead(joinsBy, now);
   return untilDead(Math.max(joinsBy, deadAt(node, settings)), now);
 }

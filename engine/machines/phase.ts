@@ -18,6 +18,11 @@ export interface MachineFacts {
   readonly terminating: boolean;
 }
 
+/** It has never been in service. */
+export function isStarting(phase: MachinePhase): boolean {
+  return phase.name === "Provisioning" || (phase.name === "Verifying" && !phase.again);
+}
+
 /** The phase that follows, or the same one. */
 function step(phase: MachinePhase, facts: MachineFacts, now: number): MachinePhase {
   if (phase.name === "Provisioning")

@@ -6,7 +6,7 @@ import { isInPlace, isLeaving, isTerminated, reasonOf } from "./machine";
 import type { Limits, Machine, SetInventory } from "./machine";
 
 /** Sorts by a list of numbers each, lowest first. The first difference decides. */
-export function sortedBy<T>(items: readonly T[], rankOf: (item: T) => readonly number[]): T[] {
+function sortedBy<T>(items: readonly T[], rankOf: (item: T) => readonly number[]): T[] {
   return items
     .map((item) => ({ item, rank: rankOf(item) }))
     .sort((a, b) => compareRanks(a.rank, b.rank))
@@ -70,7 +70,6 @@ function beyondSize({ set, machines, size }: SetInventory, input: PlanInput): Ma
   const chosen = cheapestFirst(candidates, input).slice(0, staying.length - size);
   if (!givesBack) return chosen;
   // A stop must not leave fewer nodes in service than the size, as it would beside one that is down or cordoned.
-
   let spare = staying.filter(works).length - size;
   return chosen.filter((machine) => !works(machine) || spare-- > 0);
 }

@@ -67,7 +67,7 @@ export class CloudView {
     this.readAt = env.clock.now();
     this.known = new Set(pool.groups.flatMap(({ instances }) => instances.map(machineKey)));
     for (const set of this.layout) {
-      // A run that wrote a stored ledger has been dead for a Lease's time, so no read is stale on its account.
+      // The run that stored this ledger ended at least a Lease's duration ago, so reads already show its writes.
       const stored = pool.journal.ledgers[set.id];
       if (stored)
         this.ledgers.set(set.id, { ...stored, doubt: stored.doubt && { ...stored.doubt, since: 0 } });

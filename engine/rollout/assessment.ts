@@ -11,7 +11,7 @@ import type { GroupSet, ObservedMachine } from "../domain/snapshot";
 import type { MachinePhase, MachineStatus, Status } from "../domain/status";
 import { healthOf } from "../machines/health";
 import type { AssessedMachine } from "../machines/machine";
-import { transition } from "../machines/phase";
+import { isStarting, transition } from "../machines/phase";
 import { upgradePodOn } from "../pods/classify";
 import { isEmptied } from "../pods/drain";
 
@@ -49,8 +49,7 @@ function assessAnew(
     status.completed !== revision;
   const watched = current && (isNew || owesHook || isResumedTrial || (known?.upgraded ?? false));
   const before = known?.phase ?? (isNew || owesHook || !node ? firstPhase(observed, status) : IN_SERVICE);
-  const isJoining =
-    owesHook || before.name === "Provisioning" || (before.name === "Verifying" && !before.again);
+  const isJoining = owesHook || isStarting(before);
   const group = set.groups.find(({ id }) => id === observed.group) ?? launcher;
   // Turning back does not make capacity of a machine that was still on its way in.
   const isLeftJoining =

@@ -51,7 +51,7 @@ function terminateAction({ set, launcher, size }: SetInventory, due: readonly Ma
   return machines.length > 0 ? { kind: "terminate", set: set.id, machines } : undefined;
 }
 
-/** A launch that no leaving node is waiting for is called off. */
+/** Calls off the launches that no leaving node is waiting for. */
 function cancelAction({ set, machines, size, unlaunched }: SetInventory): Action | undefined {
   if (unlaunched === 0) return undefined;
   const staying = machines.filter((machine) => !isTerminated(machine)).length;

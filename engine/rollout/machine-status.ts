@@ -1,13 +1,10 @@
 // Carries each machine's phase over to the next pass, and counts those that are done or have vanished.
 import type { PlanInput } from "../domain/goal";
 import { entriesOf, lookUp, withChanges } from "../domain/sharded-map";
-import type { MachinePhase, MachineStatus, Status } from "../domain/status";
+import type { MachineStatus, Status } from "../domain/status";
 import { isLeaving } from "../machines/machine";
 import type { Inventory, Machine } from "../machines/machine";
-
-function isStarting(phase: MachinePhase): boolean {
-  return phase.name === "Provisioning" || (phase.name === "Verifying" && !phase.again);
-}
+import { isStarting } from "../machines/phase";
 
 function statusOf(
   machine: Machine,

@@ -232,10 +232,10 @@ export const plan: Planner = (spec, snapshot, before) => {
     context,
   );
   if (ending) {
-    // A workload that has relapsed is owed to the next phase, or run, like one that never came back.
+    // The next phase or run waits for a workload that broke again, as for one that never recovered.
     const recovering = [...new Set([...context.status.recovering, ...recovery.disturbed.keys()])];
     const status = applyEvent(ending, spec, { ...context.status, timers, recovering }, snapshot.now);
-    // However a stop ends, our marks go first.
+    // Our marks are taken off the nodes even when a stop gives up.
     const last =
       phase.name === "Stopping" ? actions.filter((it) => it.kind === "patch-node" && !it.drain?.starts) : [];
     return { ...told, actions: last, status, wakeAt: snapshot.now };

@@ -14,7 +14,7 @@ function countByZone(machines: readonly Machine[]): Record<string, number> {
   return counts;
 }
 
-/** Later it could not be told from the machines alone in which zones the surge stands. */
+/** Notes each zone's size at the start, since later the surge cannot be told from the other machines. */
 export function withZoneSizes(
   { sets, machines, queued, size }: Inventory,
   { spec, status }: PlanInput,

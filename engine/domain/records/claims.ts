@@ -1,8 +1,8 @@
-// Which guard answers for which group. A claim also proves that this is the cluster that the group serves.
+// Which `Guard` resource answers for which group. A claim also proves that this is the cluster that the group serves.
 import { createHash } from "node:crypto";
 import { z } from "zod";
 import type { StoredRecord } from "../objects";
-import { DamagedRecordError, orDamage, parseStored } from "./stored";
+import { decode } from "./stored";
 
 export const CLAIMS_RECORD = "claims";
 
@@ -23,18 +23,10 @@ export function claimKey(groupId: string): string {
   return createHash("sha256").update(groupId).digest("hex").slice(0, 20);
 }
 
-function claimAt(record: StoredRecord | undefined, key: string): GroupClaim | undefined {
-  return parseStored(record, key, claimSchema, "its group is drained before removal all the same");
-}
-
-export function claimOf(record: StoredRecord | undefined, groupId: string): GroupClaim | undefined {
-  return claimAt(record, claimKey(groupId));
-}
-
-/** All pools share the record, so a damaged claim is left out here. `claimOf` reports it for its own group. */
+/** A damaged claim counts as none: all pools share the record, and a group with no claim is still drained. */
 export function claimsIn(record: StoredRecord | undefined): GroupClaim[] {
-  return Object.keys(record?.data ?? {}).flatMap((key) => {
-    const claim = orDamage(() => claimAt(record, key));
-    return claim instanceof DamagedRecordError ? [] : (claim ?? []);
+  return Object.values(record?.data ?? {}).flatMap((text) => {
+    const decoded = decode(text, claimSchema);
+    return "value" in decoded ? decoded.value : [];
   });
 }

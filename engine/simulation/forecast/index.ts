@@ -57,7 +57,7 @@ function stallWarning(message: string): Finding {
   return {
     code: "may-stall",
     severity: "warning",
-    message: `the rollout stops in a rehearsal, where no pod ends or recovers by itself: ${message}`,
+    message: `the rollout stops in a dry run, where no pod ends or recovers by itself: ${message}`,
     fix: "make sure that this will have passed by then; a rollout that stops can be run again",
     objects: [],
   };
