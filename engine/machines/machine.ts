@@ -1,5 +1,6 @@
 // A pool's machines as one pass of the planner sees them.
 import type { Group } from "../domain/cloud";
+import type { Goal } from "../domain/goal";
 import type { Node, Pod } from "../domain/objects";
 import type { Reason } from "../domain/progress";
 import type { DrainMark } from "../domain/records/drain-mark";
@@ -122,6 +123,11 @@ export function isInPlace({ disposition }: Machine): boolean {
 /** It leaves, and its machine does not come back. */
 export function isTerminated(machine: Machine): boolean {
   return isLeaving(machine) && !isInPlace(machine);
+}
+
+/** This rollout launched it for the goal's revision, whatever revision its Node has turned out to have. */
+export function isLaunchedFor({ release }: Goal, { isNew, current, instance }: AssessedMachine): boolean {
+  return isNew && (current || instance.revision === release.revision);
 }
 
 export function isDead({ health }: AssessedMachine): boolean {

@@ -2,7 +2,7 @@
 import type { PlanInput } from "../domain/goal";
 import { loadOf } from "../pods/load";
 import { holdsLocalData, isMarkedDoNotDisrupt } from "./disposition";
-import { isInPlace, isLeaving, isTerminated, reasonOf } from "./machine";
+import { isInPlace, isLaunchedFor, isLeaving, isTerminated, reasonOf } from "./machine";
 import type { Limits, Machine, SetInventory } from "./machine";
 
 /** Sorts by a list of numbers each, lowest first. The first difference decides. */
@@ -79,10 +79,10 @@ export function isShrinking(machines: readonly Machine[], ceiling: number): bool
   return machines.length > ceiling && machines.every(({ revision }) => revision === machines[0]?.revision);
 }
 
-function awaitsReplacement(machine: Machine): boolean {
-  const { disposition, node, phase, isNew, current } = machine;
+function awaitsReplacement(machine: Machine, { goal }: PlanInput): boolean {
+  const { disposition, node, phase } = machine;
   const isReplaced = disposition.name === "Replace" && !disposition.inPlace;
-  return isReplaced && node !== undefined && phase.name !== "Terminating" && !(isNew && current);
+  return isReplaced && node !== undefined && phase.name !== "Terminating" && !isLaunchedFor(goal, machine);
 }
 
 /**
@@ -98,12 +98,13 @@ function inTheWay(
 ): Machine[] {
   const all = sets.flatMap(({ machines }) => machines);
   const takesPlace = (machine: Machine): boolean =>
-    !removed.has(machine) && (!isTerminated(machine) || awaitsReplacement(machine));
+    !removed.has(machine) && (!isTerminated(machine) || awaitsReplacement(machine, input));
   const unlaunched = sets.reduce((sum, it) => sum + it.unlaunched, 0);
   const size = sets.reduce((sum, it) => sum + it.size, 0);
   const staying = all.filter((machine) => !isTerminated(machine) && !removed.has(machine));
   // A new machine that failed is a failure to report, not something in the way.
-  const coming = unlaunched + all.filter((it) => it.current && (!isLeaving(it) || it.isNew)).length;
+  const coming =
+    unlaunched + all.filter((it) => (it.current && !isLeaving(it)) || isLaunchedFor(input.goal, it)).length;
   // Where the pool gets no new machine, there is nothing to wait for.
   const getsNone = staying.length + unlaunched >= size && coming === 0;
   const lacking = Math.min(needed - coming, size - staying.length - unlaunched);
@@ -112,10 +113,10 @@ function inTheWay(
     surge > 0 && lacking > Math.max(0, room) && !(needed === 1 && isShrinking(all, size + surge));
   if (!getsNone && !isBlocked) return [];
   const extra = sets.flatMap(({ machines, size }) =>
-    cheapestFirst(machines.filter(awaitsReplacement), input).slice(
-      0,
-      Math.max(0, machines.filter(takesPlace).length - size),
-    ),
+    cheapestFirst(
+      machines.filter((it) => awaitsReplacement(it, input)),
+      input,
+    ).slice(0, Math.max(0, machines.filter(takesPlace).length - size)),
   );
   return getsNone ? extra : cheapestFirst(extra, input).slice(0, lacking - room);
 }

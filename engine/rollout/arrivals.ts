@@ -9,7 +9,7 @@ import type { Status } from "../domain/status";
 import type { Blame } from "../domain/waits";
 import { formatDuration } from "../domain/words";
 import { driftOf, verifiedBy } from "../machines/disposition";
-import { isDead } from "../machines/machine";
+import { isDead, isLaunchedFor } from "../machines/machine";
 import type { Inventory, JoinedMachine, Machine } from "../machines/machine";
 import type { PlanContext } from "./context";
 
@@ -17,10 +17,12 @@ import type { PlanContext } from "./context";
 const MOST_FAILED_MACHINES = 3;
 
 /** A machine of this rollout that did not come up, or did not stay up. One that an earlier run gave up is just replaced. */
-function hasFailed({ isNew, current, instance, disposition }: Machine, { status, goal }: PlanInput): boolean {
-  const isOurs = isNew && (current || instance.revision === goal.release.revision);
+function hasFailed(machine: Machine, { status, goal }: PlanInput): boolean {
+  const { disposition } = machine;
   return (
-    isOurs && disposition.name === "Replace" && (disposition.failedAt ?? -Infinity) >= status.run.startedAt
+    isLaunchedFor(goal, machine) &&
+    disposition.name === "Replace" &&
+    (disposition.failedAt ?? -Infinity) >= status.run.startedAt
   );
 }
 
