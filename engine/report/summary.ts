@@ -56,12 +56,15 @@ export function summaryOf(
 ): Summary {
   const { revision, tuple } = run.release;
   const machines = inventory?.machines ?? [];
-  const left = machines.flatMap(({ name, disposition, revision: own }) =>
+  const left = machines.flatMap<{ name: string; why?: string }>(({ name, disposition, revision: own }) =>
     disposition.name === "Skip" ? { name, why: disposition.why } : own === revision ? [] : { name },
   );
   let verdict = partial(left);
   const hold = holdOf(phase) ?? run.hold;
-  if (hold) verdict = { outcome: "held", reason: hold.reason };
+  if (hold) {
+    const { reason: skipped } = partial(left.filter(({ why }) => why));
+    verdict = { outcome: "held", reason: skipped ? `${hold.reason}; ${skipped}` : hold.reason };
+  }
   if (phase.name === "Stopped" && phase.outOfTime)
     verdict = { outcome: "incomplete", reason: phase.outOfTime };
   const { added, removed, upgradedInPlace, podsEvicted, peakInstances, startedAt } = recorder;
