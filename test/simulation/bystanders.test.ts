@@ -58,6 +58,37 @@ describe("workloads that change by themselves", () => {
   });
 });
 
+describe("a run neither waits for nor holds its revision for", () => {
+  const web = { name: "web", replicas: 6, budget: { maxUnavailable: 2 } };
+  const far = { name: "far", replicas: 2, on: ["other-a-1"] };
+  const troubles = {
+    "a workload in another pool that breaks": (sim) => sim.faults.breakPod("far-0"),
+    "a broken release of a workload that it has moved": (sim) =>
+      sim.faults.pods.releaseBadly("web", Infinity),
+    "a node of another pool that dies": (sim) => sim.faults.stopKubelet("other-a-1"),
+  };
+  for (const [what, strike] of Object.entries(troubles)) {
+    it(what, async () => {
+      const sim = simulate({ pools: [{}, { name: "other", size: 1 }], workloads: [web, far] });
+      sim.when(
+        () => !sim.cloud.isRunning(FIRST) || !sim.cloud.isRunning(SECOND_NODE),
+        () => strike(sim),
+      );
+      const { seconds } = await sim.converge({ image: "b", settings: { onFailure: "rollback" } });
+      assert.ok(seconds < 15 * 60, `it took ${seconds} s`);
+    });
+  }
+});
+
+describe("a DaemonSet that somebody installs in mid-rollout, and that works nowhere", () => {
+  it("is not laid at the revision's door", async () => {
+    const sim = simulate({ workloads: [{ name: "web", replicas: 3 }] });
+    sim.at(30 * SECOND, () => sim.faults.pods.installBadAgent("scanner", Infinity));
+    await sim.converge({ image: "b", settings: { onFailure: "rollback" } });
+    assert.deepEqual(sim.images(), ["b", "b", "b"]);
+  });
+});
+
 describe("nodes that die by themselves", () => {
   // As many as a run may have canaries.
   const three = [FIRST, SECOND_NODE, THIRD];
@@ -115,6 +146,36 @@ describe("nodes that die by themselves", () => {
 });
 
 describe("other people's marks", () => {
+  it("takes no place under maxClusterDrains for the drain of another pool's run that has died", async () => {
+    const settings = { maxClusterDrains: 1 };
+    const sim = simulate({
+      pools: [{ settings }, { name: "other", settings }],
+      workloads: [{ name: "web", replicas: 6 }],
+    });
+    const run = sim.start({ pool: "other", image: "b" });
+    sim.when(
+      () => cordoned(sim).length > 0,
+      () => run.crash(),
+    );
+    await sim.finish(run.result);
+    const abandoned = cordoned(sim);
+    await sim.converge({ image: "b" });
+    assert.deepEqual([abandoned.length, cordoned(sim)], [1, abandoned]);
+  });
+
+  for (const name of [FIRST, SECOND_NODE]) {
+    it(`upgrades every node in place beside a cordon on ${name}, and leaves that cordon`, async () => {
+      const sim = simulate({
+        pools: [{ size: 4, kubelet: "1.33.4" }],
+        workloads: [{ name: "web", replicas: 8, budget: { maxUnavailable: 1 } }],
+      });
+      sim.faults.people.cordon(name, Infinity);
+      const settings = { strategy: "in-place", maxSurge: 0, maxUnavailable: 1 };
+      const { summary } = await sim.converge({ kubelet: "1.34.3", settings });
+      assert.deepEqual([summary.upgradedInPlace, cordoned(sim)], [4, [name]]);
+    });
+  }
+
   it("undoes the cordon that it put back after somebody lifted their own", async () => {
     const sim = simulate({ workloads: [{ name: "slow", on: [FIRST], stopMs: 20 * SECOND }] });
     sim.faults.denyEvictions("slow");

@@ -1,3 +1,4 @@
+import assert from "node:assert/strict";
 import type { Taint } from "../../../engine/domain/objects";
 import type { Finding } from "../../../engine/domain/findings";
 import { ModelCloud } from "../../../engine/simulation";
@@ -12,6 +13,8 @@ export class SimulatedCloud extends ModelCloud {
   quota = Infinity;
   /** Groups whose every launch is refused. */
   readonly soldOut = new Set<string>();
+  /** Groups that cannot be pointed at another template. */
+  readonly fixedTemplates = new Set<string>();
   /** Hears of each machine as it is launched. */
   readonly onLaunch = new Set<(group: ModelGroup, instance: Instance) => void>();
   /** Hears of each machine that the cloud takes away by itself. */
@@ -32,6 +35,17 @@ export class SimulatedCloud extends ModelCloud {
     const asOf = this.world.clock.now() - (this.ageOfRead?.() ?? 0);
     const groups = await super.describe(groupIds);
     return groups.map((now) => this.history.get(now.id)?.findLast(({ at }) => at <= asOf)?.group ?? now);
+  }
+
+  override view(groupId: string): Group {
+    const view = super.view(groupId);
+    if (!this.fixedTemplates.has(groupId)) return view;
+    return { ...view, fixedTemplate: true, zone: this.group(groupId).zones[0] };
+  }
+
+  override async pointAt(groupId: string, templateId: string): Promise<void> {
+    assert.ok(!this.fixedTemplates.has(groupId), `group ${groupId} cannot take template ${templateId}`);
+    return super.pointAt(groupId, templateId);
   }
 
   serveStaleReads(staleMs: number, ageOfRead: () => number): void {

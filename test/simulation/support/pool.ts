@@ -105,8 +105,9 @@ export class Pool {
     };
   }
 
-  private groupIdsOf({ adopted, zones }: Pool["config"]): string[] {
-    return adopted ? [this.name] : zones.map((zone) => `${this.name}-${zone}`);
+  private groupIdsOf({ adopted, zones, fixedTemplates, image, kubelet }: Pool["config"]): string[] {
+    const suffix = fixedTemplates ? `-${revisionOf(image, kubelet)}` : "";
+    return adopted ? [this.name] : zones.map((zone) => `${this.name}-${zone}${suffix}`);
   }
 
   private addGroup(index: number, empty = false): void {
@@ -116,6 +117,7 @@ export class Pool {
     const { min, max } = range ?? { min: size, max: size };
     const template = this.template();
     this.given.set(id, template.id);
+    if (this.config.fixedTemplates) this.cloud.fixedTemplates.add(id);
     if (balancer) this.cloud.balancers.set(id, balancer);
     this.cloud.addGroup({
       id,

@@ -30,6 +30,8 @@ export interface PoolScenario extends PoolConfig {
   absent?: boolean;
   /** As a MIG: no minimum or maximum. */
   unbounded?: boolean;
+  /** As on EKS and GKE: a group keeps its template, and each revision gets one of its own, `POOL-ZONE-REVISION`. */
+  fixedTemplates?: boolean;
   /** The groups are attached to a load balancer that takes this long to admit and to drop an instance. */
   balancer?: { admitMs: number; drainMs: number };
   labels?: Labels;
