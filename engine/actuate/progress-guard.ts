@@ -30,6 +30,9 @@ export class ProgressGuard {
   /** Machines that come and go for ever must not count as progress for ever. */
   private mostNodes?: number;
   private mostReady = 0;
+  /** Hooks take turns, so each that passes is a step of its own. */
+  private readonly passedHooks = new Set<string>();
+  private pausedAt?: number;
   private hasExpired = false;
   /** The latest call that failed, or that a guard refused, since the last progress. */
   private lastFailure?: string;
@@ -46,7 +49,7 @@ export class ProgressGuard {
   /** The first time that the clock runs out, it says why the run must stop. The second time, it throws. */
   check(snapshot: Snapshot): string | undefined {
     const ms = overallTimeoutOf(this.settings);
-    if (this.hasProgressed(snapshot) || snapshot.request?.kind === "pause")
+    if (this.hasProgressed(snapshot) || this.isPaused(snapshot))
       [this.expiresAt, this.lastFailure] = [snapshot.now + ms, undefined];
     this.lastFailure = snapshot.fatal ?? snapshot.failingCalls.values().next().value ?? this.lastFailure;
     if (snapshot.now < this.expiresAt) return undefined;
@@ -57,11 +60,19 @@ export class ProgressGuard {
     return `${message}; see which nodes or pods keep coming and going`;
   }
 
+  private isPaused({ request, now }: Snapshot): boolean {
+    this.pausedAt = request?.kind === "pause" ? (this.pausedAt ?? now) : undefined;
+    return now < (this.pausedAt ?? -Infinity) + this.settings.pauseTimeoutMs;
+  }
+
   /** Other pools' drains count too, since this one may be waiting for its turn. */
-  private hasProgressed({ cluster, sets }: Snapshot): boolean {
+  private hasProgressed({ cluster, sets, hooks }: Snapshot): boolean {
     const mostNodes = (this.mostNodes ??=
       4 * (cluster.nodes.size + sets.reduce((sum, { ledger }) => sum + ledger.base, 5)));
-    let progressed = false;
+    const { size: passed } = this.passedHooks;
+    for (const [id, { state }] of passed < mostNodes ? hooks : [])
+      if (state === "passed") this.passedHooks.add(id);
+    let progressed = this.passedHooks.size > passed;
     for (const node of cluster.drainingNodes) {
       const key = `${node.uid} ${node.labels[REVISION_LABEL]}`;
       const pods = isMarkedTerminating(node) ? -1 : cluster.podsByNode.get(node.name).length;

@@ -105,7 +105,8 @@ export class Loop {
     const { spec } = this.pool;
     const observed = this.observer.snapshot(this.actuator.report(), this.outage.totalMs);
     const overdue = this.progressGuard.check(observed);
-    const snapshot = { ...observed, fatal: this.fatal ?? observed.fatal ?? overdue };
+    const causes = new Set([this.fatal, observed.fatal, overdue].filter((it) => it !== undefined));
+    const snapshot = { ...observed, fatal: causes.size > 0 ? [...causes].join("; ") : undefined };
     this.fatal = undefined;
     const plan = (this.latest = this.planner(spec, snapshot, this.status));
     this.status = plan.status;

@@ -1,5 +1,6 @@
 // Which machines leave with nothing in their place.
 import type { PlanInput } from "../domain/goal";
+import { recoveringIn } from "../pods/budgets";
 import { loadOf } from "../pods/load";
 import { holdsLocalData, isMarkedDoNotDisrupt } from "./disposition";
 import { isInPlace, isLaunchedFor, isLeaving, isTerminated, reasonOf } from "./machine";
@@ -58,13 +59,16 @@ function beyondSize({ set, machines, size }: SetInventory, input: PlanInput): Ma
   const staying = machines.filter((machine) => !isTerminated(machine));
   if (staying.length <= size) return [];
   const { givesBack } = input.goal;
+  const recovering = recoveringIn(input.status, input);
   const candidates = staying.filter((machine) => {
     // While the size is in doubt, the extra machines may be an autoscaler's.
     if (set.ledger.doubt && !hasBegun(machine)) return false;
     if (isInPlace(machine) && machine.phase.name === "Upgrading") return false;
     if (!givesBack) return true;
     if (givesBack.revision === undefined || isMarkedDoNotDisrupt(machine)) return false;
-    const isIdle = !machine.node || loadOf(machine.node, false, input).pods === 0;
+    // Pods that have left it and are not back may need it again.
+    const isOwed = Object.keys(machine.mark?.workloads ?? {}).some((it) => recovering.has(it));
+    const isIdle = !machine.node || (loadOf(machine.node, false, input).pods === 0 && !isOwed);
     return givesBack.movesPods || (isIdle && machine.revision === givesBack.revision);
   });
   const chosen = cheapestFirst(candidates, input).slice(0, staying.length - size);
@@ -79,10 +83,15 @@ export function isShrinking(machines: readonly Machine[], ceiling: number): bool
   return machines.length > ceiling && machines.every(({ revision }) => revision === machines[0]?.revision);
 }
 
-function awaitsReplacement(machine: Machine, { goal }: PlanInput): boolean {
+/** It is one of the new machines that the rollout waits for, even if it has failed. */
+function isNewcomer(machine: Machine, { goal }: PlanInput): boolean {
+  return isLaunchedFor(goal, machine) && !machine.retired;
+}
+
+function awaitsReplacement(machine: Machine, input: PlanInput): boolean {
   const { disposition, node, phase } = machine;
   const isReplaced = disposition.name === "Replace" && !disposition.inPlace;
-  return isReplaced && node !== undefined && phase.name !== "Terminating" && !isLaunchedFor(goal, machine);
+  return isReplaced && node !== undefined && phase.name !== "Terminating" && !isNewcomer(machine, input);
 }
 
 /**
@@ -104,7 +113,7 @@ function inTheWay(
   const staying = all.filter((machine) => !isTerminated(machine) && !removed.has(machine));
   // A new machine that failed is a failure to report, not something in the way.
   const coming =
-    unlaunched + all.filter((it) => (it.current && !isLeaving(it)) || isLaunchedFor(input.goal, it)).length;
+    unlaunched + all.filter((it) => (it.current && !isLeaving(it)) || isNewcomer(it, input)).length;
   // Where the pool gets no new machine, there is nothing to wait for.
   const getsNone = staying.length + unlaunched >= size && coming === 0;
   const lacking = Math.min(needed - coming, size - staying.length - unlaunched);

@@ -39,11 +39,12 @@ export function fitsNowhere({ node, problem }: Pod): boolean {
 function countPods(
   workload: string,
   { cluster, evictions }: Snapshot,
-): { ready: number; unready: Pod[]; newest: number } {
+): { ready: number; unready: Pod[]; stopping: number; newest: number } {
   const pods = cluster.podsByWorkload.get(workload);
   return cluster.memo.get("pod count", pods, [evictions.of(workload)], () => {
-    const count = { ready: 0, unready: [] as Pod[], newest: 0 };
+    const count = { ready: 0, unready: [] as Pod[], stopping: 0, newest: 0 };
     for (const pod of pods) {
+      if (pod.deletionAt !== undefined && pod.containersRunning) count.stopping++;
       if (pod.deletionAt !== undefined || hasFinished(pod) || evictions.stateOf(pod)) continue;
       if (pod.ready) count.ready++;
       else count.unready.push(pod);
@@ -59,7 +60,7 @@ export function workloadHealth(
   { snapshot, status }: View,
   baseline?: Baseline,
 ): WorkloadHealth {
-  const { ready, unready } = countPods(workload, snapshot);
+  const { ready, unready, stopping } = countPods(workload, snapshot);
   let replicas = snapshot.cluster.workloads.get(workload)?.replicas;
   const added = baseline && replicas !== undefined ? Math.max(0, replicas - baseline.pods) : 0;
   let changesAt: number | undefined;
@@ -71,6 +72,9 @@ export function workloadHealth(
     if (baseline && baseline.pods > replicas && !deleted && snapshot.now < awaitedUntil) {
       replicas = baseline.pods;
       changesAt = awaitedUntil;
+    } else if (baseline && !deleted) {
+      // Its controller may replace a pod only once that has stopped.
+      replicas = Math.max(replicas, Math.min(baseline.pods, replicas + stopping));
     }
   }
   const excusable = baseline ? (baseline.unplaced ?? 0) + added : Infinity;

@@ -16,6 +16,7 @@ interface Account {
   spec: PoolSpec;
   /** Its size or its zones have changed, so nodes may have to go for no fault of theirs. */
   reshaped: boolean;
+  rezoned?: boolean;
   /** When somebody else last resized it, or it lost a machine. */
   disturbedAt: number;
   readonly lost: string[];
@@ -76,10 +77,9 @@ export class Capacity {
       account.most = Math.max(account.most, min);
     }
     // Each group has its share of the bounds, so an autoscaled pool's size moves with its zones.
-    if (size.kind === "range" && rezoned) {
-      account.least = Math.min(account.least, size.min);
-      account.most += size.min;
-    }
+    account.rezoned ||= rezoned;
+    if (size.kind === "range" && account.rezoned) account.least = Math.min(account.least, size.min);
+    if (size.kind === "range" && rezoned) account.most += size.min;
     account.reshaped ||= rezoned || account.least !== account.most;
     this.resized(pool, 0);
   }

@@ -31,7 +31,8 @@ export class Endings {
     const { referee } = this.sim;
     const asked = referee.troubles.wasAsked(pool, 0);
     const undisturbed = referee.wasFree(run) && !asked && !this.hadRival(operation);
-    const hadCause = () => !undisturbed || this.causesOf(operation).length > 0;
+    const hadCause = () =>
+      !undisturbed || [operation, ...this.sharingSlots(operation)].some((it) => this.causesOf(it).length > 0);
     // With no change made, it is a refusal.
     if (error !== undefined && changes > 0 && !hadCause())
       this.report("needless-failure", `nothing stood in the way of ${pool.name}: ${error.split("\n")[0]}`);
@@ -71,6 +72,12 @@ export class Endings {
     return operations.some(
       (it) => it.pool === operation.pool && it.run !== operation.run && overlap(it, operation),
     );
+  }
+
+  /** Under `maxClusterDrains`, what holds up one pool's drain holds up the pools that wait for its slot. */
+  private sharingSlots(operation: Operation): Operation[] {
+    if (operation.spec.settings.maxClusterDrains === undefined) return [];
+    return this.sim.referee.operations.filter((it) => it.pool !== operation.pool && overlap(it, operation));
   }
 
   private causesOf(operation: Operation): Trouble[] {
