@@ -10,7 +10,7 @@ describe("the pools that the last change reached", () => {
   /** A stack of three pools, after a run for each entry. An entry gives the change's id and the images that its run reaches. */
   async function after(...runs: [change: string, images: Record<string, string>][]) {
     const sim = simulate({ pools: NAMES.map((name) => ({ name, size: 1, image: "1" })) });
-    sim.faults.badImages.set("bad", Infinity);
+    sim.faults.neverJoins("bad");
     for (const [change, images] of runs)
       for (const [pool, image] of Object.entries(images)) await sim.up({ pool, image, options: { change } });
     const pools = await Promise.all(
