@@ -180,7 +180,10 @@ describe("a rollout in stages", function () {
       "the soak",
       (_system, { nodes }) => nodes.filter(({ step }) => step === "standby").length === 2,
     );
-    assert.match(await operator.succeed("rollback"), /^pool workers: .*(rolling|rolled) back/);
+    assert.match(
+      await operator.succeed("rollback"),
+      /^pool workers: goes back: image node-blue -> node-green .*\npool workers: .*(rolling|rolled) back/,
+    );
     const { code, output } = await up.finished;
     assert.notEqual(code, 0);
     assert.match(output, /rolled back/);

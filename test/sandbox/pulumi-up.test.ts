@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import type { PoolPlan } from "../../engine/report/pool-plan";
+import type { PoolPlan } from "../../engine/domain/pool-plan";
 import { kubeletsOf, launchImagesOf, machinesOf, recordsLeft, refereed } from "../support/pool-scenes";
 import { DESTROY, NEW, OLD, TestStack, UP } from "../support/pulumi";
 import { budget, daemonSet, deployment, until, useSandbox } from "../support/sandbox";
@@ -96,8 +96,10 @@ describe("a stack under a literal pulumi", function () {
     assert.deepEqual([pools.workers.nodesAdded, pools.workers.nodesRemoved], [0, 2]);
   });
 
-  it("will not destroy the last nodes under their pods, and names the override", async () => {
-    await refereed(sandbox, () => stack.fail(DESTROY, /NODEROLL_ABANDON=system/));
+  it("destroys no pool while the pods would end with no node, and names the override", async () => {
+    const before = await machinesOf(sandbox);
+    await refereed(sandbox, () => stack.fail(DESTROY, /NODEROLL_ABANDON=workers/));
+    assert.deepEqual(await machinesOf(sandbox), before);
     await sandbox.untilReady("web", 6);
   });
 
