@@ -132,6 +132,41 @@ describe("add-ons, and running inside the cluster", function () {
     assert.deepEqual(await cluster.denied(writes).finally(() => cluster.close()), writes);
   });
 
+  it("reads all that a termination is checked against, with the rollout token", async () => {
+    const storage = { accessModes: ["ReadWriteOnce"], storageClassName: "" };
+    const volume = {
+      apiVersion: "v1",
+      kind: "PersistentVolume",
+      metadata: { name: "share" },
+      spec: { ...storage, capacity: { storage: "1Gi" }, nfs: { server: "nfs.invalid", path: "/" } },
+    };
+    const claim = {
+      apiVersion: "v1",
+      kind: "PersistentVolumeClaim",
+      metadata: { namespace: "default", name: "share" },
+      spec: { ...storage, volumeName: "share", resources: { requests: { storage: "1Gi" } } },
+    };
+    await sandbox.apply(volume, claim);
+    const [web] = await sandbox.pods("web");
+    const node = web!.spec.nodeName!;
+    const namesOf = (objects: { name: string }[]) => objects.map(({ name }) => name).sort();
+
+    await actAs("noderoll");
+    const cluster = await openCluster({ kubeconfig });
+    try {
+      assert.equal((await cluster.readNode(node))?.name, node);
+      assert.equal(await cluster.readNode("absent"), undefined);
+      assert.deepEqual(namesOf(await cluster.listNodes()), await nodeNames());
+      assert.ok(namesOf(await cluster.listPodsOn(node)).includes(web!.metadata.name));
+      assert.deepEqual(namesOf(await cluster.listVolumes()), ["share"]);
+      assert.deepEqual(await cluster.listClaims(), [
+        { namespace: "default", name: "share", volume: "share" },
+      ]);
+    } finally {
+      await cluster.close();
+    }
+  });
+
   it("rolls with the rollout token, and leaves add-ons in place once they are no longer listed", async () => {
     const { spec } = await get(`${SYSTEM}/deployments/coredns`);
     await actAs("noderoll");
