@@ -7,6 +7,8 @@ import { skipBecause } from "../support/programs";
 import { NEW, OLD, type RunningPulumi, TestStack, UP } from "../support/pulumi";
 import { until, useSandbox } from "../support/sandbox";
 
+const RECORDS = "/api/v1/namespaces/noderoll-system/configmaps";
+
 describe("controls on a stack of several pools", function () {
   this.timeout(600_000);
   this.bail(true);
@@ -31,7 +33,7 @@ describe("controls on a stack of several pools", function () {
 
   /** Returns what mends the record. */
   async function damage(record: string, key: string) {
-    const path = `/api/v1/namespaces/noderoll-system/configmaps/${record}`;
+    const path = `${RECORDS}/${record}`;
     const { data } = await sandbox.api.get(path);
     await sandbox.api.patch(path, { data: { [key]: "{ edited" } });
     return () => sandbox.api.patch(path, { data: { [key]: data[key] } });
@@ -132,6 +134,11 @@ describe("controls on a stack of several pools", function () {
   it("pauses and aborts a live run whose own record is damaged", async () => {
     await sandbox.untilReady("web", 1);
     const release = await startUpgradeOfSecond({ ...NEW, image: "other" });
+    // The run stores its journal once more when the canary is promoted, which would mend the damage.
+    await until("the canary's promotion", async () => {
+      const { data } = await sandbox.api.get(`${RECORDS}/pool-second`);
+      return JSON.parse(data.journal).run?.trusted;
+    });
     await damage("pool-second", "journal");
     assert.match(await failsFor("second", "pause"), /^pool second: paused; drains in flight finish.*\n$/);
     await damage("pool-second", "journal");

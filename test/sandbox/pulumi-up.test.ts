@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import type { PoolPlan } from "../../engine/domain/pool-plan";
+import type { PoolPlan } from "../../engine/report/pool-plan";
 import { kubeletsOf, launchImagesOf, machinesOf, recordsLeft, refereed } from "../support/pool-scenes";
 import { DESTROY, NEW, OLD, TestStack, UP } from "../support/pulumi";
 import { budget, daemonSet, deployment, until, useSandbox } from "../support/sandbox";
