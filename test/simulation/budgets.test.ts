@@ -145,6 +145,20 @@ describe("budgets and eviction", () => {
     assert.ok(third.at - second.at >= 10 * MINUTE);
   });
 
+  it("keeps a node's place in the window after it has gone, until its workloads are back", async () => {
+    const app = (n) => ({
+      name: `app${n}`,
+      replicas: 2,
+      startMs: 5 * MINUTE,
+      on: [`workers-a-${n}`, "other-a-1"],
+    });
+    const sim = simulate({ pools: [{}, { name: "other", size: 1 }], workloads: [1, 2, 3].map(app) });
+    const result = await sim.converge({ image: "b" });
+    const [, second, third] = cordons(result);
+    assert.ok(callsOf(result, "terminate")[1].at < second.at + MINUTE);
+    assert.ok(third.at >= second.at + 5 * MINUTE);
+  });
+
   it("is not held hostage by a workload that was broken before", async () => {
     const sim = simulate({ workloads: [{ name: "dead", replicas: 3, startMs: Infinity }] });
     assert.ok((await sim.converge({ image: "b" })).seconds < 300);

@@ -94,14 +94,16 @@ describe("nodes that die by themselves", () => {
   const three = [FIRST, SECOND_NODE, THIRD];
   const lone = [4, 5, 6, 7, 8, 9].map((n) => ({ name: `lone${n}`, on: [`workers-a-${n}`], failsOn: "b" }));
 
-  it("does not take a dead node's drain for a trial of the revision", async () => {
-    const lost = three.map((name, index) => ({ name: `lost${index}`, on: [name] }));
-    const sim = simulate({ pools: [{ size: 9 }], workloads: [...lost, ...lone] });
-    for (const name of three) sim.faults.stopKubelet(name);
-    await sim.wait(MINUTE);
-    assertFails(await sim.up({ image: "b", settings: { maxSurge: 9 } }), /to recover/);
-    assert.equal(lone.filter(({ name }) => sim.evictions(name) > 0).length, 1);
-  });
+  for (const downMs of [MINUTE, 10 * MINUTE]) {
+    it(`does not take a dead node's drain for a trial of the revision (down for ${downMs / MINUTE} min)`, async () => {
+      const lost = three.map((name, index) => ({ name: `lost${index}`, on: [name] }));
+      const sim = simulate({ pools: [{ size: 9 }], workloads: [...lost, ...lone] });
+      for (const name of three) sim.faults.stopKubelet(name);
+      await sim.wait(downMs);
+      assertFails(await sim.up({ image: "b", settings: { maxSurge: 9 } }), /to recover/);
+      assert.equal(lone.filter(({ name }) => sim.evictions(name) > 0).length, 1);
+    });
+  }
 
   it("does not take an empty, cordoned node's drain for one either", async () => {
     const sim = simulate({ pools: [{ size: 9 }], workloads: lone });
@@ -125,7 +127,7 @@ describe("nodes that die by themselves", () => {
   });
 
   it("does not fail an earlier run's node for an agent that is restarting", async () => {
-    const sim = simulate({ workloads: [{ name: "agent", kind: "DaemonSet" }] });
+    const sim = simulate({ workloads: [{ name: "agent", kind: "DaemonSet", startMs: 3 * MINUTE }] });
     const first = sim.start({ image: "b" });
     sim.when(
       () => cordoned(sim).length > 0,

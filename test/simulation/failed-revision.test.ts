@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { FAILED_TAINT } from "../../engine/domain/marks";
 import { simulate } from "./support";
-import { assertFails, callsOf, cordoned, MINUTE } from "./support/expect";
+import { assertFails, callsOf, cordoned, launches, MINUTE } from "./support/expect";
 import { Stack } from "./support/soak/stack";
 
 const FIRST = "workers-a-1";
@@ -71,14 +71,13 @@ describe("a change that fails", () => {
     const sim = simulate({ pools: [{ size: 4, zones: ["a", "b"] }], workloads: [{ ...api, replicas: 8 }] });
     const stack = new Stack(sim, true);
     await sim.finish(stack.up().result);
-    sim
-      .pool()
-      .configure({
-        image: "b",
-        zones: ["a", "c"],
-        settings: { ...brief, maxSurge: 1, onFailure: "rollback" },
-      });
+    sim.pool().configure({
+      image: "b",
+      zones: ["a", "c"],
+      settings: { ...brief, maxSurge: 1, onFailure: "rollback" },
+    });
     assertFails(await sim.finish(stack.up().result), /rolled back to revision a/);
+    assert.deepEqual(launches(sim), ["a", "a", "a"]);
     assert.deepEqual(
       [sim.images(), sim.pods("api").filter(({ ready }) => ready).length],
       [Array(4).fill("a"), 8],

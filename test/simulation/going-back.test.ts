@@ -24,11 +24,19 @@ describe("going back", () => {
   it("tries a revision on one node's pods before it drains a second", async () => {
     const lone = (n) => ({ name: `app${n}`, failsOn: "b", on: [`workers-a-${n}`] });
     const sim = simulate({ workloads: [1, 2, 3].map(lone) });
-    assertFails(
-      await sim.up({ image: "b", settings: { maxSurge: 3 } }),
-      /Deployment\/default\/app1 to recover/,
-    );
-    assert.equal(sim.evictions(), 1);
+    const result = await sim.up({ image: "b", settings: { maxSurge: 3 } });
+    assertFails(result, /Deployment\/default\/app1 to recover/);
+    const old = cordons(result).filter(({ node }) => /-[123]$/.test(node));
+    assert.deepEqual([sim.evictions(), old.length], [1, 1]);
+  });
+
+  it("drains only one node without a surge, when the old image no longer joins", async () => {
+    const sim = simulate({ pools: [{ size: 4, settings: { maxSurge: 0, maxUnavailable: 2 } }] });
+    await sim.converge({ image: "b" });
+    sim.faults.neverJoins("a");
+    await sim.request("rollback");
+    assertFails(await stored(sim, "undo"), /has not joined/);
+    assert.deepEqual(sim.images(), ["b", "b", "b"]);
   });
 
   for (const pool of [{}, { adopted: true, namesTemplate: true }]) {

@@ -257,8 +257,10 @@ describe("a group's guard", () => {
       workloads: [{ name: "db", kind: "StatefulSet", replicas: 1, volume: "local", on: ["workers-a-1"] }],
     });
     sim.faults.setHealth("workers-a-1", "not-ready");
-    assertFails(await retire(), /workers-a-1/, /localVolumes/, /NODEROLL_ABANDON=workers/);
+    const result = await retire();
+    assertFails(result, /workers-a-1/, /localVolumes/, /NODEROLL_ABANDON=workers/);
     assert.ok(sim.state.nodes.get("workers-a-1"));
+    assert.ok(!cordons(result).some(({ node }) => node === "workers-a-1"));
   });
 
   it("does nothing once a newer guard has claimed the group", async () => {

@@ -33,6 +33,24 @@ describe("interruptions", () => {
     assert.equal(sim.fewestReady("web"), 1);
   });
 
+  for (const method of ["evict", "terminate"] as const) {
+    it(`waits after a crash at the last call to ${method} for the pod that it had moved`, async () => {
+      const on = ["workers-a-2", "other-a-1"];
+      const sim = simulate({
+        pools: [{ size: 2 }, { name: "other", size: 1 }],
+        workloads: [
+          { name: "first", on: ["workers-a-1"] },
+          { name: "slow", replicas: 2, startMs: 10 * MINUTE, on },
+        ],
+      });
+      let calls = 0;
+      sim.faults.intercept(method, (_, run) => ++calls === 2 && run.crash());
+      assert.ok((await sim.up({ image: "b" })).crashed);
+      assert.equal((await sim.up()).summary.outcome, "complete");
+      assert.equal(sim.pods("slow").filter(({ ready }) => ready).length, 2);
+    });
+  }
+
   it("refuses a second run while the first holds the Lease", async () => {
     const sim = simulate(scenario);
     const first = sim.start({ image: "b" });

@@ -179,6 +179,20 @@ describe("storage", () => {
     assert.equal(sim.evictions(), 0);
   });
 
+  it("leaves an unreachable Node and its volume alone, whose machine runs on outside the group", async () => {
+    const name = "workers-a-1";
+    const sim = simulate({ workloads: [{ name: "db", kind: "StatefulSet", volume: "zonal", on: [name] }] });
+    await sim.converge();
+    sim.faults.stopKubelet(name);
+    sim.cloud.groups.get("workers-a").instances.delete(name);
+    sim.cloud.setDesired("workers-a", 3);
+    await sim.wait(10 * MINUTE);
+    await sim.up({ image: "b" });
+    assert.deepEqual(sim.images(), ["b", "b", "b"]);
+    assert.ok(!sim.node(name).taints.some(({ key }) => key.endsWith("/out-of-service")));
+    assert.equal(sim.state.attachmentsByNode.get(name).length, 1);
+  });
+
   it("frees an unreachable node's volume only once its machine is confirmed off", async () => {
     const sim = simulate({ workloads: [db] });
     sim.faults.stopKubelet(FIRST);

@@ -29,10 +29,12 @@ describe("a node that has failed its afterJoin hook", () => {
     );
   });
 
-  it("keeps a new pool from being complete in the next run", async () => {
+  it("keeps a new pool from being complete in later runs, even without its records", async () => {
     const sim = simulate({ pools: [{ size: 2, empty: true, settings: { hooks: { afterJoin: hook } } }] });
     sim.faults.hook = () => ({ error: "exit 1" });
     assertFails(await sim.up(), /afterJoin hook/);
+    assertFails(await sim.up(), /afterJoin hook/);
+    sim.faults.people.deleteRecords(sim.pool(), { all: true });
     assertFails(await sim.up(), /afterJoin hook/);
     sim.faults.clear();
     assert.deepEqual(
