@@ -137,7 +137,7 @@ describe("nodes that die by themselves", () => {
     const upgraded = sim.nodes().find(({ osImage }) => osImage === "b");
     sim.faults.deletePod(sim.pods("agent").find(({ node }) => node === upgraded.name).name);
     await sim.wait(5 * SECOND);
-    await sim.converge();
+    await sim.converge({ settings: { maxSurge: 3 } });
     assert.ok(sim.nodes().some(({ name }) => name === upgraded.name));
   });
 
