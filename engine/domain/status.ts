@@ -165,7 +165,7 @@ export const statusSchema = z.object({
   brokenDaemonSets: names,
 
   /** By a wait's kind and its `Timeout.subject`. */
-  timers: z.record(z.string(), timer),
+  timers: z.record(z.string(), z.record(z.string(), timer)),
 });
 
 export type Status = Readonly<z.infer<typeof statusSchema>>;

@@ -127,7 +127,10 @@ function inTheWay(
       input,
     ).slice(0, Math.max(0, machines.filter(takesPlace).length - size)),
   );
-  return getsNone ? extra : cheapestFirst(extra, input).slice(0, lacking - room);
+  if (getsNone) return extra;
+  // A node that is cordoned already makes room at no cost in capacity, in whichever set it is.
+  const cordoned = all.filter((it) => it.mark && !removed.has(it) && awaitsReplacement(it, input));
+  return cheapestFirst([...new Set([...extra, ...cordoned])], input).slice(0, lacking - room);
 }
 
 /** `needed`: how many new nodes the strategy wants in service before its first drain. */

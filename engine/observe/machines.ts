@@ -36,6 +36,8 @@ export class MachineView {
   private joined?: Joined;
   /** By `machineKey`. A machine that has not changed keeps its object, so that the planner's results for it hold. */
   private last = new Map<string, ObservedMachine>();
+  /** By provider id. */
+  private readonly instanceIds = new Map<string, string | undefined>();
   /** UIDs of the Nodes that have belonged to an instance. */
   private readonly members = new Set<string>();
 
@@ -75,10 +77,10 @@ export class MachineView {
   }
 
   private instanceIdOf(node: Node): string | undefined {
-    const { cloud, cluster } = this.env;
-    return cluster.state.memo.get("instance id", node, [cloud], () =>
-      cloud.instanceIdOf(node.providerId ?? node.name),
-    );
+    const providerId = node.providerId ?? node.name;
+    if (!this.instanceIds.has(providerId))
+      this.instanceIds.set(providerId, this.env.cloud.instanceIdOf(providerId));
+    return this.instanceIds.get(providerId);
   }
 
   private join(): Omit<Joined, "inputs"> {

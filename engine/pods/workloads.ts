@@ -44,8 +44,9 @@ function countPods(
   return cluster.memo.get("pod count", pods, [evictions.of(workload)], () => {
     const count = { ready: 0, unready: [] as Pod[], stopping: 0, newest: 0 };
     for (const pod of pods) {
-      if (pod.deletionAt !== undefined && pod.containersRunning) count.stopping++;
-      if (pod.deletionAt !== undefined || hasFinished(pod) || evictions.stateOf(pod)) continue;
+      const isEvicted = evictions.stateOf(pod) !== undefined;
+      if (isEvicted && pod.containersRunning) count.stopping++;
+      if (isEvicted || pod.deletionAt !== undefined || hasFinished(pod)) continue;
       if (pod.ready) count.ready++;
       else count.unready.push(pod);
       count.newest = Math.max(count.newest, pod.createdAt);

@@ -117,7 +117,7 @@ export function nextCanaryPhase(context: PlanContext): CanaryPhase {
   if (!("inconclusive" in phase) || context.goal.replaces !== "all") return phase;
   const trial = trialOf(phase, context);
   const facts = {
-    joined: inventory.machines.some((it) => it.current && it.node && !isLeaving(it)),
+    joined: inventory.proven > 0 || inventory.machines.some((it) => it.current && it.node && !isLeaving(it)),
     proven: inventory.proven > 0,
     trial,
     load: trial && phase.name !== "Soaking" ? loadResult(trial, phase, context) : "pending",

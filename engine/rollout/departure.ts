@@ -21,8 +21,8 @@ export interface Departures {
   readonly decisions: readonly Decision[];
   /** Their machines may be terminated now. */
   readonly due: readonly JoinedMachine[];
-  /** Some node in flight is on the move, as opposed to waiting for the canary. */
-  readonly moving: boolean;
+  /** How many nodes in flight are on the move, as opposed to waiting for the canary. */
+  readonly moving: number;
 }
 
 type Step =
@@ -79,7 +79,7 @@ function fromStandby(
     isBeingUpgraded(machine) &&
     (canary.keeps === "all" || (canary.keeps === "trial" && canary.trial === name))
   ) {
-    const isLong = canary.keeps === "all" || spec.settings.soakMs > 0;
+    const isLong = canary.keeps === "all" || spec.settings.soakMs > 0 || context.inventory.proven === 0;
     return { rests: mark && !mark.standby && isLong ? [changeDrainMark(node, mark, { standby: true })] : [] };
   }
   const obstacle = unmet(
@@ -135,7 +135,7 @@ export function advanceDepartures(canary: CanaryRules, context: PlanContext): De
   const drainer = new Drainer(context, context.recovery.awaited, context.limits.unavailable === 0);
   const decisions: Decision[] = [];
   const due: JoinedMachine[] = [];
-  let moving = false;
+  let moving = 0;
   for (const machine of context.inventory.inFlight) {
     const { instance, group } = machine;
     if (instance.balancer === "serving" || instance.balancer === "joining") {
@@ -143,7 +143,7 @@ export function advanceDepartures(canary: CanaryRules, context: PlanContext): De
         decisions.push({ kind: "serve", group, instance, serving: false });
     }
     const step = stepOf(machine, drainer, canary, context);
-    moving ||= !("rests" in step);
+    if (!("rests" in step)) moving++;
     if ("due" in step) due.push(machine);
     decisions.push(...("rests" in step ? step.rests : "due" in step ? step.due : step));
   }

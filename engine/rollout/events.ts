@@ -33,6 +33,10 @@ export function applyEvent(event: RolloutEvent, spec: PoolSpec, status: Status, 
   };
 }
 
+function mapValues<T>(record: Readonly<Record<string, T>>, change: (value: T) => T): Record<string, T> {
+  return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, change(value)]));
+}
+
 /** Time in which nothing could be seen counts against nothing. */
 function postponed(status: Status, { unobservedMs, now }: Snapshot): Status {
   const lost = unobservedMs - status.unobservedMs;
@@ -43,7 +47,7 @@ function postponed(status: Status, { unobservedMs, now }: Snapshot): Status {
     ...status,
     unobservedMs,
     canary: later(status.canary),
-    timers: Object.fromEntries(Object.entries(status.timers).map(([key, timer]) => [key, later(timer)])),
+    timers: mapValues(status.timers, (timers) => mapValues(timers, later)),
     machines: withChanges(
       status.machines,
       entriesOf(status.machines).map(([key, it]) => [key, { ...it, phase: later(it.phase) }]),

@@ -57,9 +57,10 @@ function sortOut(sets: readonly SetInventory[], terminating: readonly ObservedMa
   for (const machine of machines) {
     const { phase, disposition } = machine;
     const isStarting = phase.name === "Provisioning" || phase.name === "Verifying";
+    const hasFault = disposition.name === "Replace" && disposition.failedAt !== undefined;
+    if (phase.name === "InService" && machine.current && !machine.notReady && !hasFault) proven++;
     if (!isLeaving(machine)) {
       if (isStarting && disposition.name === "Keep" && !isDead(machine)) arriving.push(machine);
-      if (phase.name === "InService" && machine.current && !machine.notReady) proven++;
     } else if (!machine.node) nodeless.push(machine);
     else (isStarting || phase.name === "InService" ? queued : inFlight).push(machine as JoinedMachine);
   }

@@ -89,7 +89,9 @@ function marksOf(
   if (isVerified && revision && !(POOL_LABEL in node.labels && REVISION_LABEL in node.labels))
     decisions.push(...labelRevision(node, pool, revision));
   const upgrade = upgradePodOn(node, snapshot.cluster);
-  if (upgrade && hasFinished(upgrade)) decisions.push({ kind: "delete-pod", pod: upgrade });
+  // One that has not started must not do so later, on a node that is back in service.
+  if (upgrade && (hasFinished(upgrade) || upgrade.phase === "Pending"))
+    decisions.push({ kind: "delete-pod", pod: upgrade });
   return decisions;
 }
 

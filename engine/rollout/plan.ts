@@ -90,7 +90,7 @@ function decide(context: PlanContext): { decisions: Decision[]; quiet: boolean; 
   const departures = advanceDepartures(canary, context);
   const candidates = eligible(context);
   const clearance = strategy.clear?.(inventory, candidates, context) ?? CLEAR;
-  const selection = clearance.drains ? selectNodes(candidates, canary, context) : [];
+  const selection = clearance.drains ? selectNodes(candidates, canary, departures.moving, context) : [];
 
   // A stop gives back only the surge that can go at once.
   const isStopping = goal.givesBack?.movesPods === false;
@@ -98,7 +98,7 @@ function decide(context: PlanContext): { decisions: Decision[]; quiet: boolean; 
   const isResizing = inventory.sets.some(
     ({ set: { ledger }, size }) => ledger.doubt || (!goal.givesBack && ledger.expected < size),
   );
-  const isBusy = departures.moving || clearance.busy || isResizing || hasCandidates;
+  const isBusy = departures.moving > 0 || clearance.busy || isResizing || hasCandidates;
   const quiet =
     !isBusy &&
     arrivals.length + cleanup.decisions.length + inventory.nodeless.length + recovery.awaited.size === 0;

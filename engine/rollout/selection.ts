@@ -67,16 +67,22 @@ function blockerOf(machine: JoinedMachine, context: PlanContext): Loss | undefin
     : undefined;
 }
 
+/** A request to replace a working node does not get it past a revision that no node has proven. */
+function needsCanary(machine: JoinedMachine, { inventory }: PlanContext): boolean {
+  const isRequested = reasonOf(machine) === "requested" && machine.serving && !machine.current;
+  return isBeingUpgraded(machine) || (isRequested && inventory.proven === 0);
+}
+
 /** How many drains may begin, and whether only those of dead nodes. */
 function windowOf(
   candidates: readonly JoinedMachine[],
+  moving: number,
   context: PlanContext,
 ): { slots: number; onlyDead: boolean; waits: Decision[] } {
-  const { spec, goal, strategy, inventory, limits, recovery } = context;
+  const { spec, goal, inventory, limits, recovery } = context;
   const width = Math.max(limits.surge, limits.unavailable);
-  // Drained nodes that are kept wait for all the others, so they must not hold their places.
-  const moving = inventory.inFlight.filter(({ phase }) => !(strategy.sideBySide && phase.name === "Standby"));
-  let slots = width - moving.length - recovery.owing;
+  // Nodes that wait for the canary hold no place, since it may be waiting for another node to go.
+  let slots = width - moving - recovery.owing;
   // The drains that fill the window may be waiting for pods that are stuck on a dead node.
   const rescues = slots <= 0 && candidates.some(isDead);
   if (rescues) slots = width - inventory.inFlight.filter(isDead).length;
@@ -100,17 +106,18 @@ function windowOf(
 export function selectNodes(
   candidates: readonly JoinedMachine[],
   canary: CanaryRules,
+  moving: number,
   context: PlanContext,
 ): Decision[] {
   if (candidates.length === 0) return [];
   const { spec, snapshot, status, strategy, inventory } = context;
-  const { slots, onlyDead, waits: decisions } = windowOf(candidates, context);
+  const { slots, onlyDead, waits: decisions } = windowOf(candidates, moving, context);
   if (slots <= 0) return decisions;
   const capacity = new AvailableCapacity(context);
   const objections = new Map<string, readonly Decision[]>();
   let upgradesLeft = canary.slots;
   const mayGo = (machine: JoinedMachine): boolean => {
-    if ((onlyDead && !isDead(machine)) || (upgradesLeft <= 0 && isBeingUpgraded(machine))) return false;
+    if ((onlyDead && !isDead(machine)) || (upgradesLeft <= 0 && needsCanary(machine, context))) return false;
     // It may be back at any moment, and until then none of its pods can be asked to leave.
     if (
       machine.health.name === "Suspect" &&
@@ -152,7 +159,7 @@ export function selectNodes(
         workloads,
       }),
     );
-    if (isBeingUpgraded(machine)) upgradesLeft--;
+    if (needsCanary(machine, context)) upgradesLeft--;
     queue.delete(machine);
     covered.delete(machine);
     capacity.take(machine);

@@ -223,7 +223,7 @@ export function timeWaits(waits: readonly Wait[], progressed: boolean, input: Pl
     snapshot: { now },
   } = input;
   const spent = ({ spentMs, since = now }: Timer): number => spentMs + now - since;
-  const timers: Record<string, Timer> = {};
+  const timers: Record<string, Record<string, Timer>> = {};
   let longest: TimedWait | undefined;
   let expired: TimedWait | undefined;
   let nextAt = Infinity;
@@ -231,20 +231,24 @@ export function timeWaits(waits: readonly Wait[], progressed: boolean, input: Pl
     const timeout = timeoutOf(wait, input);
     if (!timeout) continue;
     const { subject, progress, ms, blame = "other" } = timeout;
-    const key = `${wait.for} ${subject}`;
-    const known = status.timers[key];
+    const known = status.timers[wait.for]?.[subject];
     const timer = known && known.progress === progress ? known : { spentMs: 0, progress };
-    timers[key] = timer.since === undefined ? { ...timer, since: now } : timer;
+    (timers[wait.for] ??= {})[subject] = timer.since === undefined ? { ...timer, since: now } : timer;
     const spentMs = spent(timer);
     if (!longest || spentMs > longest.spentMs) longest = { wait, timeout, spentMs };
     if (spentMs < ms) nextAt = Math.min(nextAt, now + ms - spentMs);
     else if (!expired || (blame !== "other" && (expired.timeout.blame ?? "other") === "other"))
       expired = { wait, timeout, spentMs };
   }
-  for (const [key, timer] of progressed ? [] : Object.entries(status.timers)) {
-    // Each pause has the whole of its time.
-    if (key in timers || key.startsWith("resume ")) continue;
-    timers[key] = timer.since === undefined ? timer : { spentMs: spent(timer), progress: timer.progress };
+  for (const [kind, earlier] of progressed ? [] : Object.entries(status.timers)) {
+    // Each pause has the whole of its time, and a pod exits only once.
+    if (kind === "resume" || kind === "exit") continue;
+    const current = (timers[kind] ??= {});
+    for (const [subject, timer] of Object.entries(earlier)) {
+      if (Object.hasOwn(current, subject) || spent(timer) === 0) continue;
+      current[subject] =
+        timer.since === undefined ? timer : { spentMs: spent(timer), progress: timer.progress };
+    }
   }
   return { timers, longest, expired, nextAt };
 }

@@ -71,7 +71,11 @@ export class Canary {
 
     const workloads = this.workloadsOn(node);
     const isWanted = (key: string) => sim.state.workloads.get(key)?.replicas !== 0;
-    const trying = others.filter((it) => it.workloads.some(isWanted));
+    // A pod that its owner took away first is none that we moved.
+    const isOurs = (key: string, from: string) =>
+      sim.referee.workloads.wasMovedFrom(pool, key) ||
+      sim.state.podsByNode.get(from).some((pod) => pod.workload === key && facts.isUp(pod));
+    const trying = others.filter((it) => it.workloads.some((key) => isWanted(key) && isOurs(key, it.name)));
     if (trying.some((it) => it.workloads.some((key) => this.runsOn(key, pool, target))))
       this.passed.add(trial);
     const onTrial = target.revision === operation.revision && !this.passed.has(trial);
