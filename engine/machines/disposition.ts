@@ -63,11 +63,12 @@ function faultOf(
   machine: AssessedMachine,
   pool: PoolFacts,
 ): { reason: Reason; failedAt?: number } | undefined {
-  const { node, health, phase } = machine;
+  const { node, health, phase, mark } = machine;
   if (node && REPLACE in node.annotations) return { reason: "requested" };
   const drifted = node && driftOf(machine, pool.goal) && !(pool.upgradesInPlace && !machine.current);
   if (drifted) return { reason: "drifted", failedAt: machine.appearedAt ?? node.createdAt };
-  const failedAt = verifiedBy(machine, pool) ?? Infinity;
+  const isGivenUp = mark?.reason === "never-joined" && machine.notReady !== undefined;
+  const failedAt = isGivenUp ? mark.since : (verifiedBy(machine, pool) ?? Infinity);
   if (failedAt <= pool.snapshot.now) return { reason: "never-joined", failedAt };
   if (health.name !== "Dead") return undefined;
   return { reason: phase.name === "Provisioning" ? "never-joined" : "unhealthy", failedAt: health.since };

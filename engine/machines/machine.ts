@@ -136,5 +136,7 @@ export function isDead({ health }: AssessedMachine): boolean {
 
 /** It goes for its revision alone, and its node is alive. Only such a node can be a canary, or waits for one. */
 export function isBeingUpgraded(machine: Machine): boolean {
-  return reasonOf(machine) === "outdated" && !isDead(machine);
+  const reason = reasonOf(machine);
+  // A request to replace a node does not get its pods past the canary.
+  return (reason === "outdated" || (reason === "requested" && !machine.current)) && !isDead(machine);
 }

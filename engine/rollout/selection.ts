@@ -67,12 +67,6 @@ function blockerOf(machine: JoinedMachine, context: PlanContext): Loss | undefin
     : undefined;
 }
 
-/** A request to replace a working node does not get it past a revision that no node has proven. */
-function needsCanary(machine: JoinedMachine, { inventory }: PlanContext): boolean {
-  const isRequested = reasonOf(machine) === "requested" && machine.serving && !machine.current;
-  return isBeingUpgraded(machine) || (isRequested && inventory.proven === 0);
-}
-
 /** How many drains may begin, and whether only those of dead nodes. */
 function windowOf(
   candidates: readonly JoinedMachine[],
@@ -117,7 +111,7 @@ export function selectNodes(
   const objections = new Map<string, readonly Decision[]>();
   let upgradesLeft = canary.slots;
   const mayGo = (machine: JoinedMachine): boolean => {
-    if ((onlyDead && !isDead(machine)) || (upgradesLeft <= 0 && needsCanary(machine, context))) return false;
+    if ((onlyDead && !isDead(machine)) || (upgradesLeft <= 0 && isBeingUpgraded(machine))) return false;
     // It may be back at any moment, and until then none of its pods can be asked to leave.
     if (
       machine.health.name === "Suspect" &&
@@ -159,7 +153,7 @@ export function selectNodes(
         workloads,
       }),
     );
-    if (needsCanary(machine, context)) upgradesLeft--;
+    if (isBeingUpgraded(machine)) upgradesLeft--;
     queue.delete(machine);
     covered.delete(machine);
     capacity.take(machine);

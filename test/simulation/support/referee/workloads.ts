@@ -12,6 +12,8 @@ export class Workloads {
   readonly fewestReady = new Map<string, number>();
   /** By workload key: for each Ready replica that we took down and that is not back, who did. */
   private readonly debts = new Map<string, Operation[]>();
+  /** By pod name: who last took it down. A StatefulSet's pod comes back under its name. */
+  private readonly takers = new Map<string, Operation>();
 
   private readonly readyAtFirst = new Map<string, number>();
   /** By operation and workload key: the Ready replicas just before it first moved one. */
@@ -32,7 +34,7 @@ export class Workloads {
       if (!pod || !key || facts.belongsToNode(pod)) return;
       if (!before?.node) host(pod);
       const [wasUp, isUp] = [before, after].map((it) => it !== undefined && facts.isUp(it));
-      if (isUp && !wasUp) this.settle(key);
+      if (isUp && !wasUp) this.settle(key, pod);
       if (wasUp && !isUp)
         this.fewestReady.set(key, Math.min(this.fewestReady.get(key) ?? Infinity, this.readyOf(key)));
     });
@@ -48,7 +50,7 @@ export class Workloads {
 
   /** A fault has struck the pod. If it was on its way back, its absence is no longer our doing. */
   excuse(pod: Pod): void {
-    if (pod.workload !== undefined && !facts.isUp(pod)) this.settle(pod.workload);
+    if (pod.workload !== undefined && !facts.isUp(pod)) this.settle(pod.workload, pod);
   }
 
   /** No later run can know what was taken down in this pool. */
@@ -74,6 +76,7 @@ export class Workloads {
     this.moved.add(`${operation.pool.name} ${key}`);
     if (!facts.isReplica(pod) || !this.isKnownUp(pod)) return;
     this.debts.set(key, [...(this.debts.get(key) ?? []), operation]);
+    this.takers.set(pod.name, operation);
     const before = this.readyBefore.get(operation) ?? new Map<string, number>();
     this.readyBefore.set(operation, before.has(key) ? before : before.set(key, this.readyOf(key) + 1));
     // Its machine must end before a pod with a local volume can start anywhere else.
@@ -140,8 +143,9 @@ export class Workloads {
   }
 
   /** Replicas are alike, so whichever comes up makes good one that we took down. */
-  private settle(key: string): void {
-    this.debts.get(key)?.shift();
+  private settle(key: string, { name }: Pod): void {
+    const debts = this.debts.get(key) ?? [];
+    debts.splice(Math.max(0, debts.indexOf(this.takers.get(name)!)), 1);
     for (const { name } of this.sim.state.nodes.values())
       this.sim.referee.nodes.of(name).drain?.outages.delete(key);
   }
