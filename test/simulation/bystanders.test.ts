@@ -137,8 +137,8 @@ describe("nodes that die by themselves", () => {
     const upgraded = sim.nodes().find(({ osImage }) => osImage === "b");
     sim.faults.deletePod(sim.pods("agent").find(({ node }) => node === upgraded.name).name);
     await sim.wait(5 * SECOND);
-    await sim.converge({ settings: { maxSurge: 3 } });
-    assert.ok(sim.nodes().some(({ name }) => name === upgraded.name));
+    const result = await sim.converge({ settings: { maxSurge: 3 } });
+    assert.ok(!cordons(result).some(({ node }) => node === upgraded.name));
   });
 
   it("gives a termination its time, however short the drain's", async () => {

@@ -46,6 +46,18 @@ describe("the new node", () => {
     assert.equal(sim.peak(), 5);
   });
 
+  it("replaces a single node whose agent never starts, once the revision has worked", async () => {
+    const sim = simulate({
+      workloads: [
+        { name: "web", replicas: 3 },
+        { name: "agent", kind: "DaemonSet" },
+      ],
+    });
+    sim.faults.pods.keepsDown = (_, { name }) => name === "workers-a-5";
+    await sim.converge({ image: "b" });
+    assert.deepEqual([sim.images(), sim.cloud.isRunning("workers-a-5")], [["b", "b", "b"], false]);
+  });
+
   it("stops when machines keep failing although the first one worked", async () => {
     const sim = simulate({ workloads: [web] });
     sim.when(
