@@ -110,7 +110,7 @@ export class Loop {
     this.fatal = undefined;
     const plan = (this.latest = this.planner(spec, snapshot, this.status));
     this.status = plan.status;
-    this.observer.peers.publish(spec.name, plan.status);
+    this.observer.publish(plan.status);
     return { snapshot, plan };
   }
 

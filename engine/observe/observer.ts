@@ -3,6 +3,7 @@ import { DamagedRecordError, orDamage } from "../domain/records/stored";
 import { poolRecordName, requestIn } from "../domain/records/pool-record";
 import type { Request } from "../domain/records/pool-record";
 import type { Snapshot } from "../domain/snapshot";
+import type { Status } from "../domain/status";
 import type { Environment } from "../ports/environment";
 import { CloudView } from "./cloud-view";
 import { ControlPlaneView } from "./control-plane";
@@ -30,6 +31,8 @@ export class Observer {
   readonly peers: Peers;
   private readonly machines: MachineView;
   private readonly deadPools: DeadPools;
+  /** Each group of a pool is removed by a run of its own. */
+  private readonly runKey: string;
 
   constructor(
     private readonly env: Environment,
@@ -40,6 +43,12 @@ export class Observer {
     this.controlPlane = ControlPlaneView.of(pool.spec, env);
     this.deadPools = new DeadPools(pool.spec.name, env);
     this.peers = Peers.of(env);
+    this.runKey = [pool.spec.name, ...pool.groups.map(({ id }) => id)].join(" ");
+  }
+
+  /** Lets the other runs of this process see the status. */
+  publish(status: Status): void {
+    this.peers.publish(this.runKey, status);
   }
 
   /** Keeps everything current, and calls back on each change. Returns a function that stops it. */
@@ -71,7 +80,7 @@ export class Observer {
       request: standingRequest(env, this.pool.spec.name),
       controlPlane: this.controlPlane?.known,
       evictions: peers.evictions,
-      peers: peers.othersThan(this.pool.spec.name),
+      peers: peers.othersThan(this.runKey),
       deadPools: this.deadPools.names,
     };
   }

@@ -5,7 +5,7 @@ import { EvictionLog } from "./evictions";
 
 export class Peers {
   evictions = new EvictionLog();
-  /** By pool name. A pool's last status stays, since the next pool must not add to what it left short. */
+  /** By run. Its last status stays, since the next run must not add to what it left short. */
   private readonly statuses = new Map<string, Status>();
   private readonly listeners = new Set<() => void>();
 
@@ -34,11 +34,11 @@ export class Peers {
     for (const listener of this.listeners) listener();
   }
 
-  publish(pool: string, status: Status): void {
-    this.statuses.set(pool, status);
+  publish(run: string, status: Status): void {
+    this.statuses.set(run, status);
   }
 
-  othersThan(pool: string): Status[] {
-    return [...this.statuses].flatMap(([name, status]) => (name === pool ? [] : status));
+  othersThan(run: string): Status[] {
+    return [...this.statuses].flatMap(([name, status]) => (name === run ? [] : status));
   }
 }

@@ -237,6 +237,15 @@ describe("the progress guard", () => {
     await sim.converge({ image: "b", settings: { ...BRIEF, pauseTimeoutMs: 4 * OVERALL_TIMEOUT } });
   });
 
+  it("lets hooks wait for their turn", async () => {
+    const sim = simulate({ pools: [{ size: 20 }], workloads: [web] });
+    sim.faults.hook = () => ({ ms: 8 * MINUTE });
+    const hooks = { afterJoin: { command: ["check"], timeoutMs: 10 * MINUTE } };
+    const settings = { ...BRIEF, strategy: "blue-green", maxConcurrentHooks: 1, hooks };
+    const { seconds } = await sim.converge({ image: "b", settings });
+    assert.ok(seconds * SECOND > 2 * overallTimeoutOf({ ...DEFAULT_SETTINGS, ...settings }));
+  });
+
   it("lets a rollout last as long as it keeps moving pods", async () => {
     const sim = simulate({
       pools: [{ size: 1 }],

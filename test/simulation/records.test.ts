@@ -110,8 +110,6 @@ describe("the Lease", () => {
     const sim = simulate({ pools: [{ size: 210, empty: true }] });
     sim.faults.hook = () => ({ ms: 20_000, error: "#".repeat(8000) });
     const hooks = { afterJoin: { command: ["check"], timeoutMs: MINUTE } };
-    // The referee knows only the default limit.
-    sim.referee.waived.add("hook-count");
     let seen;
     sim.at(1.8 * MINUTE, async () => (seen = await readStatus(sim.cluster, "workers", sim.clock.now())));
     assertFails(await sim.up({ settings: { hooks, maxConcurrentHooks: 210 } }), /afterJoin hook/);

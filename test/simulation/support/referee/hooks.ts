@@ -50,8 +50,8 @@ export class Hooks {
     const { sim } = this;
     const { run, call, hook } = attempt;
     const count = [...sim.hooks.running].filter((it) => it.run === run && it.call.pool === call.pool).length;
-    if (count > MOST_AT_ONCE)
-      this.report("hook-count", `more than ${MOST_AT_ONCE} hooks of ${call.pool} run at once`);
+    const most = this.limitOf(call.pool);
+    if (count > most) this.report("hook-count", `more than ${most} hooks of ${call.pool} run at once`);
     sim.referee.troubles.hookStarted(attempt);
 
     const key = `${run.name} ${call.hook} ${call.node}`;
@@ -63,7 +63,7 @@ export class Hooks {
     // An outage stops the wait's clock. A queue, a request or a setback may start the wait anew.
     const isPlain = () =>
       !run.hindered &&
-      count < MOST_AT_ONCE &&
+      count < this.limitOf(call.pool) &&
       sim.referee.seenUpTo(sim.clock.now() - began) === began &&
       sim.referee.nodes.of(call.node).setbackAt <= began &&
       !sim.referee.troubles.wasAsked(sim.pool(call.pool), began);
@@ -133,5 +133,9 @@ export class Hooks {
       if (hooks.running.has(attempt) && run.state === "running" && applies())
         this.report("hook-outlives", `the ${call.hook} hook of ${call.node} outlives ${what}`);
     });
+  }
+
+  private limitOf(pool: string): number {
+    return this.sim.pool(pool).config.settings?.maxConcurrentHooks ?? MOST_AT_ONCE;
   }
 }
