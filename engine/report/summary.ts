@@ -142,11 +142,7 @@ export function aftermath(
     return ["the pool could not be tidied up; the next run carries on from here"];
   const extra = nodes - inventory.size;
   const surge =
-    extra > 0
-      ? [
-          `${counted(extra, "extra node")} with pods on ${extra > 1 ? "them stay" : "it stays"} for the next run`,
-        ]
-      : [];
+    extra > 0 ? [`${counted(extra, "extra node")} ${extra > 1 ? "stay" : "stays"} for the next run`] : [];
   const hold = holdOf(phase) ?? status.run.hold;
   if (hold) return [...surge, ...describeHold(hold, status, inventory, nodes - outdated)];
   return [

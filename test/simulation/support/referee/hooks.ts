@@ -106,7 +106,10 @@ export class Hooks {
   }
 
   judgeCompletion({ pool, spec }: Operation): void {
-    const owing = facts.nodesOf(this.sim, pool).find(({ name }) => this.owing.has(name));
+    const known = this.sim.referee.groupsKnownOf(pool, spec);
+    const owing = facts
+      .nodesOf(this.sim, pool)
+      .find(({ name }) => this.owing.has(name) && known.some(({ instances }) => instances.has(name)));
     if (owing && spec.settings.hooks.afterJoin)
       this.report("after-join", `complete, but ${owing.name} has not passed afterJoin`);
   }

@@ -45,9 +45,13 @@ async function clearTheWay(sim: Rollouts, stack: Stack): Promise<void> {
   );
   const homeless = [...sim.state.pods.values()].filter(({ node }) => !node);
   const stranded = [...homeless, ...sim.pools.flatMap((pool) => strandedPods(sim, pool))];
-  for (const { name, volume, apart } of sim.scenario.workloads ?? []) {
+  for (const { name, volume, apart, nodeSelector } of sim.scenario.workloads ?? []) {
+    const hasLostPool = nodeSelector && !stack.pools.some((pool) => pool.name === nodeSelector["team"]);
     const inTheWay =
-      volume === "local" || (apart && reshaped) || stranded.some((it) => it.labels["app"] === name);
+      volume === "local" ||
+      hasLostPool ||
+      (apart && reshaped) ||
+      stranded.some((it) => it.labels["app"] === name);
     if (inTheWay) sim.remove(name);
   }
   await sim.wait(MINUTE);
