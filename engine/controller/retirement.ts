@@ -9,6 +9,7 @@ import { leaseName } from "../domain/records/lease";
 import { poolRecordName } from "../domain/records/pool-record";
 import { DEFAULT_SETTINGS } from "../domain/settings";
 import type { PoolSpec } from "../domain/spec";
+import { counted } from "../domain/words";
 import type { ResolvedPool } from "../observe/pool";
 import type { Environment } from "../ports/environment";
 import { dropClaim, readJournal, writeClaims } from "../ports/records";
@@ -139,7 +140,12 @@ async function drainGroup(
     const webhooks = await withRetries(clock, () => cluster.failClosedWebhooks());
     const loop = new Loop(env, pool, lease, firstStatus(pool, env, { purpose: "retire", webhooks }));
     await loop.run();
-    await conclude(loop, false);
+    const { nodes, reason } = await conclude(loop, false);
+    // Pulumi deletes the group next, and with it any machine that the run has left alone.
+    if (nodes > 0)
+      throw new UserError(
+        `pool ${spec.name}: group ${groupId} is kept, since it still has ${counted(nodes, "machine")}${reason ? `: ${reason}` : ""}`,
+      );
   });
 }
 

@@ -263,6 +263,18 @@ describe("a group's guard", () => {
     assert.ok(!cordons(result).some(({ node }) => node === "workers-a-1"));
   });
 
+  it("keeps the group of a machine that has lost its Node, and may hold local data", async () => {
+    const { sim, retire } = await guarded({
+      pools: [{}, { name: "other" }],
+      workloads: [{ name: "db", kind: "StatefulSet", replicas: 1, volume: "local", on: ["workers-a-1"] }],
+    });
+    sim.faults.stopKubelet("workers-a-1");
+    sim.state.nodes.delete("workers-a-1");
+    await sim.wait(20 * MINUTE);
+    assertFails(await retire(), /workers-a is kept.* 1 machine/, /localVolumes/, /NODEROLL_ABANDON=workers/);
+    assert.ok(sim.cloud.isRunning("workers-a-1"));
+  });
+
   it("does nothing once a newer guard has claimed the group", async () => {
     const { claim, retire } = await guarded({});
     await claim("second");
