@@ -58,7 +58,7 @@ export function whyNotReady(
   const because = (reason: string | undefined): NotReady | undefined => (reason ? { reason } : undefined);
   if (node.health !== "ready")
     return because(`is not Ready${node.healthMessage ? ` (${node.healthMessage})` : ""}`);
-  const pods = snapshot.cluster.podsByNode.get(node.name);
+  const pods = snapshot.cluster.agentsByNode.get(node.name);
   // A taint that comes later is somebody's choice, and no sign of a node that has not started.
   const taint = joining ? startupTaint(node, input) : undefined;
   return (

@@ -1,4 +1,4 @@
-import { DRAINING, OUTDATED_TAINT, POOL_LABEL, SCALED_UP } from "./marks";
+import { DRAINING, OUTDATED_TAINT, POOL_LABEL, SCALED_UP, UPGRADE_LABEL } from "./marks";
 import { matches } from "./matching";
 import { qualifiedName, workloadKey } from "./objects";
 import type * as k8s from "./objects";
@@ -19,6 +19,10 @@ export class ClusterState {
   readonly records = new Table<k8s.StoredRecord>((record) => record.name);
 
   readonly podsByNode = this.pods.index((pod) => pod.node);
+  /** The pods that tell how a node itself is doing: of DaemonSets, static, or upgrading it. */
+  readonly agentsByNode = this.pods.index(({ node, mirror, workload, labels }) =>
+    mirror || workload?.startsWith("DaemonSet/") || UPGRADE_LABEL in labels ? node : undefined,
+  );
   readonly podsByWorkload = this.pods.index((pod) => pod.workload);
   /** Pods that their controller counts as replicas, and that are not Ready. */
   readonly unreadyPodsByWorkload = this.pods.index(({ workload, ready, deletionAt, phase }) =>

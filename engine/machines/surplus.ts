@@ -106,14 +106,15 @@ function inTheWay(
   input: PlanInput,
 ): Machine[] {
   const all = sets.flatMap(({ machines }) => machines);
-  const takesPlace = (machine: Machine): boolean =>
-    !removed.has(machine) && (!isTerminated(machine) || awaitsReplacement(machine, input));
   const unlaunched = sets.reduce((sum, it) => sum + it.unlaunched, 0);
-  const size = sets.reduce((sum, it) => sum + it.size, 0);
-  const staying = all.filter((machine) => !isTerminated(machine) && !removed.has(machine));
   // A new machine that failed is a failure to report, not something in the way.
   const coming =
     unlaunched + all.filter((it) => (it.current && !isLeaving(it)) || isNewcomer(it, input)).length;
+  if (coming > 0 && coming >= needed) return [];
+  const takesPlace = (machine: Machine): boolean =>
+    !removed.has(machine) && (!isTerminated(machine) || awaitsReplacement(machine, input));
+  const size = sets.reduce((sum, it) => sum + it.size, 0);
+  const staying = all.filter((machine) => !isTerminated(machine) && !removed.has(machine));
   // Where the pool gets no new machine, there is nothing to wait for.
   const getsNone = staying.length + unlaunched >= size && coming === 0;
   const lacking = Math.min(needed - coming, size - staying.length - unlaunched);

@@ -126,5 +126,5 @@ export function templateOf({ labels }: Pod): string | undefined {
 }
 
 export function upgradePodOn(node: Node, state: ClusterState): Pod | undefined {
-  return state.podsByNode.get(node.name).find((pod) => isUpgradePod(pod) && pod.deletionAt === undefined);
+  return state.agentsByNode.get(node.name).find((pod) => isUpgradePod(pod) && pod.deletionAt === undefined);
 }

@@ -112,11 +112,12 @@ export function assess(
     goal,
   } = input;
   const known = lookUp(status.machines, observed.key);
-  const pods = cluster.podsByNode.get(observed.node?.name ?? "");
+  // Only a machine at rest is kept, and other pods come and go without changing it.
+  const agents = cluster.agentsByNode.get(observed.node?.name ?? "");
   const inputs = [
     known,
     goal,
-    pods,
+    agents,
     cluster.selectorGeneration,
     status.brokenDaemonSets,
     controlPlane,

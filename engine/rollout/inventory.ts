@@ -44,9 +44,10 @@ function outageAmong(
 function withDisposition(machine: AssessedMachine, pool: PoolFacts): Machine {
   const { cluster } = pool.snapshot;
   const decide = (): Machine => ({ ...machine, disposition: dispositionOf(machine, pool, false) });
-  return isAtRest(machine)
-    ? cluster.memo.get("disposition", machine, [cluster.storageGeneration], decide)
-    : decide();
+  if (!isAtRest(machine)) return decide();
+  // Only on the way back does a node's local data, and so its pods, decide whether it goes.
+  const pods = pool.goal.direction !== "forward" && cluster.podsByNode.get(machine.name);
+  return cluster.memo.get("disposition", machine, [cluster.storageGeneration, pods], decide);
 }
 
 function sortOut(sets: readonly SetInventory[], terminating: readonly ObservedMachine[]): Inventory {
