@@ -63,7 +63,8 @@ export const rollout: Provider<RolloutInputs, RolloutInputs, RolloutState> = {
     }
     if (news.standstill?.behind) return { changes: false };
     const diff = await withEnvironment(news, (env) => diffPool(news.spec, env));
-    return { changes: diff.needsRun || isStale(olds.summary, diff) };
+    // A deleted journal is stored again, since `status` and `repair` find a pool by it.
+    return { changes: diff.needsRun || !diff.journal || isStale(olds.summary, diff) };
   },
 
   create: async (inputs) => ({ id: inputs.spec.name, outs: await run(inputs) }),

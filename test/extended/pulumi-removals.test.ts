@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { machinesOf, refereed } from "../support/pool-scenes";
+import { machinesOf, recordsLeft, refereed } from "../support/pool-scenes";
 import { DESTROY, OLD, TestStack, UP } from "../support/pulumi";
 import { deployment, useSandbox } from "../support/sandbox";
 
@@ -29,6 +29,13 @@ describe("removing pools that roll in order", function () {
     await sandbox.untilReady("web", 2);
   });
   afterEach(clearMarks);
+
+  it("stores a pool's deleted record again, and touches no node", async () => {
+    const before = [await recordsLeft(sandbox), await machinesOf(sandbox)];
+    await sandbox.api.delete("/api/v1/namespaces/noderoll-system/configmaps/pool-two");
+    await stack.up();
+    assert.deepEqual([await recordsLeft(sandbox), await machinesOf(sandbox)], before);
+  });
 
   it("drains neither in an update, where the pods have only the other to go to", async () => {
     stack.configure({ version: OLD, pools: [system] });
