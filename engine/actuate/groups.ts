@@ -103,7 +103,7 @@ async function terminate(
   const replaced = machines.filter(({ shrink }) => !shrink);
   askToLaunch(run, replaced.length, replaced[0]?.group ?? "");
   const check = async (): Promise<void> => {
-    const described = machines.map((it) => ({ ...it, isNew: appearedAt.has(machineKey(it.instance)) }));
+    const described = machines.map((it) => ({ ...it, appearedAt: appearedAt.get(machineKey(it.instance)) }));
     await guardTerminations(described, env, spec.settings, observer.peers.evictions);
     await Promise.all(machines.map(({ node }) => run.etcd?.release(node)));
   };

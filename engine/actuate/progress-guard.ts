@@ -20,7 +20,8 @@ export function overallTimeoutOf(settings: RolloutSettings): number {
     hooks,
   } = settings;
   const hooksMs = Object.values(hooks).reduce((sum, hook) => sum + (hook?.timeoutMs ?? 0), 0);
-  const leaveMs = drainTimeoutMs + recoveryTimeoutOf(settings) + volumeTimeoutMs + repairAfterMs;
+  // A pod can be waited for over a mark of its own, over its budget, and then to exit.
+  const leaveMs = 3 * drainTimeoutMs + recoveryTimeoutOf(settings) + volumeTimeoutMs + repairAfterMs;
   return 3 * joinTimeoutMs + leaveMs + 2 * (soakMs + loadBalancerDelayMs) + hooksMs + 15 * MINUTE;
 }
 

@@ -27,11 +27,11 @@ async function readStorage(
 }
 
 /**
- * Throws unless each of these machines can go with nothing lost. `isNew`: this run saw the machine appear.
+ * Throws unless each of these machines can go with nothing lost. `appearedAt`: when this run first saw a new one.
  * The error is transient, since a planner that works sees the same a moment later.
  */
 export async function guardTerminations(
-  machines: readonly (Termination & { readonly isNew: boolean })[],
+  machines: readonly (Termination & { readonly appearedAt?: number })[],
   env: Environment,
   settings: RolloutSettings,
   evictions: Evictions,
@@ -47,7 +47,7 @@ export async function guardTerminations(
   for (const node of nodes) if (node) fresh.nodes.set(node);
   const isOn = (node: Node, id: string): boolean => cloud.instanceIdOf(node.providerId ?? node.name) === id;
 
-  for (const [index, { instance, node: known, isNew }] of machines.entries()) {
+  for (const [index, { instance, node: known, appearedAt }] of machines.entries()) {
     const refuse = (why: string): never => {
       throw new TransientError(`instance ${instance.id} may not be terminated: ${why}`);
     };
@@ -55,7 +55,7 @@ export async function guardTerminations(
     if (known && node?.name !== known.name)
       refuse(`its Node ${known.name} has gone, or is another machine's`);
     if (!node) {
-      const data = !isNew && instance.state === "running" && orphanedLocalData(fresh);
+      const data = orphanedLocalData(instance.launchedAt ?? appearedAt, fresh);
       if (data)
         refuse(
           `it has no Node, and may hold volume ${data.volume.name} (rollout.localVolumes: delete gives that up)`,

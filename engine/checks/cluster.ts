@@ -2,6 +2,7 @@
 import type { PlanInput } from "../domain/goal";
 import { drainMarkOf } from "../domain/records/drain-mark";
 import { countOf } from "../domain/settings";
+import type { Wait } from "../domain/waits";
 import { isLeaving } from "../machines/machine";
 import type { Inventory } from "../machines/machine";
 import { PASS, pending } from "./check";
@@ -18,12 +19,18 @@ export function drainsInCluster({ snapshot: { cluster, deadPools } }: PlanInput)
     .map(({ name }) => name);
 }
 
+/** The count of their pods shows whether those drains move. */
+export function slotWait(nodes: readonly string[], { snapshot: { cluster } }: PlanInput): Wait {
+  const pods = nodes.reduce((sum, name) => sum + cluster.podsByNode.get(name).length, 0);
+  return { for: "cluster-slot", nodes, pods };
+}
+
 /** Pools that roll side by side can cordon in the same instant; only the earliest cordons evict. */
 export function checkClusterSlot(node: string, input: PlanInput): Check {
   const most = input.spec.settings.maxClusterDrains;
   if (most === undefined) return PASS;
   const drains = drainsInCluster(input);
-  return drains.indexOf(node) < most ? PASS : pending({ for: "cluster-slot", nodes: drains.slice(0, most) });
+  return drains.indexOf(node) < most ? PASS : pending(slotWait(drains.slice(0, most), input));
 }
 
 /** Nodes that this rollout is bringing up or taking away are not counted. */

@@ -202,6 +202,7 @@ export interface Volume {
   readonly local: boolean;
   /** It has been claimed, and its reclaim policy keeps the data after the claim. */
   readonly retained?: boolean;
+  readonly createdAt?: number;
   /** Several nodes can mount it at once. */
   readonly shared: boolean;
 }

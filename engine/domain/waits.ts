@@ -37,6 +37,7 @@ type PodWait = { readonly pod: Pod } & (
   | { readonly for: "exit"; readonly overdue: boolean }
   | { readonly for: "protected"; readonly mark: string }
   | { readonly for: "job" }
+  | { readonly for: "readiness" }
   | { readonly for: "destination"; readonly volume: string }
   | { readonly for: "eviction"; readonly refusal?: string }
   | { readonly for: "returning"; readonly toleratesCordon: boolean }
@@ -84,7 +85,7 @@ type PoolWait =
     }
   | { readonly for: "soak" }
   | { readonly for: "resume"; readonly by: string }
-  | { readonly for: "cluster-slot"; readonly nodes: readonly string[] }
+  | { readonly for: "cluster-slot"; readonly nodes: readonly string[]; readonly pods: number }
   | { readonly for: "cluster-health"; readonly down: readonly string[]; readonly allowed: number }
   | { readonly for: "control-plane"; readonly cause: string }
   | { readonly for: "etcd-backup"; readonly problem?: string }

@@ -49,12 +49,9 @@ export function driftOf(
   return isMislabelled ? `is labelled with revision ${revision}, not ${goal.release.revision}` : undefined;
 }
 
-/** When a new machine that is still Verifying has had its time. A hook has a timeout of its own. */
-export function verifiedBy(
-  { phase, isNew, notReady }: AssessedMachine,
-  { spec }: PlanInput,
-): number | undefined {
-  const isTimed = phase.name === "Verifying" && isNew && !notReady?.awaitsHook;
+/** When a new machine that is still Verifying has had its time. */
+export function verifiedBy({ phase, isNew }: AssessedMachine, { spec }: PlanInput): number | undefined {
+  const isTimed = phase.name === "Verifying" && isNew && !phase.admitting;
   return isTimed ? phase.since + spec.settings.joinTimeoutMs : undefined;
 }
 
@@ -95,17 +92,19 @@ function wantedOf(machine: AssessedMachine, pool: PoolFacts): Replace | undefine
 }
 
 function isOutageVictim(machine: AssessedMachine, { outage }: PoolFacts): boolean {
-  return outage !== undefined && isDead(machine) && !machine.isNew && !machine.mark;
+  const { isNew, phase, mark } = machine;
+  const hasServed = !isNew || (phase.name === "Verifying" && phase.again);
+  return outage !== undefined && isDead(machine) && hasServed && !mark;
 }
 
 /** Whether terminating it would lose data that the settings protect. */
 export function holdsLocalData(
-  { node, isNew, instance }: AssessedMachine,
+  { node, appearedAt, instance }: AssessedMachine,
   { spec, snapshot }: PlanInput,
 ): boolean {
   if (spec.settings.localVolumes !== "block") return false;
   if (node) return localDataLoss(node, snapshot.cluster) !== undefined;
-  return !isNew && instance.state === "running" && orphanedLocalData(snapshot.cluster) !== undefined;
+  return orphanedLocalData(instance.launchedAt ?? appearedAt, snapshot.cluster) !== undefined;
 }
 
 export function isMarkedDoNotDisrupt({ node }: AssessedMachine): boolean {

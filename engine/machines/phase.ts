@@ -6,6 +6,8 @@ export interface MachineFacts {
   readonly joined: boolean;
   /** It passes its readiness checks, or needs none. */
   readonly verified: boolean;
+  /** It works, and only waits out `loadBalancerDelay` or its hook. That time does not count against it. */
+  readonly admitting?: boolean;
   /** Its Node has our drain mark. */
   readonly cordoned: boolean;
   /** No pod is left to move. */
@@ -33,7 +35,9 @@ function step(phase: MachinePhase, facts: MachineFacts, now: number): MachinePha
   switch (phase.name) {
     case "Verifying":
       if (facts.cordoned) return { name: "Draining" };
-      return facts.verified ? { name: "InService" } : phase;
+      if (facts.verified) return { name: "InService" };
+      if (facts.admitting) return phase.admitting ? phase : { ...phase, admitting: true };
+      return phase.admitting ? { name: "Verifying", since: now, again: phase.again } : phase;
     case "InService":
       if (facts.cordoned) return { name: "Draining" };
       return facts.verified ? phase : { name: "Verifying", since: now, again: true };

@@ -5,6 +5,7 @@ import { CORDON } from "../domain/marks";
 import { matchesNode, repellingTaint, tolerates } from "../domain/matching";
 import { qualifiedName } from "../domain/objects";
 import type { Node, Pod } from "../domain/objects";
+import { MINUTE } from "../domain/settings";
 import type { Snapshot } from "../domain/snapshot";
 import type { Wait } from "../domain/waits";
 import { DisruptionBudgets } from "./budgets";
@@ -13,6 +14,9 @@ import { classify, staysOnNode } from "./classify";
 import type { Treatment } from "./classify";
 import { raiseSingleReplica } from "./single-replica";
 import type { ClusterState } from "../domain/cluster-state";
+
+/** After a node is Ready again, its kubelet has reported its pods within this time. */
+const READINESS_LAG = MINUTE;
 
 export interface Drain {
   readonly node: Node;
@@ -60,6 +64,13 @@ export function podsEndingWith(node: Node | undefined, cluster: ClusterState): P
     .filter((pod) => pod.deletionAt === undefined && !staysOnNode(pod, cluster));
 }
 
+/** A pod that is not Ready takes no room in a budget, so it must not be so only because its node was. */
+function readinessWait(pod: Pod, { name, health, healthSince }: Node, now: number): Wait | undefined {
+  const until = healthSince + READINESS_LAG;
+  const mayLag = health === "ready" && !pod.ready && (pod.startedAt ?? Infinity) < healthSince;
+  return mayLag && now < until ? { for: "readiness", node: name, pod, until } : undefined;
+}
+
 /** Plans the drains of one pass, which share the room in each budget. */
 export class Drainer {
   private readonly budgets: DisruptionBudgets;
@@ -99,6 +110,7 @@ export class Drainer {
     for (const [pod, treatment] of present) {
       const obstacle =
         (drain.dead ? undefined : this.protectionOf(pod, treatment, drain)) ??
+        readinessWait(pod, drain.node, now) ??
         this.webhookWait(pod, present, node) ??
         this.destinationWait(pod, node) ??
         raiseSingleReplica(pod, this.input);

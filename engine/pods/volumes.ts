@@ -59,14 +59,21 @@ export function localDataOn(node: Node, state: ClusterState): readonly LocalData
   });
 }
 
-/** Local data whose Node is gone. A running machine that has no Node may be the one that holds it. */
-export function orphanedLocalData(state: ClusterState): LocalData | undefined {
+/**
+ * Local data whose Node is gone, and that a machine with no Node may hold, whatever state its cloud reports.
+ * One that was launched after the volume was made cannot.
+ */
+export function orphanedLocalData(
+  launchedAt: number | undefined,
+  state: ClusterState,
+): LocalData | undefined {
   const byLabel = localDataByLabel(state);
   if (byLabel.size === 0) return undefined;
-  return state.memo.get("orphaned local data", state, [byLabel, state.nodes.generation], () => {
+  const orphans = state.memo.get("orphaned local data", state, [byLabel, state.nodes.generation], () => {
     const housed = new Set([...state.nodes.values()].flatMap((node) => localDataOn(node, state)));
-    return [...byLabel.values()].flat().find((data) => !housed.has(data));
+    return [...byLabel.values()].flat().filter((data) => !housed.has(data));
   });
+  return orphans.find(({ volume }) => (launchedAt ?? -Infinity) <= (volume.createdAt ?? Infinity));
 }
 
 /** The data that terminating the node would lose. Volumes count too, since pods soon leave a node that is down. */

@@ -11,6 +11,7 @@ import { formatDuration } from "../domain/words";
 import { driftOf, verifiedBy } from "../machines/disposition";
 import { isDead, isLaunchedFor } from "../machines/machine";
 import type { Inventory, JoinedMachine, Machine } from "../machines/machine";
+import { isStarting } from "../machines/phase";
 import type { PlanContext } from "./context";
 
 /** Once a revision has worked, a machine that fails is replaced, until this many have. */
@@ -56,13 +57,15 @@ function whyUnusable({ node, instance, notReady }: Machine): string {
 function failureOf(machine: Machine, context: PlanContext): Failure {
   const { spec, status, goal } = context;
   const drift = driftOf(machine, goal);
-  const late = `${whyUnusable(machine)} after ${formatDuration(spec.settings.joinTimeoutMs)}`;
+  const { joinTimeoutMs, repairAfterMs } = spec.settings;
+  const hasDied = isDead(machine) && !isStarting(machine.phase);
+  const late = `${whyUnusable(machine)} after ${formatDuration(hasDied ? repairAfterMs : joinTimeoutMs)}`;
   const name = machine.node
     ? `node ${machine.name} (instance ${machine.instance.id})`
     : `instance ${machine.name}`;
   const fix = drift
     ? "make the image and the version tuple agree"
-    : "read its boot log, or raise rollout.joinTimeout";
+    : `read its boot log, or raise rollout.${hasDied ? "repairAfter" : "joinTimeout"}`;
   const others = status.failedMachines.length - 1;
   return failure(
     blameOn(machine, context),

@@ -67,6 +67,7 @@ function assessAnew(
   const facts = {
     joined: node !== undefined,
     verified: !mustPass || notReady === undefined,
+    admitting: notReady?.awaitsHook ?? notReady?.until !== undefined,
     cordoned: mark !== undefined,
     emptied,
     detached: emptied && checkDetached(node, instance, mark.since, dead, input).result === "pass",

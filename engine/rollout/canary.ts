@@ -105,7 +105,8 @@ function isHealthy(trial: Trial | undefined, { spec, strategy, inventory, recove
     isBeingUpgraded(it) && (strategy.sideBySide ?? it.name === trial?.node);
   return (
     recovery.disturbed.size === 0 &&
-    inventory.arriving.length === 0 &&
+    // A node that an autoscaler adds is on its way in, and has not failed.
+    !inventory.machines.some(({ current, phase }) => current && phase.name === "Verifying" && phase.again) &&
     !inventory.queued.some(isToMove) &&
     inventory.inFlight.filter(isToMove).every(isDrained)
   );

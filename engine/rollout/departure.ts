@@ -5,14 +5,17 @@ import { checkClusterSlot } from "../checks/cluster";
 import { checkDetached } from "../checks/detachment";
 import { checkHook } from "../checks/hooks";
 import type { Decision } from "../domain/decisions";
-import { TERMINATING } from "../domain/marks";
+import { DRAINING, TERMINATING } from "../domain/marks";
+import type { Pod } from "../domain/objects";
 import { isBeingUpgraded, isDead, isInPlace } from "../machines/machine";
 import type { JoinedMachine } from "../machines/machine";
 import { changeDrainMark, cordonAgain, setAnnotation } from "../machines/marks";
-import { upgradePodOn } from "../pods/classify";
+import { recoveringIn } from "../pods/budgets";
+import { isFollowed, upgradePodOn } from "../pods/classify";
 import { Drainer, isEmptied } from "../pods/drain";
 import type { Drain } from "../pods/drain";
 import { localDataLoss } from "../pods/volumes";
+import { baselinesOn } from "../pods/workloads";
 import { upgradeInPlace } from "../strategies/in-place";
 import type { CanaryRules } from "./canary";
 import type { PlanContext } from "./context";
@@ -59,6 +62,22 @@ function checkReplicasRun(machine: JoinedMachine, { recovery, limits }: PlanCont
 function checkNoLocalData({ node, name }: JoinedMachine, { spec, snapshot }: PlanContext): Check {
   const loss = spec.settings.localVolumes === "block" ? localDataLoss(node, snapshot.cluster) : undefined;
   return loss ? pending({ for: "consent", node: name, ...loss }) : PASS;
+}
+
+/** A pod can be bound in the instant of the cordon. The mark must name its workload too, or the node would not be kept for it. */
+function noteLatecomers({ node, mark }: JoinedMachine, context: PlanContext): Decision[] {
+  const { cluster } = context.snapshot;
+  const known = mark?.workloads ?? {};
+  const isLate = (pod: Pod): boolean => !((pod.workload ?? "") in known) && isFollowed(pod, cluster);
+  if (!mark || !cluster.podsByNode.get(node.name).some(isLate)) return [];
+  const workloads = {
+    ...known,
+    ...baselinesOn(node, context, recoveringIn(context.status, context)),
+    ...known,
+  };
+  const edit = changeDrainMark(node, mark, { workloads });
+  // A mark that is full takes no more.
+  return edit.annotations?.[DRAINING] === node.annotations[DRAINING] ? [] : [edit];
 }
 
 function fromStandby(
@@ -125,10 +144,10 @@ function stepOf(machine: JoinedMachine, drainer: Drainer, canary: CanaryRules, c
     () =>
       phase.name === "Detaching" ? checkDetached(node, instance, drain.since, drain.dead, context) : PASS,
   );
-  return (
-    obstacle ??
-    (phase.name === "Draining" ? drainer.drain(drain) : fromStandby(machine, drainer, canary, context))
-  );
+  if (obstacle) return obstacle;
+  return phase.name === "Draining"
+    ? [...noteLatecomers(machine, context), ...drainer.drain(drain)]
+    : fromStandby(machine, drainer, canary, context);
 }
 
 export function advanceDepartures(canary: CanaryRules, context: PlanContext): Departures {

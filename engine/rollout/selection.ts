@@ -1,5 +1,5 @@
 // Which queued nodes are cordoned now: the sliding window.
-import { checkClusterHealth, drainsInCluster } from "../checks/cluster";
+import { checkClusterHealth, drainsInCluster, slotWait } from "../checks/cluster";
 import type { Decision } from "../domain/decisions";
 import type { Loss } from "../domain/waits";
 import { isBeingUpgraded, isDead, isInPlace, reasonOf } from "../machines/machine";
@@ -85,7 +85,7 @@ function windowOf(
   if (most !== undefined && slots > 0) {
     const drains = drainsInCluster(context);
     if (drains.length >= most && !drains.some((name) => inventory.draining.has(name)))
-      waits.push({ for: "cluster-slot", nodes: drains });
+      waits.push(slotWait(drains, context));
     slots = Math.min(slots, most - drains.length);
   }
   const health = checkClusterHealth(inventory, context);

@@ -154,7 +154,7 @@ function usualTimeout(wait: Wait, settings: RolloutSettings): Timeout | undefine
     case "cluster-slot":
       return {
         subject,
-        progress: wait.nodes.join(),
+        progress: `${wait.nodes.join()} ${wait.pods}`,
         ms: 2 * drainTimeoutMs,
         fix: "finish or abort that rollout, or raise rollout.maxClusterDrains",
       };
@@ -174,6 +174,7 @@ function usualTimeout(wait: Wait, settings: RolloutSettings): Timeout | undefine
       return { subject, ms: settings.pauseTimeoutMs, fix: "" };
     case "hook":
     case "job":
+    case "readiness":
     case "webhook":
     case "node-down":
     case "binding":

@@ -53,6 +53,8 @@ function wordsOf(wait: Wait): Words {
       return podText(wait.pod, `to end by itself (${wait.mark})`);
     case "job":
       return ["pod", `Job pod ${qualifiedName(wait.pod)} to finish`];
+    case "readiness":
+      return podText(wait.pod, "to be reported again, now that its node is back");
     case "destination":
       return podText(wait.pod, `to have a Ready node that can attach volume ${wait.volume}`);
     case "eviction":

@@ -46,3 +46,61 @@ describe("a short spell of NotReady", () => {
     assert.deepEqual([cordons(result).some(({ node }) => node === FIRST), sim.evictions()], [false, 0]);
   });
 });
+
+describe("pods that are reported Ready later than their node", () => {
+  const cases = [
+    ["an implied budget", undefined, {}],
+    ["a budget, with unhealthyPods: delete", { maxUnavailable: 1 }, { unhealthyPods: "delete" }],
+  ] as const;
+  for (const [title, budget, settings] of cases) {
+    it(`keep ${title}`, async () => {
+      const node = "workers-a-1";
+      const sim = simulate({
+        workloads: [{ name: "web", replicas: 4, startMs: 3 * MINUTE, on: [node], budget }],
+      });
+      await sim.converge();
+      const report = (ready: boolean) => {
+        for (const pod of sim.pods("web"))
+          if (pod.node === node && pod.deletionAt === undefined) sim.state.pods.set({ ...pod, ready });
+      };
+      let evictions;
+      const blip = () => {
+        sim.faults.setHealth(node, "not-ready");
+        report(false);
+        sim.at(20 * SECOND, () => sim.faults.setHealth(node, "ready"));
+        sim.at(25 * SECOND, () => report(true));
+        sim.at(40 * SECOND, () => (evictions = sim.evictions("web")));
+      };
+      sim.when(
+        () => sim.evictions("web") === 1,
+        () => sim.at(10 * SECOND, blip),
+      );
+      await sim.converge({ image: "b", settings });
+      assert.equal(evictions, 1);
+    });
+  }
+});
+
+describe("an upgrade of a pool that is mostly down", () => {
+  async function inOutage() {
+    const sim = simulate({ pools: [{ size: 10 }], workloads: [{ name: "web", replicas: 10, failsOn: "b" }] });
+    await sim.converge();
+    for (const { name } of sim.nodes().slice(0, 6)) sim.faults.stopKubelet(name);
+    await sim.wait(7 * MINUTE);
+    return sim;
+  }
+
+  it("replaces no dead node outside its window", async () => {
+    const sim = await inOutage();
+    const windows = [{ schedule: "0 2 * * 0", durationMs: 60 * MINUTE, timeZone: "UTC" }];
+    const { summary } = await sim.up({ image: "b", settings: { windows } });
+    assert.equal(summary?.outcome, "incomplete");
+    assert.ok(!sim.images().includes("b"));
+  });
+
+  it("replaces no dead node before the soak is over", async () => {
+    const sim = await inOutage();
+    await sim.up({ image: "b", settings: { soakMs: 60 * MINUTE } });
+    assert.equal(sim.images().filter((image) => image === "a").length, 10);
+  });
+});

@@ -106,3 +106,62 @@ describe("a machine with local data", () => {
     assert.ok(sim.cloud.isRunning(HOME));
   });
 });
+
+describe("a machine with no Node", () => {
+  it("is kept for a local volume that has none, whatever state its cloud reports", async () => {
+    const id = "workers-a-1";
+    const sim = simulate({ workloads: [{ name: "db", kind: "StatefulSet", volume: "local", on: [id] }] });
+    await sim.converge();
+    sim.faults.stopKubelet(id);
+    await sim.wait(20 * MINUTE);
+    sim.state.nodes.delete(id);
+    const describe = sim.cloud.describe.bind(sim.cloud);
+    sim.cloud.describe = async (ids) =>
+      (await describe(ids)).map((group) => ({
+        ...group,
+        instances: group.instances.map((it) => (it.id === id ? { ...it, state: "starting" } : it)),
+      }));
+    const { summary } = await sim.up();
+    assert.equal(summary?.outcome, "partial");
+    assert.ok(sim.cloud.isRunning(id));
+  });
+
+  it("is replaced if it was launched after that volume was made", async () => {
+    const sim = simulate({ workloads: [{ name: "web", replicas: 3 }] });
+    await sim.converge();
+    const nodeTerms = [[{ key: "kubernetes.io/hostname", operator: "In", values: ["gone"] }]] as const;
+    const createdAt = sim.clock.now();
+    sim.state.volumes.set({
+      name: "stale",
+      local: true,
+      retained: true,
+      shared: false,
+      nodeTerms,
+      createdAt,
+    });
+    sim.faults.neverJoins("b", 1);
+    const run = sim.start({ image: "b" });
+    sim.at(2 * MINUTE, () => run.crash());
+    await sim.finish(run.result);
+    await sim.wait(20 * MINUTE);
+    await sim.converge();
+    assert.deepEqual(sim.images(), ["b", "b", "b"]);
+  });
+});
+
+describe("a last replica that is bound in the instant of the cordon", () => {
+  it("keeps its node until it runs elsewhere", async () => {
+    const node = "workers-a-2";
+    const sim = simulate({ pools: [{ size: 2 }], workloads: [{ name: "web", replicas: 2 }] });
+    await sim.converge();
+    sim.faults.intercept("patchNode", ({ args: [{ name }, { unschedulable }] }) => {
+      if (unschedulable && name === node && sim.pods("solo").length === 0)
+        sim.add({ name: "solo", failsOn: "b", startMs: 1000, on: [node] });
+    });
+    sim.faults.hook = () => ({ ms: MINUTE / 3 });
+    const hooks = { beforeDrain: { command: ["check"], timeoutMs: MINUTE } };
+    const { error } = await sim.up({ image: "b", settings: { hooks } });
+    assert.match(error ?? "", /solo to recover/);
+    assert.ok(sim.cloud.isRunning(node));
+  });
+});

@@ -6,7 +6,7 @@ import type {
 import type { Attachment, Claim, Selector, Volume } from "../../../engine/domain/objects";
 import { ZONE_LABEL } from "../../../engine/domain/marks";
 import type { Raw } from "../connection/answers";
-import { identityOf, nodeTermsOf } from "./shared";
+import { identityOf, nodeTermsOf, timeOf } from "./shared";
 
 // Local CSI drivers each have a key of their own: `topology.topolvm.io/node`, `openebs.io/nodename`.
 const HOST_KEY = /^metadata\.name$|\/(hostname|node|nodename|nodeid)$/i;
@@ -29,6 +29,7 @@ export function slimVolume({ metadata = {}, spec = {} }: Raw<V1PersistentVolume>
     nodeTerms,
     local: Boolean(spec.local ?? spec.hostPath) || (nodeTerms?.length === 1 && nodeTerms.every(namesOneHost)),
     retained: spec.persistentVolumeReclaimPolicy === "Retain" && spec.claimRef !== undefined,
+    createdAt: timeOf(metadata.creationTimestamp),
     shared: spec.accessModes?.some((mode) => mode.endsWith("Many")) ?? false,
   };
 }

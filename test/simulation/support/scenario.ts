@@ -182,6 +182,7 @@ export function provisionVolumes(world: World, kindOf: (pod: Pod) => WorkloadSce
       nodeTerms: kind === "shared" ? undefined : [selectorOf({ [key]: node.labels[key] ?? "" })],
       local: kind === "local",
       shared: kind === "shared",
+      createdAt: world.clock.now(),
     });
     state.claims.set({ namespace: pod.namespace, name: claim, volume: name });
   }

@@ -25,7 +25,7 @@ function patienceOf(settings: RolloutSettings): number {
   const { joinTimeoutMs, drainTimeoutMs, recoveryTimeoutMs = drainTimeoutMs, volumeTimeoutMs } = settings;
   const { repairAfterMs, soakMs, loadBalancerDelayMs, hooks } = settings;
   const hooksMs = Object.values(hooks).reduce((sum, hook) => sum + (hook?.timeoutMs ?? 0), 0);
-  const waits = 3 * joinTimeoutMs + drainTimeoutMs + recoveryTimeoutMs + volumeTimeoutMs + repairAfterMs;
+  const waits = 3 * (joinTimeoutMs + drainTimeoutMs) + recoveryTimeoutMs + volumeTimeoutMs + repairAfterMs;
   return waits + 2 * soakMs + 2 * loadBalancerDelayMs + hooksMs + 15 * MINUTE;
 }
 
