@@ -1,6 +1,7 @@
 // Whether the workloads that we moved are as healthy as they were. Only what we disturbed is waited for.
 import type { Action } from "../domain/actions";
 import type { PlanInput } from "../domain/goal";
+import { DRAINING } from "../domain/marks";
 import type { Pod } from "../domain/objects";
 import type { Displacement } from "../domain/records/journal";
 import { lookUp, withChanges } from "../domain/sharded-map";
@@ -8,9 +9,8 @@ import type { Status } from "../domain/status";
 import type { Blame, Wait } from "../domain/waits";
 import type { Inventory, Limits, Machine } from "../machines/machine";
 import { isLeaving } from "../machines/machine";
-import { recoveringIn } from "../pods/budgets";
 import { isFollowed, templateOf } from "../pods/classify";
-import { baselineOf, currentBaseline, startTimeoutOf, workloadHealth } from "../pods/workloads";
+import { baselineOf, currentBaseline, recoveringIn, startTimeoutOf, workloadHealth } from "../pods/workloads";
 import type { WorkloadHealth } from "../pods/workloads";
 import type { ClusterState } from "../domain/cluster-state";
 import { podsEndingWith } from "../pods/drain";
@@ -54,6 +54,22 @@ function ourUnready(
     if (!sameTemplate && workload.startsWith("Deployment/")) return false;
     return onTrial || isYounger || pod.phase === "Pending";
   });
+}
+
+/** Pods that are being deleted on another pool's node that is down. A StatefulSet cannot replace them. */
+function stuckElsewhere(
+  workload: string,
+  inventory: Inventory,
+  { snapshot: { cluster } }: PlanInput,
+): number {
+  if (cluster.unreadyNodes.length === 0 || !workload.startsWith("StatefulSet/")) return 0;
+  const isStuck = ({ node = "", deletionAt }: Pod): boolean => {
+    const { health = "ready", annotations = {} } = cluster.nodes.get(node) ?? {};
+    return (
+      deletionAt !== undefined && health !== "ready" && !(DRAINING in annotations) && !inventory.byName(node)
+    );
+  };
+  return cluster.podsByWorkload.get(workload).filter(isStuck).length;
 }
 
 function blameOf(pods: readonly Pod[], known: Displacement, inventory: Inventory, input: PlanInput): Blame {
@@ -127,7 +143,8 @@ export function checkRecovery(inventory: Inventory, limits: Limits, input: PlanI
       continue;
     }
     const pods = ourUnready(workload, known, health, isRecovering, inventory, input);
-    const missing = isRecovering ? Math.max(0, replicas - ready - unready.length) : 0;
+    const absent = isRecovering ? replicas - ready - unready.length : 0;
+    const missing = absent > 0 ? Math.max(0, absent - stuckElsewhere(workload, inventory, input)) : 0;
     // Replicas that its owner has added since are not ours to wait for.
     const lost = Math.max(0, Math.min(short, pods.length + missing, known.pods - known.tolerated - ready));
     const updated = withBreakage(known, health, short - lost, input);

@@ -1,6 +1,6 @@
 // Which machines leave with nothing in their place.
 import type { PlanInput } from "../domain/goal";
-import { recoveringIn } from "../pods/budgets";
+import { recoveringIn } from "../pods/workloads";
 import { loadOf } from "../pods/load";
 import { holdsLocalData, isMarkedDoNotDisrupt } from "./disposition";
 import { isInPlace, isLaunchedFor, isLeaving, isTerminated, reasonOf } from "./machine";

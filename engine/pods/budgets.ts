@@ -1,12 +1,11 @@
 // Whether a pod's disruption budget has room, worked out from the cache so that an eviction is rarely refused.
 import type { PlanInput } from "../domain/goal";
-import { SCALED_UP } from "../domain/marks";
 import { qualifiedName } from "../domain/objects";
 import type { Budget, Pod } from "../domain/objects";
 import { lookUp } from "../domain/sharded-map";
-import type { Status } from "../domain/status";
 import { impliedBudget, isJobPod } from "./classify";
-import { startTimeoutOf, workloadHealth } from "./workloads";
+import { isRaised } from "./single-replica";
+import { shortByPeers, startTimeoutOf, workloadHealth } from "./workloads";
 import type { WorkloadHealth } from "./workloads";
 
 export type Verdict =
@@ -41,7 +40,7 @@ export class DisruptionBudgets {
     const [budget] = budgets;
     if (budgets.length > 1) return { kind: "overlap", budgets };
     const { workload } = pod;
-    const raised = !!workload && cluster.workloads.get(workload)?.annotations[SCALED_UP] !== undefined;
+    const raised = !!workload && isRaised(workload, cluster);
     const implied = workload && pod.ready && !isJobPod(pod) && (!budget || raised);
     // A pod whose eviction got no answer is counted as gone already, so asking again takes no more room.
     const takesRoom = implied && !evictions.stateOf(pod);
@@ -57,21 +56,9 @@ export class DisruptionBudgets {
     const starting = this.startDeadlines(health);
     const missing = raised
       ? health.replicas - health.ready
-      : Math.max(health.short, starting.length, this.shortByPeers(workload));
+      : Math.max(health.short, starting.length, shortByPeers(workload, this.input));
     const room = impliedBudget(health.replicas) - missing - (this.taken.get(workload) ?? 0);
     return room > 0 ? undefined : { kind: "implied", workload, health, retryAt: starting[0] };
-  }
-
-  /** Replicas that another pool's rollout has taken down count, although they were down before we came. */
-  private shortByPeers(workload: string): number {
-    const { snapshot } = this.input;
-    let short = 0;
-    for (const peer of snapshot.peers) {
-      const known = lookUp(peer.workloads, workload);
-      if (known && !known.inherited && recoveringIn(peer, this.input).has(workload))
-        short = Math.max(short, workloadHealth(workload, this.input, known).short);
-    }
-    return short;
   }
 
   /** A replica that is on its way up takes room, whoever took it down. Earliest first. */
@@ -103,11 +90,4 @@ export class DisruptionBudgets {
   private take(key: string): void {
     this.taken.set(key, (this.taken.get(key) ?? 0) + 1);
   }
-}
-
-export function recoveringIn(
-  { recovering }: Status,
-  { snapshot }: Pick<PlanInput, "snapshot">,
-): ReadonlySet<string> {
-  return snapshot.cluster.memo.get("recovering", recovering, [], () => new Set(recovering));
 }

@@ -14,6 +14,12 @@ export function canAddReplica(pod: Pod, state: ClusterState): boolean {
   return state.autoscalersByWorkload.get(key).every(({ maxReplicas }) => maxReplicas >= 2);
 }
 
+/** An autoscaler whose floor we have raised adds the replica itself, and leaves no mark on the workload. */
+export function isRaised(workload: string, state: ClusterState): boolean {
+  const objects = [state.workloads.get(workload), ...state.autoscalersByWorkload.get(workload)];
+  return objects.some((it) => it && SCALED_UP in it.annotations);
+}
+
 /** The next step towards a second replica, where the pod's eviction must wait for one. */
 export function raiseSingleReplica(pod: Pod, { spec, snapshot: { cluster } }: PlanInput): Action | undefined {
   if (spec.settings.singleReplica !== "scale-up" || !pod.workload || !pod.ready) return undefined;

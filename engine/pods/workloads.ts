@@ -6,6 +6,7 @@ import { MINUTE } from "../domain/settings";
 import type { RolloutSettings } from "../domain/settings";
 import { lookUp } from "../domain/sharded-map";
 import type { Snapshot } from "../domain/snapshot";
+import type { Status } from "../domain/status";
 import { hasFinished, isFollowed, templateOf } from "./classify";
 
 export interface WorkloadHealth {
@@ -81,8 +82,30 @@ export function workloadHealth(
   const excusable = baseline ? (baseline.unplaced ?? 0) + added : Infinity;
   const excused = excusable && Math.min(excusable, unready.filter(fitsNowhere).length);
   const lacking = Math.max(0, replicas - ready - excused);
-  const short = baseline ? Math.max(0, lacking - baseline.tolerated) : 0;
+  // Scaling down takes the broken replicas first.
+  const tolerated = baseline
+    ? Math.max(0, baseline.tolerated - Math.max(0, baseline.pods - replicas))
+    : lacking;
+  const short = Math.max(0, lacking - tolerated);
   return { replicas, ready, unready, lacking, short, changesAt };
+}
+
+export function recoveringIn(
+  { recovering }: Status,
+  { snapshot }: Pick<View, "snapshot">,
+): ReadonlySet<string> {
+  return snapshot.cluster.memo.get("recovering", recovering, [], () => new Set(recovering));
+}
+
+/** Replicas that another run of this process has taken down. They are not put up with as broken. */
+export function shortByPeers(workload: string, view: View): number {
+  let short = 0;
+  for (const peer of view.snapshot.peers) {
+    const known = lookUp(peer.workloads, workload);
+    if (known && !known.inherited && recoveringIn(peer, view).has(workload))
+      short = Math.max(short, workloadHealth(workload, view, known).short);
+  }
+  return short;
 }
 
 /** The workload's baseline as of now. What an earlier one did not excuse is not excused now either. */
@@ -97,11 +120,12 @@ export function baselineOf(
   const unplaced = earlier
     ? earlier.unplaced
     : Math.max(unready.filter(fitsNowhere).length, view.status.run.unplaced[workload] ?? 0) || undefined;
-  const tolerated = Math.min(lacking, earlier?.tolerated ?? Infinity);
+  const owed = shortByPeers(workload, view);
+  const tolerated = Math.min(Math.max(0, lacking - owed), earlier?.tolerated ?? Infinity);
   // Replicas that were added, and have not all been Ready, stay apart from those that we answer for.
   const isWhole = ready + tolerated + (unplaced ?? 0) >= replicas;
   const pods = earlier && !isWhole ? Math.min(earlier.pods, replicas) : replicas;
-  return { tolerated, unplaced, pods, newest, template };
+  return { tolerated, unplaced, pods: owed > 0 ? Math.max(pods, ready + owed) : pods, newest, template };
 }
 
 /** For a node's drain mark, so that a later run knows them too. */

@@ -50,6 +50,12 @@ function withDisposition(machine: AssessedMachine, pool: PoolFacts): Machine {
   return cluster.memo.get("disposition", machine, [cluster.storageGeneration, pods], decide);
 }
 
+/** It shows that the revision works, even if it is to leave for no fault of its own. */
+function isProof({ phase, current, notReady, disposition }: Machine): boolean {
+  const hasFault = disposition.name === "Replace" && disposition.failedAt !== undefined;
+  return current && phase.name === "InService" && !notReady && !hasFault;
+}
+
 function sortOut(sets: readonly SetInventory[], terminating: readonly ObservedMachine[]): Inventory {
   const machines = sets.flatMap((set) => set.machines);
   const [inFlight, queued]: [JoinedMachine[], JoinedMachine[]] = [[], []];
@@ -58,8 +64,7 @@ function sortOut(sets: readonly SetInventory[], terminating: readonly ObservedMa
   for (const machine of machines) {
     const { phase, disposition } = machine;
     const isStarting = phase.name === "Provisioning" || phase.name === "Verifying";
-    const hasFault = disposition.name === "Replace" && disposition.failedAt !== undefined;
-    if (phase.name === "InService" && machine.current && !machine.notReady && !hasFault) proven++;
+    if (isProof(machine)) proven++;
     if (!isLeaving(machine)) {
       if (isStarting && disposition.name === "Keep" && !isDead(machine)) arriving.push(machine);
     } else if (!machine.node) nodeless.push(machine);
@@ -113,7 +118,8 @@ export function takeInventory(input: PlanInput): Inventory {
   }));
 
   const size = sizes.reduce((sum, it) => sum + it, 0);
-  const needed = strategyOf(spec).sideBySide && goal.replaces === "all" ? size : 1;
+  const isProven = decided.some(({ machines }) => machines.some(isProof));
+  const needed = strategyOf(spec).sideBySide && goal.replaces === "all" ? size : Number(!isProven);
   const surplus = chooseSurplus(sets, needed, limitsOf(spec, size), input);
   const remove = (it: Machine): Machine =>
     surplus.has(it) ? { ...it, disposition: dispositionOf(it, pool, true) } : it;

@@ -87,5 +87,9 @@ export function launchesOf(
     if (need.spare > 0 && !(needsCanary && counts.size === 0)) need.spare--;
     else if (need.wanted > 0) need.wanted -= launch(set, 1);
   }
+  // The zone whose turn it is may be one that gets no new node.
+  const other = needsCanary && counts.size === 0 && candidates.some(isBeingUpgraded);
+  const [id] = (other && [...needs].find(([, need]) => need.wanted > 0)) || [];
+  if (id !== undefined) launch(id, 1);
   return counts;
 }

@@ -6,10 +6,9 @@ import { isBeingUpgraded, isDead, isInPlace, reasonOf } from "../machines/machin
 import type { JoinedMachine } from "../machines/machine";
 import { cordon } from "../machines/marks";
 import { compareRanks } from "../machines/surplus";
-import { recoveringIn } from "../pods/budgets";
 import { loadOf } from "../pods/load";
 import { localDataLoss } from "../pods/volumes";
-import { baselinesOn } from "../pods/workloads";
+import { baselinesOn, recoveringIn } from "../pods/workloads";
 import { AvailableCapacity } from "./available-capacity";
 import type { CanaryRules } from "./canary";
 import type { PlanContext } from "./context";
