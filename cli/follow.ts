@@ -1,5 +1,7 @@
 import { leaseName, readHistory, readLiveRun, readStatus } from "../engine";
 import { TransientError, UserError } from "../engine/domain/errors";
+import { poolRecordName, requestIn } from "../engine/domain/records/pool-record";
+import { DamagedRecordError, orDamage } from "../engine/domain/records/stored";
 import { SECOND } from "../engine/domain/settings";
 import type { Target } from "./targets";
 
@@ -20,12 +22,24 @@ function damageIn(error: unknown): string {
   throw error;
 }
 
-/** Where the pool's record is damaged, the status has `error`, and still tells of a live run. */
-export async function statusOf({ cluster, pool }: Target): Promise<RunStatus> {
+/** A run takes a request that it cannot read as a pause. */
+async function requestTo({ cluster, pool }: Target): Promise<RunStatus["request"]> {
+  const record = await cluster.readRecord(poolRecordName(pool));
+  const request = orDamage(() => requestIn(record));
+  return request instanceof DamagedRecordError ? "pause" : request?.kind;
+}
+
+/** Where the pool's record is damaged, the status has `error`, and still tells of a live run and a request. */
+export async function statusOf(target: Target): Promise<RunStatus> {
+  const { cluster, pool } = target;
   try {
     return await readStatus(cluster, pool, Date.now());
   } catch (error) {
-    return { error: damageIn(error), ...(await readLiveRun(cluster, pool, Date.now())) };
+    return {
+      error: damageIn(error),
+      request: await requestTo(target),
+      ...(await readLiveRun(cluster, pool, Date.now())),
+    };
   }
 }
 

@@ -144,6 +144,19 @@ describe("status", () => {
     );
   });
 
+  it("tells of a pause beside a damaged journal, and takes a damaged request for one", async () => {
+    const { cluster } = simulate({});
+    const pause = JSON.stringify({ format: 1, kind: "pause", by: "ci", at: 1 });
+    for (const data of [
+      { journal: "{", request: pause },
+      { journal: null, request: "{" },
+    ]) {
+      await cluster.writeRecord("pool-workers", data);
+      const { error, request } = await explainedStatusOf({ cluster, pool: "workers" });
+      assert.deepEqual([typeof error, request], ["string", "pause"]);
+    }
+  });
+
   it("does not show a killed run's progress as live", () => {
     assert.doesNotMatch(textOf({ journal: journal(), progress }), /draining|left|budget/);
   });
