@@ -142,11 +142,13 @@ export async function resolvePool(
     );
   }
   // A group that has left the config is emptied within the surge, before its guard has to do it.
-  const retiring =
+  const dropped =
     (stored && !isSameCloud) || spec.size.kind === "adopted" ? [] : claimed.filter((id) => !ids.includes(id));
   const inferred = infersGroups && !stored && claims.length === 0 ? inferredGroups(spec, env) : [];
   if (inferred.length > 0) spec = withClaimedGroups(spec, inferred);
-  const groups = [...(await describe([...ids, ...retiring])), ...inferred];
+  const groups = [...(await describe([...ids, ...dropped])), ...inferred];
+  const undeclared = inferred.filter((group) => !spec.groups.some(({ id }) => id === group.id));
+  const retiring = [...dropped, ...undeclared.map(({ id }) => id)];
 
   const release = releaseOf(
     spec,

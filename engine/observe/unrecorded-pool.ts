@@ -62,11 +62,17 @@ export function withClaimedGroups(spec: PoolSpec, claimed: readonly Group[]): Po
   return { ...spec, groups };
 }
 
-/** Stand-ins for the declared groups that have no id and do have labelled Nodes. */
+/**
+ * Stand-ins for the groups that have labelled Nodes and no id. Where no group has an id, those of the zones that
+ * have left the config are among them.
+ */
 export function inferredGroups({ name, groups }: PoolSpec, { cluster, cloud }: Environment): Group[] {
-  return groups.flatMap(({ id, zone }): Group[] => {
-    if (id !== undefined || zone === undefined) return [];
-    const instances = cluster.state.nodesByPool.get(name).flatMap(({ labels, providerId = "" }) => {
+  const nodes = cluster.state.nodesByPool.get(name);
+  const zones = groups.flatMap(({ id, zone }) => (id === undefined ? (zone ?? []) : []));
+  const lacksIds = zones.length > 0 && zones.length === groups.length;
+  const found = lacksIds ? nodes.flatMap(({ labels }) => labels[ZONE_LABEL] ?? []) : [];
+  return [...new Set([...zones, ...found])].flatMap((zone): Group[] => {
+    const instances = nodes.flatMap(({ labels, providerId = "" }) => {
       const id =
         (labels[ZONE_LABEL] ?? groups[0]?.zone) === zone ? cloud.instanceIdOf(providerId) : undefined;
       return id === undefined

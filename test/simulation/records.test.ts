@@ -147,6 +147,18 @@ describe("a pool whose records are deleted", () => {
     assert.deepEqual([plan.size.before, plan.nodes.length, plan.from.revision], [3, 3, "a"]);
   });
 
+  it("is planned with the nodes of a zone that has left the config", async () => {
+    const sim = simulate({ pools: [{ size: 4, zones: ["a", "b"] }], workloads: [web] });
+    await sim.converge();
+    sim.faults.people.deleteRecords(sim.pool(), { all: true });
+    const spec = { ...sim.pool().spec({ size: 2 }), groups: [{ zone: "a" }] };
+    const { summary: plan } = await sim.run((env) => sim.clock.forecasting(() => planPool(spec, env)));
+    assert.deepEqual(
+      [plan.size.before, plan.size.after, plan.nodes.map(({ zone }) => zone)],
+      [4, 2, ["b", "b"]],
+    );
+  });
+
   it("still knows the revision to go back to", async () => {
     const sim = await forgotten();
     sim.faults.neverJoins("b");

@@ -6,6 +6,8 @@ import type { ModelGroup, ModelTemplate, NodeShape, Timings } from "..";
 import type { Group } from "../../ports/cloud";
 import { taintInheritance } from "../../preflight/new-nodes";
 import { nodesOf } from "../../preflight/context";
+import { claimKey, CLAIMS_RECORD } from "../../domain/records/claims";
+import type { GroupClaim } from "../../domain/records/claims";
 import { poolRecordName, requestIn } from "../../domain/records/pool-record";
 import { HOUR } from "../../domain/settings";
 import type { GroupSpec, PoolSpec } from "../../domain/spec";
@@ -123,11 +125,21 @@ function released(pod: Pod, now: number): Pod {
   return pod.finalizers.length === 0 || isOverdue ? pod : { ...pod, finalizers: [] };
 }
 
+/** A run knows a group that has left the config only by its claim, and an inferred one has none. */
+function claimInferredGroups({ spec: { name, owner }, groups }: PoolDiff, { state }: World): void {
+  for (const { id } of groups.filter(({ inferred }) => inferred)) {
+    const record = state.records.get(CLAIMS_RECORD) ?? { name: CLAIMS_RECORD, resourceVersion: "", data: {} };
+    const claim: GroupClaim = { format: 1, pool: name, owner, groupId: id, token: "" };
+    state.records.set({ ...record, data: { ...record.data, [claimKey(id)]: JSON.stringify(claim) } });
+  }
+}
+
 /** The diff's own state and groups stay as they are. */
 export function seedModel(diff: PoolDiff, timings: Timings): Model {
   const world = new World(new VirtualClock(diff.now), timings, "planned-");
   world.budgets.inOneStep(() => copyState(diff.state, world.state, (pod) => released(pod, diff.now)));
   const { cloud, groups } = seedCloud(diff, world);
+  claimInferredGroups(diff, world);
   // A reviewer wants to see the whole rollout, whenever it runs and however many runs it takes.
   const record = world.state.records.get(poolRecordName(diff.spec.name));
   if (record && requestIn(record)?.kind === "pause") {
