@@ -128,11 +128,14 @@ export async function resolvePool(
   );
   const claimed = claims.filter(({ owner }) => owner === declared.owner).map(({ groupId }) => groupId);
   let spec = withGroupIds(declared, stored);
-  if (!stored && spec.groups.some(({ id }) => id === undefined))
-    spec = withClaimedGroups(spec, await describe(claimed));
+  const isSameCloud = stored?.spec.cloud.kind === spec.cloud.kind;
+  if ((!stored || isSameCloud) && spec.groups.some(({ id }) => id === undefined)) {
+    // The journal no longer names a zone that left the config and has come back, but its group still stands.
+    const standing = (await describe(claimed)).filter(({ instances }) => !stored || instances.length > 0);
+    spec = withClaimedGroups(spec, standing);
+  }
   const ids = spec.groups.flatMap(({ id }) => id ?? []);
 
-  const isSameCloud = stored?.spec.cloud.kind === spec.cloud.kind;
   const foreign = claims.find(
     ({ owner, groupId }) => owner !== spec.owner && owner === stored?.spec.owner && !ids.includes(groupId),
   );

@@ -1,7 +1,7 @@
 // Records stay within the cluster's limits, and a pool does without those that are deleted.
 // The simulated API server refuses a ConfigMap over 1 MiB, and annotations over 256 KiB.
 import assert from "node:assert/strict";
-import { readHistory, readJournal, readStatus } from "../../engine";
+import { claimGroup, diffPool, readHistory, readJournal, readStatus } from "../../engine";
 import { firstStatus } from "../../engine/controller/first-status";
 import { JournalWriter } from "../../engine/controller/journal-writer";
 import { UserError } from "../../engine/domain/errors";
@@ -10,7 +10,7 @@ import { PROGRESS } from "../../engine/domain/records/lease";
 import { withChanges } from "../../engine/domain/sharded-map";
 import { cordon, mergeEdits } from "../../engine/machines/marks";
 import { resolvePool } from "../../engine/observe/pool";
-import { writeHistory } from "../../engine/ports/records";
+import { writeHistory, writeJournal } from "../../engine/ports/records";
 import { planPool } from "../../engine/simulation/forecast";
 import { simulate } from "./support";
 import { assertFails, callsOf, cordoned, cordons, MINUTE } from "./support/expect";
@@ -125,6 +125,22 @@ describe("the Lease", () => {
     );
     await sim.converge({ image: "b" });
     assert.ok(refused > 0);
+  });
+});
+
+describe("a zone that the journal no longer names", () => {
+  it("is planned with its own group when it comes back into the config", async () => {
+    const sim = simulate({ workloads: [web] });
+    await sim.converge();
+    const spec = sim.pool().spec();
+    const { summary: diff } = await sim.run(async (env) => {
+      await claimGroup(spec, env, { groupId: spec.groups[0].id, token: "first" });
+      const journal = await readJournal(env.cluster, spec.name);
+      const groups = [{ zone: "b", id: "workers-b" }];
+      await writeJournal(env.cluster, { ...journal, spec: { ...journal.spec, groups } });
+      return diffPool({ ...spec, groups: [{ zone: "a" }] }, env);
+    });
+    assert.deepEqual([diff.spec.groups[0].id, diff.departures], ["workers-a", []]);
   });
 });
 
