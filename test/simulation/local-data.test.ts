@@ -1,6 +1,7 @@
 // No path ends a machine that holds local data against the settings. Preflight is left out, so that the rollout must see to it.
 import assert from "node:assert/strict";
 import { claimGroup, retireGroup } from "../../engine";
+import { planPool } from "../../engine/simulation/forecast";
 import { simulate } from "./support";
 import type { Rollouts, Up } from "./support";
 import { annotate, assertFails, MINUTE, NO_PREFLIGHT } from "./support/expect";
@@ -71,6 +72,16 @@ describe("a machine with local data", () => {
       });
     }
   }
+
+  it("is planned as left alone once its Node has gone", async () => {
+    const sim = await deployed();
+    sim.faults.stopKubelet(HOME);
+    sim.state.nodes.delete(HOME);
+    await sim.wait(20 * MINUTE);
+    const spec = sim.pool().spec({ image: "b" });
+    const { summary: plan } = await sim.run((env) => sim.clock.forecasting(() => planPool(spec, env)));
+    assert.deepEqual([plan.outcome, plan.nodes.length, plan.remaining.length], ["partial", 2, 1]);
+  });
 
   it("outlasts a rollback, where the data came to a new node", async () => {
     const sim = simulate({ workloads: [web] });

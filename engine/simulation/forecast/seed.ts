@@ -92,7 +92,7 @@ function modelGroup(
 }
 
 function seedCloud(diff: PoolDiff, world: World): { cloud: ModelCloud; groups: GroupSpec[] } {
-  const { spec, machines, departures } = diff;
+  const { spec, machines, departures, skipped } = diff;
   const cloud = spec.nodeSelector ? new LooseMachines(world) : new ModelCloud(world);
   const declared = spec.groups.map((group, index) => ({
     ...group,
@@ -109,7 +109,7 @@ function seedCloud(diff: PoolDiff, world: World): { cloud: ModelCloud; groups: G
       ),
     );
   }
-  const givenUp = new Set(departures.map(({ instance }) => instance.id));
+  const givenUp = new Set([...departures, ...skipped].map(({ instance }) => instance.id));
   for (const { group: id, instance, node } of machines) {
     const group = cloud.groups.get(id);
     if (node) cloud.adopt(instance.id, node);
