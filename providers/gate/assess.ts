@@ -13,7 +13,7 @@ import type { PoolDiff } from "../../engine/domain/pool-diff";
 import { UnreachableError, withEnvironment } from "../connections";
 import type { Decision, GateInputs, Standstill } from "../state";
 import { hasUnknowns, ifKnown } from "../unknowns";
-import { foreseenServerVersion, waitingBehind } from "./order";
+import { foreseenServerVersion, heldVersionFindings, waitingBehind } from "./order";
 
 export interface Assessment extends Pick<Decision, "standstill" | "keep"> {
   readonly plan: PoolPlan;
@@ -98,7 +98,11 @@ async function assessLive(inputs: GateInputs, spec: PoolSpec, env: Environment):
   const foreseen = inputs.preview ? { readOnly: true, serverVersion: foreseenServerVersion(inputs) } : {};
   const plan = await planPool(spec, env, foreseen);
   const waiting = waitingBehind(inputs, plan, await readJournal(env.cluster, spec.name));
-  if (plan.verdict !== "held" && !waiting) return { plan };
+  if (plan.verdict !== "held" && !waiting) {
+    const blockers = heldVersionFindings(inputs, plan);
+    if (blockers.length === 0) return { plan };
+    return { plan: { ...plan, verdict: "blocked", findings: [...blockers, ...plan.findings] } };
+  }
   const diff = await diffPool(spec, env);
   const standstill: Standstill | undefined =
     diff.held === undefined ? waiting : { outcome: "held", reason: diff.held };

@@ -1,4 +1,6 @@
 // What the pools that go first mean for this one.
+import { isDeepStrictEqual } from "node:util";
+import type { Finding } from "../../engine/domain/findings";
 import { mayShareCluster } from "../../engine/domain/pool-id";
 import type { PoolPlan } from "../../engine/report/pool-plan";
 import type { Journal } from "../../engine/domain/records/journal";
@@ -44,6 +46,27 @@ function revertsAwayFrom(held: EarlierPool, { from, to }: PoolPlan, journal: Jou
   );
 }
 
+function earlierOutcome({ outcome, standstill }: EarlierPool): EarlierPool["outcome"] {
+  return ifKnown(outcome) ?? ifKnown(standstill)?.outcome;
+}
+
+/** A new pool is refused rather than left empty, since Pulumi would go on to delete a pool that it succeeds. */
+export function heldVersionFindings({ earlier }: GateInputs, { change, from, to }: PoolPlan): Finding[] {
+  if (change !== "create" || from !== undefined || to.tuple === undefined) return [];
+  const plain = (tuple: unknown): unknown => JSON.parse(JSON.stringify(tuple ?? null));
+  return earlier
+    .filter((pool) => earlierOutcome(pool) === "held" && !pool.heldInConfig)
+    .filter(({ tuple }) => isDeepStrictEqual(plain(tuple), plain(to.tuple)))
+    .slice(0, 1)
+    .map(({ name }) => ({
+      code: "held-version",
+      severity: "blocker",
+      message: `this new pool would start on the versions for which pool ${name} is held`,
+      fix: `give it another version, lift that hold, or set rollout.hold on pool ${name} to let later pools pass`,
+      objects: [],
+    }));
+}
+
 /**
  * A pool waits behind one that has not finished. It takes no new revision behind one that failed or was
  * taken back, whatever their versions: the cause may be anything that the two share.
@@ -57,7 +80,7 @@ export function waitingBehind(
   if (plan.verdict === "no-change") return undefined;
   for (const pool of earlier) {
     const { name, heldInConfig } = pool;
-    const outcome = ifKnown(pool.outcome) ?? ifKnown(pool.standstill)?.outcome;
+    const outcome = earlierOutcome(pool);
     if (outcome === "incomplete") {
       return {
         outcome,

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { foreseenServerVersion, waitingBehind } from "../../providers/gate/order";
+import { foreseenServerVersion, heldVersionFindings, waitingBehind } from "../../providers/gate/order";
 import { useClusterRefs } from "../support/kubeconfigs";
 
 const UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
@@ -83,6 +83,22 @@ describe("a pool behind others", () => {
       assert.equal(waitingBehind(gate([earlier]), plan as never, own as never)?.outcome, outcome),
     );
   }
+});
+
+describe("a new pool behind a held one", () => {
+  const create = { change: "create", to: { revision: "new", tuple: NEW } };
+  const codes = (earlier: object) =>
+    heldVersionFindings(gate([earlier]), create as never).map(({ code }) => code);
+
+  it("is refused the held versions, also in a preview", () => {
+    assert.deepEqual(codes({ outcome: "held" }), ["held-version"]);
+    assert.deepEqual(codes({ outcome: UNKNOWN, standstill: { outcome: "held" } }), ["held-version"]);
+  });
+
+  it("is created on other versions, or where the hold is the config's", () => {
+    const earlier = [{}, { outcome: "held", tuple: OLD }, { outcome: "held", heldInConfig: true }];
+    assert.deepEqual(earlier.flatMap(codes), []);
+  });
 });
 
 describe("the control plane that a preview foresees", () => {
