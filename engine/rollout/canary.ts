@@ -1,7 +1,7 @@
 // The facts that drive the canary's phase, and what each phase lets the rollout do.
 import type { CanaryPhase } from "../domain/status";
 import type { Wait } from "../domain/waits";
-import { isBeingUpgraded, isInPlace, isLeaving } from "../machines/machine";
+import { isBeingUpgraded, isDead, isInPlace, isLeaving } from "../machines/machine";
 import type { JoinedMachine, Machine } from "../machines/machine";
 import { isFollowed } from "../pods/classify";
 import { loadOf } from "../pods/load";
@@ -174,8 +174,11 @@ export function canaryRules(context: PlanContext): CanaryRules {
   const keeps = limits.unavailable > 0 ? "none" : strategy.sideBySide ? "all" : "trial";
   if (isSoaking && strategy.sideBySide) return { slots, wantsTrial: false, keeps, waits };
   const trial = canary.trial?.node;
+  // Without a surge, one node at a time is away until the trial is over, even if one of them is only surplus.
+  const isAway = (it: Machine): boolean => !it.current && !isDead(it) && !isDrained(it);
+  const waitsItsTurn = limits.surge === 0 && (recovery.owing > 0 || inventory.inFlight.some(isAway));
   return {
-    slots: Math.min(slots, trial === undefined ? 1 : 0),
+    slots: Math.min(slots, trial === undefined && !waitsItsTurn ? 1 : 0),
     wantsTrial: trial === undefined,
     keeps,
     trial,

@@ -109,12 +109,8 @@ export function selectNodes(
   const capacity = new AvailableCapacity(context);
   const objections = new Map<string, readonly Decision[]>();
   let upgradesLeft = canary.slots;
-  const isOnTrial = canary.trial !== undefined && status.canary.name === "TakingLoad" && inventory.proven > 0;
   const mayGo = (machine: JoinedMachine): boolean => {
     if ((onlyDead && !isDead(machine)) || (upgradesLeft <= 0 && isBeingUpgraded(machine))) return false;
-    // The pods of a surplus node would land on the revision before the canary's have shown that it works.
-    if (isOnTrial && machine.serving && !machine.current && loadOf(machine.node, false, context).followed)
-      return false;
     // It may be back at any moment, and until then none of its pods can be asked to leave.
     if (
       machine.health.name === "Suspect" &&
