@@ -16,6 +16,10 @@ export class Declared {
     this.groups.add(groupId);
   }
 
+  hasGroup(groupId: string): boolean {
+    return this.groups.has(groupId);
+  }
+
   /** Tells the delete that ends a replacement from the one that removes the pool. */
   hasPool(pool: PoolId): boolean {
     return this.pools.some((it) => mayBeSamePool(it, pool));

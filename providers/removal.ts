@@ -19,7 +19,12 @@ export function isAbandoned(pool: string, { context }: ClusterRef = {}): boolean
  * announced. In a partial run, a group that was not checked may well stay, and each pool announces only itself.
  */
 export async function announceStackRemovals({ __stack: stack }: GuardState, env: Environment): Promise<void> {
-  if (!isPartialRun(pulumiCommand())) await announceRemovals(env, (claim) => declared.drops(claim, stack));
+  const isPartial = isPartialRun(pulumiCommand());
+  await announceRemovals(
+    env,
+    (claim) => !isPartial && declared.drops(claim, stack),
+    ({ groupId }) => declared.hasGroup(groupId),
+  );
 }
 
 /** A step of removal that cannot be skipped unless the pool is abandoned. */

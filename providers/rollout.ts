@@ -1,4 +1,5 @@
 import { announceRetirement, runRollout, diffPool } from "../engine";
+import { CLAIMS_RECORD, retiringClaims } from "../engine/domain/records/claims";
 import type { Summary } from "../engine/domain/progress";
 import type { PoolDiff } from "../engine/domain/pool-diff";
 import { withEnvironment } from "./connections";
@@ -63,8 +64,9 @@ export const rollout: Provider<RolloutInputs, RolloutInputs, RolloutState> = {
     }
     if (news.standstill?.behind) return { changes: false };
     const diff = await withEnvironment(news, (env) => diffPool(news.spec, env));
+    const isCalledOff = retiringClaims(diff.state.records.get(CLAIMS_RECORD), diff.spec.groups).length > 0;
     // A deleted journal is stored again, since `status` and `repair` find a pool by it.
-    return { changes: diff.needsRun || !diff.journal || isStale(olds.summary, diff) };
+    return { changes: diff.needsRun || !diff.journal || isCalledOff || isStale(olds.summary, diff) };
   },
 
   create: async (inputs) => ({ id: inputs.spec.name, outs: await run(inputs) }),

@@ -4,7 +4,7 @@ import { UserError } from "../../engine/domain/errors";
 import { isFailure } from "../../engine/domain/records/journal";
 import type { Failures } from "../failures";
 import { intact, type Pool, statusOf } from "../follow";
-import { targetStatus } from "../status/view";
+import { type NodeStatus, targetStatus } from "../status/view";
 import type { Target } from "../targets";
 import { say } from "../terminal";
 import { isFinished, type PoolRecord, reachedByLastChange } from "./last-change";
@@ -22,9 +22,20 @@ function noEarlierRevision({ label }: Target): UserError {
   return new UserError(`pool ${label} has no earlier revision to go back to`);
 }
 
+export async function nodesOf(pool: Pool): Promise<readonly NodeStatus[]> {
+  await pool.cluster.sync();
+  return targetStatus(pool, pool).nodes;
+}
+
 async function readPool(target: Target): Promise<RecordedPool | undefined> {
   const pool = { ...target, ...intact(await statusOf(target)) };
-  return pool.journal && { ...pool, journal: pool.journal, date: await dateOf(pool) };
+  if (pool.journal) return { ...pool, journal: pool.journal, date: await dateOf(pool) };
+  // The last change may have been this pool's, so the others' records do not tell.
+  if ((await nodesOf(pool)).length > 0)
+    throw new UserError(
+      `pool ${pool.label} has no journal, so its earlier revision is not known; revert its config instead`,
+    );
+  return undefined;
 }
 
 export function namedPools(targets: readonly Target[], failures: Failures): Promise<RecordedPool[]> {
@@ -51,8 +62,7 @@ async function isBack(pool: RecordedPool): Promise<boolean> {
   const { hold, previous, completed } = pool.journal;
   if (pool.holder || pool.request === "rollback" || !hold || hold.undo || completed !== previous?.revision)
     return false;
-  await pool.cluster.sync();
-  return targetStatus(pool, pool).nodes.every(({ revision }) => revision === previous?.revision);
+  return (await nodesOf(pool)).every(({ revision }) => revision === previous?.revision);
 }
 
 /** Those that the last change reached, and that have not gone back yet. */

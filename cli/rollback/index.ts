@@ -1,13 +1,14 @@
 import { UserError } from "../../engine/domain/errors";
 import { MINUTE } from "../../engine/domain/settings";
 import { parseVersion } from "../../engine/domain/versions";
+import { firstFew } from "../../engine/domain/words";
 import type { Failures } from "../failures";
 import { intact, statusOf, statusOnce } from "../follow";
 import { confirmUndone, undo } from "../requests";
 import { Interrupted, type RunOptions } from "../stored-run";
 import { requireNamedPools, withTargets } from "../targets";
 import { confirm, isInteractive, say } from "../terminal";
-import { namedPools, poolsOfLastChange, type RecordedPool } from "./choice";
+import { namedPools, nodesOf, poolsOfLastChange, type RecordedPool } from "./choice";
 import { isFinished } from "./last-change";
 import { describeMove, describeUpgrade } from "./text";
 
@@ -40,6 +41,13 @@ async function start(pool: RecordedPool, options: RunOptions): Promise<boolean> 
 async function awaitLiveRun(pool: RecordedPool): Promise<void> {
   let status = await statusOf(pool);
   while (status.holder) status = await statusOnce(pool, ({ holder }) => !holder, MINUTE);
+  const { hold } = status.journal ?? {};
+  const left =
+    hold && !hold.undo ? (await nodesOf(pool)).filter(({ revision }) => revision === hold.revision) : [];
+  if (left.length > 0)
+    throw new UserError(
+      `pool ${pool.label}: the rollback stopped with ${firstFew(left.map(({ name }) => name))} on revision ${hold?.revision}; its \`pulumi up\` says why`,
+    );
   confirmUndone(pool, "rollback", status);
 }
 

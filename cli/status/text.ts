@@ -35,14 +35,17 @@ function progressLines({ run, state }: PoolStatus, now: number): string[] {
   return [`[${"#".repeat(filled).padEnd(BAR_WIDTH, "-")}] ${done} of ${counted(total, "node")}${left}`, who];
 }
 
-function adviceLines({ state, error, hold, failure, request, run }: PoolStatus, now: number): string[] {
+function adviceLines(
+  { state, error, hold, failure, request, run, nodes }: PoolStatus,
+  now: number,
+): string[] {
   const pending = request === "abort" || request === "rollback";
   return [
     error && `error: ${error}`,
     failure && `the last run failed: ${failure}`,
     hold && `revision ${hold.revision} has been held for ${age(hold.since, now)}: ${hold.reason}`,
     state === "held" &&
-      (hold?.failed
+      (nodes.some(({ failed }) => failed)
         ? "`noderoll rollback` undoes the change; to try again, use `noderoll resume` or another revision"
         : "`noderoll resume`, or another revision, lifts the hold"),
     state === "paused" &&

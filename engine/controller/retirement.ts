@@ -50,19 +50,16 @@ export async function announceRetirement(spec: PoolSpec, env: Environment): Prom
   await announceRemovals(env, (claim) => claim.pool === name && claim.owner === owner);
 }
 
-/** The same for any groups, of any pool. */
+/** The same for any groups, of any pool. `isKept`: an earlier announcement of these was called off. */
 export async function announceRemovals(
   env: Environment,
   isRemoved: (claim: GroupClaim) => boolean,
+  isKept: (claim: GroupClaim) => boolean = () => false,
 ): Promise<void> {
-  const claims = (await readClaims(env)).filter((claim) => !claim.retiring && isRemoved(claim));
-  if (claims.length > 0)
-    await withRetries(env.clock, () =>
-      writeClaims(
-        env.cluster,
-        claims.map((claim) => ({ ...claim, retiring: true })),
-      ),
-    );
+  const claims = (await readClaims(env))
+    .filter((claim) => (claim.retiring ? isKept(claim) : isRemoved(claim)))
+    .map((claim) => ({ ...claim, retiring: claim.retiring ? undefined : true }));
+  if (claims.length > 0) await withRetries(env.clock, () => writeClaims(env.cluster, claims));
 }
 
 function poolOf(spec: PoolSpec, groups: readonly Group[], stored: ResolvedPool["stored"]): ResolvedPool {

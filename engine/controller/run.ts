@@ -5,7 +5,7 @@ import { blockersIn, describeFinding } from "../domain/findings";
 import type { Finding } from "../domain/findings";
 import type { PoolDiff } from "../domain/pool-diff";
 import type { Summary } from "../domain/progress";
-import { CLAIMS_RECORD, claimsIn } from "../domain/records/claims";
+import { CLAIMS_RECORD, retiringClaims } from "../domain/records/claims";
 import type { PoolSpec } from "../domain/spec";
 import type { Purpose } from "../domain/status";
 import { resolvePool, UNREAD_TEMPLATE } from "../observe/pool";
@@ -175,9 +175,10 @@ async function runUnderLease(
 
 /** A removal that was announced and then called off must not keep other pools from counting on this one's room. */
 async function withdrawRemoval({ spec }: ResolvedPool, { cluster, clock }: Environment): Promise<void> {
-  const claims = claimsIn(cluster.state.records.get(CLAIMS_RECORD))
-    .filter(({ retiring, groupId }) => retiring && spec.groups.some(({ id }) => id === groupId))
-    .map((claim) => ({ ...claim, retiring: undefined }));
+  const claims = retiringClaims(cluster.state.records.get(CLAIMS_RECORD), spec.groups).map((claim) => ({
+    ...claim,
+    retiring: undefined,
+  }));
   if (claims.length > 0) await withRetries(clock, () => writeClaims(cluster, claims));
 }
 

@@ -1,7 +1,17 @@
 // Checks a spec that was read back from a record. The config has its own, friendlier, schema.
+import { Cron } from "croner";
 import { z } from "zod";
 import type { Amount, RolloutSettings } from "./settings";
 import type { PoolSpec, VersionTuple } from "./spec";
+
+function isSchedule({ schedule, timeZone }: { schedule: string; timeZone: string }): boolean {
+  try {
+    new Cron(schedule, { timezone: timeZone }).nextRun();
+    return true;
+  } catch {
+    return false;
+  }
+}
 
 const text = z.string();
 const count = z.number().int().nonnegative();
@@ -49,7 +59,11 @@ const settings: z.ZodType<RolloutSettings> = z.object({
   oneZoneAtATime: z.boolean(),
   maxUnreadyNodes: amount.optional(),
   maxClusterDrains: count.optional(),
-  windows: z.array(z.object({ schedule: text, durationMs: ms, timeZone: text })),
+  windows: z.array(
+    z
+      .object({ schedule: text, durationMs: ms, timeZone: text })
+      .refine(isSchedule, "is no cron schedule in a known time zone"),
+  ),
   hooks: z.object({ afterJoin: hook, beforeDrain: hook, beforeTerminate: hook }),
   maxConcurrentHooks: count.positive().optional(),
   repair: z.boolean(),

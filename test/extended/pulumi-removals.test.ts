@@ -3,6 +3,8 @@ import { machinesOf, recordsLeft, refereed } from "../support/pool-scenes";
 import { DESTROY, OLD, TestStack, UP } from "../support/pulumi";
 import { deployment, useSandbox } from "../support/sandbox";
 
+const CLAIMS = "/api/v1/namespaces/noderoll-system/configmaps/claims";
+
 // Pulumi deletes `two` wholly before it comes to `one`.
 describe("removing pools that roll in order", function () {
   this.timeout(600_000);
@@ -13,13 +15,12 @@ describe("removing pools that roll in order", function () {
   let stack: TestStack;
 
   const clearMarks = async () => {
-    const path = "/api/v1/namespaces/noderoll-system/configmaps/claims";
-    const { data } = await sandbox.api.get(path);
+    const { data } = await sandbox.api.get(CLAIMS);
     const cleared = Object.entries(data).map(([key, text]) => [
       key,
       JSON.stringify({ ...JSON.parse(text), retiring: undefined }),
     ]);
-    await sandbox.api.patch(path, { data: Object.fromEntries(cleared) });
+    await sandbox.api.patch(CLAIMS, { data: Object.fromEntries(cleared) });
   };
 
   before(async () => {
@@ -41,6 +42,13 @@ describe("removing pools that roll in order", function () {
     stack.configure({ version: OLD, pools: [system] });
     await stack.fail(UP, /pool two is blocked/);
     assert.equal((await machinesOf(sandbox)).length, 2);
+
+    // Once the removal is called off, both are places for pods again.
+    const claims = async () => JSON.stringify((await sandbox.api.get(CLAIMS)).data);
+    assert.match(await claims(), /retiring/);
+    stack.configure({ version: OLD, pools });
+    await stack.up();
+    assert.doesNotMatch(await claims(), /retiring/);
   });
 
   it("drains neither in a destroy", async () => {

@@ -115,6 +115,17 @@ describe("controls on a stack of several pools", function () {
     assert.deepEqual(await machinesOf(sandbox), before);
   });
 
+  it("offers no older upgrade where the journals of the last change are deleted", async () => {
+    const paths = ["first", "second"].map((name) => `${RECORDS}/pool-${name}`);
+    const records = await Promise.all(paths.map((path) => sandbox.api.get(path)));
+    for (const path of paths) await sandbox.api.patch(path, { data: { journal: null } });
+    const { code, stdout, stderr } = await operator.run("rollback", "--dry-run");
+    for (const [index, path] of paths.entries()) await sandbox.api.patch(path, { data: records[index].data });
+    assert.equal(code, 1, stdout);
+    assert.match(stderr, /name the pools with --pool/);
+    assert.doesNotMatch(stdout, /would go back/);
+  });
+
   it("shows, repairs, reports and resumes the other pools beside a damaged record", async () => {
     const mends = [await damage("pool-data", "journal"), await damage("history-data", "history")];
     const { pools } = JSON.parse(await failsFor("data", "status", "--json"));

@@ -12,7 +12,7 @@ const claimSchema = z.object({
   pool: z.string(),
   owner: z.string(),
   token: z.string(),
-  /** The whole pool is being removed. */
+  /** The group is about to be removed. */
   retiring: z.boolean().optional(),
 });
 
@@ -29,4 +29,14 @@ export function claimsIn(record: StoredRecord | undefined): GroupClaim[] {
     const decoded = decode(text, claimSchema);
     return "value" in decoded ? decoded.value : [];
   });
+}
+
+/** Those of these groups whose removal was announced. For a group that is declared, it has been called off. */
+export function retiringClaims(
+  record: StoredRecord | undefined,
+  groups: readonly { id?: string }[],
+): GroupClaim[] {
+  return claimsIn(record).filter(
+    ({ retiring, groupId }) => retiring && groups.some(({ id }) => id === groupId),
+  );
 }

@@ -3,7 +3,8 @@ import { z } from "zod";
 import { specSchema, tupleSchema } from "../spec-schema";
 
 const text = z.string();
-const time = z.number();
+/** Within what a Date can hold. */
+const time = z.number().min(-8.64e15).max(8.64e15);
 const count = z.number().nonnegative();
 
 /** A target together with the template that launches it, by group id. */

@@ -217,7 +217,11 @@ export class Stack {
 
   private async removeGroup(run: Run, groupId: string, { pool, spec, token }: Guard): Promise<void> {
     const { cloud, referee } = this.sim;
-    await engine.announceRemovals?.(run.env, (claim) => this.isDropped(claim.groupId));
+    await engine.announceRemovals(
+      run.env,
+      (claim) => this.isDropped(claim.groupId),
+      (claim) => !this.isDropped(claim.groupId),
+    );
     await this.operate(run, pool, spec, "retire", async (operation) => {
       await engine.retireGroup(spec, run.env, { groupId, token });
       const group = cloud.groups.get(groupId);
