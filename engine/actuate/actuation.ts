@@ -11,6 +11,7 @@ export interface RunServices {
   readonly env: Environment;
   readonly spec: PoolSpec;
   readonly observer: Observer;
+  readonly rolloutStartedAt: number;
   readonly launchGuard: LaunchGuard;
   /** Call just before each change. Throws if this run may no longer act. */
   fence(): void;

@@ -104,7 +104,7 @@ async function terminate(
   askToLaunch(run, replaced.length, replaced[0]?.group ?? "");
   const check = async (): Promise<void> => {
     const described = machines.map((it) => ({ ...it, appearedAt: appearedAt.get(machineKey(it.instance)) }));
-    await guardTerminations(described, env, spec.settings, observer.peers.evictions);
+    await guardTerminations(described, env, spec.settings, observer.peers.evictions, run.rolloutStartedAt);
     await Promise.all(machines.map(({ node }) => run.etcd?.release(node)));
   };
   const nodeless = machines.filter(({ node }) => !node).map(({ instance }) => machineKey(instance));

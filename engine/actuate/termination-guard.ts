@@ -35,6 +35,7 @@ export async function guardTerminations(
   env: Environment,
   settings: RolloutSettings,
   evictions: Evictions,
+  rolloutStartedAt: number,
 ): Promise<void> {
   const { cluster, cloud, clock } = env;
   const [fresh, nodes, knownPods] = await Promise.all([
@@ -55,7 +56,7 @@ export async function guardTerminations(
     if (known && node?.name !== known.name)
       refuse(`its Node ${known.name} has gone, or is another machine's`);
     if (!node) {
-      const data = orphanedLocalData(instance.launchedAt ?? appearedAt, fresh);
+      const data = orphanedLocalData({ instance, appearedAt }, rolloutStartedAt, fresh);
       if (data)
         refuse(
           `it has no Node, and may hold volume ${data.volume.name} (rollout.localVolumes: delete gives that up)`,

@@ -181,7 +181,7 @@ export class HeldLease {
       // An earlier write of ours may have landed although its answer was lost.
       const found = await cluster.readLease(this.lease.name);
       if (!found || found.holder !== this.lease.holder) {
-        this.lostTo = found?.holder ?? "another run";
+        this.lostTo = found?.holder ?? "another run, or to somebody who deleted it";
         return;
       }
       this.lease = { ...this.lease, resourceVersion: found.resourceVersion };

@@ -61,7 +61,16 @@ export class Loop {
     );
     const onEvicted = this.reporter.recorder.evicted.bind(this.reporter.recorder);
     this.actuator = new Actuator(
-      { env, spec, observer, launchGuard, fence, saveLedgers: () => this.journal.save(), onEvicted },
+      {
+        env,
+        spec,
+        observer,
+        rolloutStartedAt: status.run.rolloutStartedAt,
+        launchGuard,
+        fence,
+        saveLedgers: () => this.journal.save(),
+        onEvicted,
+      },
       this.wakeup.ring,
     );
   }

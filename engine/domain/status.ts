@@ -16,8 +16,13 @@ function phase<Name extends string, Shape extends z.ZodRawShape>(
 /** `machines/phase.ts` has the transitions. */
 const machinePhase = z.discriminatedUnion("name", [
   phase("Provisioning", { since: time }),
-  /** `again`: it has been in service, and a check has lapsed. `admitting`: see `MachineFacts`. */
-  phase("Verifying", { since: time, again: z.boolean(), admitting: z.literal(true).optional() }),
+  /** `again`: it has been in service, and a check has lapsed. `admitting`: see `MachineFacts`. `lapses`: from that. */
+  phase("Verifying", {
+    since: time,
+    again: z.boolean(),
+    admitting: z.literal(true).optional(),
+    lapses: z.number().optional(),
+  }),
   phase("InService", {}),
   phase("Draining", {}),
   phase("Detaching", {}),

@@ -98,13 +98,11 @@ function isOutageVictim(machine: AssessedMachine, { outage }: PoolFacts): boolea
 }
 
 /** Whether terminating it would lose data that the settings protect. */
-export function holdsLocalData(
-  { node, appearedAt, instance }: AssessedMachine,
-  { spec, snapshot }: PlanInput,
-): boolean {
+export function holdsLocalData(machine: AssessedMachine, { spec, snapshot, status }: PlanInput): boolean {
+  const { node } = machine;
   if (spec.settings.localVolumes !== "block") return false;
   if (node) return localDataLoss(node, snapshot.cluster) !== undefined;
-  return orphanedLocalData(instance.launchedAt ?? appearedAt, snapshot.cluster) !== undefined;
+  return orphanedLocalData(machine, status.run.rolloutStartedAt, snapshot.cluster) !== undefined;
 }
 
 export function isMarkedDoNotDisrupt({ node }: AssessedMachine): boolean {

@@ -25,6 +25,16 @@ export function isStarting(phase: MachinePhase): boolean {
   return phase.name === "Provisioning" || (phase.name === "Verifying" && !phase.again);
 }
 
+/** A node that lapses while it is being admitted gets its time anew, but not for ever. */
+const MOST_LAPSES = 3;
+
+function afterLapse(
+  { since, again, lapses = 0 }: MachinePhase & { name: "Verifying" },
+  now: number,
+): MachinePhase {
+  return { name: "Verifying", since: lapses < MOST_LAPSES ? now : since, again, lapses: lapses + 1 };
+}
+
 /** The phase that follows, or the same one. */
 function step(phase: MachinePhase, facts: MachineFacts, now: number): MachinePhase {
   if (phase.name === "Provisioning")
@@ -37,7 +47,7 @@ function step(phase: MachinePhase, facts: MachineFacts, now: number): MachinePha
       if (facts.cordoned) return { name: "Draining" };
       if (facts.verified) return { name: "InService" };
       if (facts.admitting) return phase.admitting ? phase : { ...phase, admitting: true };
-      return phase.admitting ? { name: "Verifying", since: now, again: phase.again } : phase;
+      return phase.admitting ? afterLapse(phase, now) : phase;
     case "InService":
       if (facts.cordoned) return { name: "Draining" };
       return facts.verified ? phase : { name: "Verifying", since: now, again: true };

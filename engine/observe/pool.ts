@@ -159,13 +159,20 @@ export async function resolvePool(
     stored,
   );
   const found = stored ? undefined : releaseFound(env, groups, release);
-  const journal = stored ?? { format: 1, spec, release: found, completed: found?.revision, ledgers: {} };
+  const turn = change ? { id: change, at: clock.now() } : undefined;
+  // The last change may have been this pool's, so a rollback must not take an older one for it.
+  const rebuilt = {
+    release: found,
+    completed: found?.revision,
+    change: found?.revision === release.revision ? turn : undefined,
+  };
+  const journal = stored ?? { format: 1, spec, ...rebuilt, ledgers: {} };
   return {
     spec,
     groups,
     retiring: new Set(retiring),
     stored,
-    journal: turnTowards(journal, spec, release, change ? { id: change, at: clock.now() } : undefined),
+    journal: turnTowards(journal, spec, release, turn),
     request: requestIn(record),
   };
 }

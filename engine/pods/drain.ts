@@ -65,10 +65,14 @@ export function podsEndingWith(node: Node | undefined, cluster: ClusterState): P
 }
 
 /** A pod that is not Ready takes no room in a budget, so it must not be so only because its node was. */
-function readinessWait(pod: Pod, { name, health, healthSince }: Node, now: number): Wait | undefined {
-  const until = healthSince + READINESS_LAG;
-  const mayLag = health === "ready" && !pod.ready && (pod.startedAt ?? Infinity) < healthSince;
-  return mayLag && now < until ? { for: "readiness", node: name, pod, until } : undefined;
+function readinessWait(pod: Pod, node: Node, { snapshot: { now }, status }: PlanInput): Wait | undefined {
+  const until = node.healthSince + READINESS_LAG;
+  const mayLag = node.health === "ready" && !pod.ready && (pod.startedAt ?? Infinity) < node.healthSince;
+  // A node that keeps blipping must not keep a broken pod for ever.
+  const waitedMs = status.timers.readiness?.[pod.uid]?.spentMs ?? 0;
+  return mayLag && now < until && waitedMs < READINESS_LAG
+    ? { for: "readiness", node: node.name, pod, until }
+    : undefined;
 }
 
 /** Plans the drains of one pass, which share the room in each budget. */
@@ -110,7 +114,7 @@ export class Drainer {
     for (const [pod, treatment] of present) {
       const obstacle =
         (drain.dead ? undefined : this.protectionOf(pod, treatment, drain)) ??
-        readinessWait(pod, drain.node, now) ??
+        readinessWait(pod, drain.node, this.input) ??
         this.webhookWait(pod, present, node) ??
         this.destinationWait(pod, node) ??
         raiseSingleReplica(pod, this.input);

@@ -1,6 +1,7 @@
 import { matchesNode } from "../domain/matching";
 import type { Claim, Node, Volume } from "../domain/objects";
 import type { ClusterState } from "../domain/cluster-state";
+import type { ObservedMachine } from "../domain/snapshot";
 import type { Loss } from "../domain/waits";
 import { hasFinished, staysOnNode } from "./classify";
 
@@ -61,10 +62,11 @@ export function localDataOn(node: Node, state: ClusterState): readonly LocalData
 
 /**
  * Local data whose Node is gone, and that a machine with no Node may hold, whatever state its cloud reports.
- * One that was launched after the volume was made cannot.
+ * Only one that this rollout launched after the volume was made cannot.
  */
 export function orphanedLocalData(
-  launchedAt: number | undefined,
+  { instance, appearedAt }: Pick<ObservedMachine, "instance" | "appearedAt">,
+  rolloutStartedAt: number,
   state: ClusterState,
 ): LocalData | undefined {
   const byLabel = localDataByLabel(state);
@@ -73,7 +75,9 @@ export function orphanedLocalData(
     const housed = new Set([...state.nodes.values()].flatMap((node) => localDataOn(node, state)));
     return [...byLabel.values()].flat().filter((data) => !housed.has(data));
   });
-  return orphans.find(({ volume }) => (launchedAt ?? -Infinity) <= (volume.createdAt ?? Infinity));
+  const launchedAt = instance.launchedAt ?? appearedAt ?? -Infinity;
+  const isNew = appearedAt !== undefined || launchedAt >= rolloutStartedAt;
+  return orphans.find(({ volume }) => !isNew || launchedAt <= (volume.createdAt ?? Infinity));
 }
 
 /** The data that terminating the node would lose. Volumes count too, since pods soon leave a node that is down. */

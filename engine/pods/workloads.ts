@@ -82,10 +82,9 @@ export function workloadHealth(
   const excusable = baseline ? (baseline.unplaced ?? 0) + added : Infinity;
   const excused = excusable && Math.min(excusable, unready.filter(fitsNowhere).length);
   const lacking = Math.max(0, replicas - ready - excused);
-  // Scaling down takes the broken replicas first.
-  const tolerated = baseline
-    ? Math.max(0, baseline.tolerated - Math.max(0, baseline.pods - replicas))
-    : lacking;
+  // A Deployment that is scaled down drops its broken replicas first.
+  const dropped = baseline && workload.startsWith("Deployment/") ? Math.max(0, baseline.pods - replicas) : 0;
+  const tolerated = baseline ? Math.max(0, baseline.tolerated - dropped) : lacking;
   const short = Math.max(0, lacking - tolerated);
   return { replicas, ready, unready, lacking, short, changesAt };
 }
@@ -102,7 +101,8 @@ export function shortByPeers(workload: string, view: View): number {
   let short = 0;
   for (const peer of view.snapshot.peers) {
     const known = lookUp(peer.workloads, workload);
-    if (known && !known.inherited && recoveringIn(peer, view).has(workload))
+    // A run that has completed owes nothing.
+    if (peer.phase.name !== "Complete" && known && !known.inherited && recoveringIn(peer, view).has(workload))
       short = Math.max(short, workloadHealth(workload, view, known).short);
   }
   return short;

@@ -99,6 +99,11 @@ function loadResult(
   return landed || !deservesAnother ? "carried" : "inconclusive";
 }
 
+/** One that is down and must be kept does not hold up the soak for good. */
+function hasLapsed({ current, phase, disposition }: Machine): boolean {
+  return current && phase.name === "Verifying" && phase.again && disposition.name !== "Skip";
+}
+
 function isHealthy(trial: Trial | undefined, { spec, strategy, inventory, recovery }: PlanContext): boolean {
   if (!strategy.sideBySide && spec.settings.soakMs === 0) return true;
   const isToMove = (it: Machine): boolean =>
@@ -106,7 +111,7 @@ function isHealthy(trial: Trial | undefined, { spec, strategy, inventory, recove
   return (
     recovery.disturbed.size === 0 &&
     // A node that an autoscaler adds is on its way in, and has not failed.
-    !inventory.machines.some(({ current, phase }) => current && phase.name === "Verifying" && phase.again) &&
+    !inventory.machines.some(hasLapsed) &&
     !inventory.queued.some(isToMove) &&
     inventory.inFlight.filter(isToMove).every(isDrained)
   );

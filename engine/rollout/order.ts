@@ -1,6 +1,6 @@
 // Which nodes may leave at present, and which of them first.
 import { lookUp } from "../domain/sharded-map";
-import { isBeingUpgraded, isDead, isInPlace, reasonOf } from "../machines/machine";
+import { isDead, isInPlace, reasonOf } from "../machines/machine";
 import type { JoinedMachine, Machine } from "../machines/machine";
 import { loadOf } from "../pods/load";
 import { suitsTrial } from "./canary";
@@ -84,19 +84,11 @@ export function inOrder<M extends Machine>(machines: readonly M[], context: Plan
 }
 
 /** The queued nodes that the goal and the settings let leave at present. */
-export function eligible({ spec, goal, status, strategy, inventory }: PlanContext): readonly JoinedMachine[] {
-  const { inFlight, sets } = inventory;
-  // A dead node that repair leaves alone goes only as part of the upgrade, so it waits for the window and the soak.
-  const isUnrepaired = (it: Machine): boolean => isDead(it) && reasonOf(it) === "outdated";
+export function eligible({ spec, goal, strategy, inventory }: PlanContext): readonly JoinedMachine[] {
+  const { queued, inFlight, sets } = inventory;
   if (goal.admits === "none") return [];
-  if (goal.admits === "broken") return inventory.queued.filter((it) => isDead(it) && !isUnrepaired(it));
-  const awaitsSoak =
-    spec.settings.soakMs > 0 &&
-    goal.replaces === "all" &&
-    status.canary.name !== "Promoted" &&
-    !strategy.sideBySide &&
-    (inFlight.some(isBeingUpgraded) || inventory.queued.some(isBeingUpgraded));
-  const queued = awaitsSoak ? inventory.queued.filter((it) => !isUnrepaired(it)) : inventory.queued;
+  // A dead node that repair leaves alone goes only as part of the upgrade.
+  if (goal.admits === "broken") return queued.filter((it) => isDead(it) && reasonOf(it) !== "outdated");
   if (!spec.settings.oneZoneAtATime) return queued;
   const firstZone = (machines: readonly Machine[]): string | undefined =>
     machines.map(({ instance }) => instance.zone).sort()[0];

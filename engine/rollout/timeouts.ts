@@ -129,6 +129,8 @@ function usualTimeout(wait: Wait, settings: RolloutSettings): Timeout | undefine
     }
     case "exit":
       return asDrain("see why it does not exit");
+    case "readiness":
+      return { subject, ms: drainTimeoutMs + 2 * MINUTE, fix: "see why its node keeps going down" };
     case "protected":
       return asDrain("remove that mark");
     case "destination":
@@ -174,7 +176,6 @@ function usualTimeout(wait: Wait, settings: RolloutSettings): Timeout | undefine
       return { subject, ms: settings.pauseTimeoutMs, fix: "" };
     case "hook":
     case "job":
-    case "readiness":
     case "webhook":
     case "node-down":
     case "binding":

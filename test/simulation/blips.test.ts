@@ -1,6 +1,7 @@
 // A node is Dead only after repairAfter. Until then its pods keep every protection.
 import assert from "node:assert/strict";
 import { simulate } from "./support";
+import type { Rollouts } from "./support";
 import { assertFails, cordoned, cordons, MINUTE, NO_PREFLIGHT, SECOND } from "./support/expect";
 
 const FIRST = "workers-a-1";
@@ -98,9 +99,37 @@ describe("an upgrade of a pool that is mostly down", () => {
     assert.ok(!sim.images().includes("b"));
   });
 
-  it("replaces no dead node before the soak is over", async () => {
+  it("gets through its soak", async () => {
     const sim = await inOutage();
-    await sim.up({ image: "b", settings: { soakMs: 60 * MINUTE } });
-    assert.equal(sim.images().filter((image) => image === "a").length, 10);
+    await sim.converge({ image: "c", settings: { soakMs: 10 * MINUTE } });
+    assert.deepEqual(new Set(sim.images()), new Set(["c"]));
+  });
+});
+
+describe("a node that keeps blipping", () => {
+  function flap(sim: Rollouts, name: string, everyMs: number) {
+    for (let turn = 1; turn < 200; turn++)
+      sim.at(
+        turn * everyMs,
+        () => sim.state.nodes.get(name) && sim.faults.machines.blip(name, "not-ready", 10 * SECOND),
+      );
+  }
+
+  it("fails as a canary, although each blip starts loadBalancerDelay anew", async () => {
+    const sim = simulate({ workloads: [{ name: "web", replicas: 3 }] });
+    await sim.converge();
+    flap(sim, "workers-a-4", 90 * SECOND);
+    const result = await sim.up({ image: "b", settings: { loadBalancerDelayMs: 2 * MINUTE } });
+    assertFails(result, /new node workers-a-4/);
+    assert.ok(result.seconds * SECOND < 30 * MINUTE);
+  });
+
+  it("is drained of a pod that is never Ready", async () => {
+    const sim = simulate({ workloads: [{ name: "bad", startMs: Infinity, on: [FIRST] }] });
+    await sim.converge();
+    sim.state.pods.set({ ...sim.pod("bad-0"), phase: "Running", startedAt: sim.clock.now() - MINUTE });
+    flap(sim, FIRST, MINUTE);
+    const { seconds } = await sim.converge({ image: "b" });
+    assert.ok(seconds * SECOND < 15 * MINUTE);
   });
 });

@@ -6,6 +6,22 @@ import { MINUTE, SECOND } from "./support/expect";
 const HOUR = 60 * MINUTE;
 const web = { name: "web", replicas: 3 };
 
+describe("a new node that dies in the soak, and is kept for its data", () => {
+  it("leaves the run partial", async () => {
+    const sim = simulate({ pools: [{ size: 4 }], workloads: [{ name: "web", replicas: 4 }] });
+    await sim.converge();
+    sim.at(8 * MINUTE, () =>
+      sim.add({ name: "cache", kind: "StatefulSet", volume: "local", on: ["workers-a-6"] }),
+    );
+    sim.at(9 * MINUTE, () => sim.faults.stopKubelet("workers-a-6"));
+    const { summary } = await sim.up({
+      image: "b",
+      settings: { strategy: "blue-green", soakMs: 20 * MINUTE },
+    });
+    assert.equal(summary?.outcome, "partial");
+  });
+});
+
 describe("a run completes", () => {
   for (const strategy of ["surge", "blue-green"]) {
     it(`when an autoscaler keeps adding nodes during the soak (${strategy})`, async () => {

@@ -119,18 +119,21 @@ describe("a machine with local data", () => {
 });
 
 describe("a machine with no Node", () => {
-  it("is kept for a local volume that has none, whatever state its cloud reports", async () => {
+  it("is kept for a local volume that has none, whatever state and launch time its cloud reports", async () => {
     const id = "workers-a-1";
     const sim = simulate({ workloads: [{ name: "db", kind: "StatefulSet", volume: "local", on: [id] }] });
     await sim.converge();
     sim.faults.stopKubelet(id);
+    const restartedAt = sim.clock.now() + MINUTE;
     await sim.wait(20 * MINUTE);
     sim.state.nodes.delete(id);
     const describe = sim.cloud.describe.bind(sim.cloud);
     sim.cloud.describe = async (ids) =>
       (await describe(ids)).map((group) => ({
         ...group,
-        instances: group.instances.map((it) => (it.id === id ? { ...it, state: "starting" } : it)),
+        instances: group.instances.map((it) =>
+          it.id === id ? { ...it, state: "starting", launchedAt: restartedAt } : it,
+        ),
       }));
     const { summary } = await sim.up();
     assert.equal(summary?.outcome, "partial");

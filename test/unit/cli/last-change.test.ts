@@ -37,6 +37,21 @@ describe("the pools that the last change reached", () => {
   it("leave out a pool that a reverted config reached the first time", async () =>
     assert.deepEqual(await after(first, ["second", { b: "3" }], ["first", { a: "2", b: "2" }]), ["b"]));
 
+  it("are none of an earlier change, once a deleted journal is stored again", async () => {
+    const sim = simulate({ pools: [{ name: "a" }, { name: "b" }] });
+    await sim.converge({ pool: "a", image: "2", options: { change: "first" } });
+    await sim.converge({ pool: "b", image: "2", options: { change: "second" } });
+    sim.faults.people.deleteRecords(sim.pool("b"));
+    await sim.converge({ pool: "b", options: { change: "second" } });
+    const pools = await Promise.all(
+      ["a", "b"].map(async (name) => ({ name, journal: await readJournal(sim.cluster, name) })),
+    );
+    assert.deepEqual(
+      reachedByLastChange(pools)?.map(({ name }) => name),
+      ["b"],
+    );
+  });
+
   const release = (kubelet: string) => ({ revision: kubelet, tuple: { kubelet, kubeProxy: kubelet } });
   const pool = (name: string, from: string, to: string, date: number, rest = {}) => ({
     name,

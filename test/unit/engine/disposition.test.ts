@@ -49,6 +49,7 @@ function decide(...givens: Given[]): string {
   const pool: PoolFacts = {
     spec: { settings: { ...DEFAULT_SETTINGS, ...merged("settings") }, ...merged("spec") },
     snapshot: { cluster, now: NOW },
+    status: { run: { rolloutStartedAt: NOW } },
     goal: { release, direction: "forward", replaces: "all", repairs: true, ...merged("goal") },
     upgradesInPlace: false,
     ...merged("pool"),
