@@ -6,6 +6,10 @@ const { createHash } = require("node:crypto");
 const fs = require("node:fs");
 const path = require("node:path");
 
+// esbuild exports through getters, which cost the planner a tenth of its time. With no import cycle, values do.
+const PLAIN_EXPORTS =
+  'module.exports = Object.defineProperty({ ...module.exports }, "__esModule", { value: true });\n';
+
 function filesIn(root, entry) {
   const stats = fs.statSync(path.join(root, entry), { throwIfNoEntry: false });
   if (!stats?.isDirectory()) return stats ? [entry] : [];
@@ -54,7 +58,9 @@ function buildIfStale(root) {
     logLevel: "silent",
     write: false,
   });
-  for (const output of outputFiles) write(output.path, output.text);
+  const engine = path.join(root, "dist", "engine", path.sep);
+  for (const output of outputFiles)
+    write(output.path, output.path.startsWith(engine) ? output.text + PLAIN_EXPORTS : output.text);
   for (const name of filesIn(root, "dist")) {
     const stem = /^dist.(.*?)\.(js|d\.ts)$/.exec(name)?.[1];
     if (stem && !sources.includes(`${stem}.ts`)) fs.rmSync(path.join(root, name), { force: true });

@@ -26,8 +26,8 @@ export class Index<T> {
     const to = after && this.fieldOf(after);
     if (from !== undefined && from !== to) this.remove(from, key);
     if (after === undefined || to === undefined) return;
-    const bucket = this.buckets.get(to) ?? { items: new Map<string, T>() };
-    this.buckets.set(to, bucket);
+    let bucket = this.buckets.get(to);
+    if (!bucket) this.buckets.set(to, (bucket = { items: new Map<string, T>() }));
     bucket.items.set(key, after);
     bucket.list = undefined;
   }

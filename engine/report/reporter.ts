@@ -31,7 +31,7 @@ function phaseOf({ goal, status }: Plan): Progress["phase"] {
 export class Reporter {
   readonly recorder: Recorder;
   private line = { at: -Infinity, done: -1, phase: "rolling", text: "" };
-  private published = { phase: "", waits: "" };
+  private published: { phase?: string; waits: readonly WaitReport[] } = { waits: [] };
   private stalledOn?: string;
   private announced = false;
   private historyAt: number;
@@ -61,10 +61,12 @@ export class Reporter {
     const stepped = this.recorder.observe(plan, waits, snapshot);
     const rests = phase === "paused" && inventory.inFlight.length === 0;
     this.rest = { ms: this.rest.ms + now - (this.rest.since ?? now), since: rests ? now : undefined };
-    const told = waits.map(({ what }) => what).join();
-    if (stepped || phase !== this.published.phase || told !== this.published.waits) {
+    const told = this.published.waits;
+    const isSame =
+      waits.length === told.length && waits.every(({ what }, index) => what === told[index]?.what);
+    if (stepped || phase !== this.published.phase || !isSame) {
       this.publish(() => this.progress(pass), phase !== this.published.phase);
-      this.published = { phase, waits: told };
+      this.published = { phase, waits };
     }
     for (const line of [
       ...plan.warnings.map((it) => `warning: ${name}: ${it}`),
