@@ -7,10 +7,10 @@ describe("rollout settings", () => {
   it("are the engine's defaults when nothing is set, and when every default is written out", () => {
     const keys = Object.keys(rolloutKeys) as (keyof typeof rolloutKeys)[];
     assert.deepEqual(settingsOf({}), DEFAULT_SETTINGS);
-    assert.deepEqual(
-      settingsOf(Object.fromEntries(keys.map((key) => [key, writtenDefault(key)]))),
-      { ...DEFAULT_SETTINGS, maxConcurrentHooks: DEFAULT_CONCURRENT_HOOKS },
-    );
+    assert.deepEqual(settingsOf(Object.fromEntries(keys.map((key) => [key, writtenDefault(key)]))), {
+      ...DEFAULT_SETTINGS,
+      maxConcurrentHooks: DEFAULT_CONCURRENT_HOOKS,
+    });
   });
 
   it("have a key for each of the engine's settings", () => {
