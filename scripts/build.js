@@ -10,6 +10,9 @@ const path = require("node:path");
 const PLAIN_EXPORTS =
   'module.exports = Object.defineProperty({ ...module.exports }, "__esModule", { value: true });\n';
 
+// Pulumi loads it for every preview, and as one file it loads in half the time.
+const PROVIDER = path.join("providers", "index.ts");
+
 function filesIn(root, entry) {
   const stats = fs.statSync(path.join(root, entry), { throwIfNoEntry: false });
   if (!stats?.isDirectory()) return stats ? [entry] : [];
@@ -41,15 +44,10 @@ function write(file, text) {
   fs.renameSync(draft, file);
 }
 
-function buildIfStale(root) {
-  const sources = sourcesOf(root);
-  const stamp = path.join(root, "dist", ".built");
-  const current = fingerprint(root, sources);
-  if (read(stamp) === current) return;
-
-  const { outputFiles } = require("esbuild").buildSync({
+function transpile(root, entryPoints, options) {
+  return require("esbuild").buildSync({
     absWorkingDir: root,
-    entryPoints: sources,
+    entryPoints,
     outbase: ".",
     outdir: "dist",
     format: "cjs",
@@ -57,7 +55,27 @@ function buildIfStale(root) {
     target: "node20",
     logLevel: "silent",
     write: false,
-  });
+    ...options,
+  }).outputFiles;
+}
+
+function buildIfStale(root) {
+  const sources = sourcesOf(root);
+  const stamp = path.join(root, "dist", ".built");
+  const current = fingerprint(root, sources);
+  if (read(stamp) === current) return;
+
+  const outputFiles = [
+    ...transpile(
+      root,
+      sources.filter((name) => name !== PROVIDER),
+    ),
+    ...transpile(
+      root,
+      sources.filter((name) => name === PROVIDER),
+      { bundle: true, packages: "external" },
+    ),
+  ];
   const engine = path.join(root, "dist", "engine", path.sep);
   for (const output of outputFiles)
     write(output.path, output.path.startsWith(engine) ? output.text + PLAIN_EXPORTS : output.text);
