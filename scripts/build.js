@@ -26,7 +26,7 @@ function sourcesOf(root) {
 
 function fingerprint(root, sources) {
   const hash = createHash("sha256");
-  for (const name of [...sources, "tsconfig.json", "package-lock.json"]) {
+  for (const name of [...sources, "tsconfig.json", "package-lock.json", "scripts/build.js"]) {
     const stats = fs.statSync(path.join(root, name), { throwIfNoEntry: false });
     hash.update(`${name} ${stats?.size} ${stats?.mtimeMs}\n`);
   }

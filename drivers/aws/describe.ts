@@ -53,6 +53,10 @@ export class Describer {
         template: source && templateWithin(plan, source),
         balancer: state === "starting" && balancer === "out" ? "joining" : balancer,
         launchedAt: machine?.LaunchTime?.getTime(),
+        // EC2 tells it only by when the primary network interface was attached.
+        firstLaunchedAt: machine?.NetworkInterfaces?.find(
+          ({ Attachment }) => Attachment?.DeviceIndex === 0,
+        )?.Attachment?.AttachTime?.getTime(),
       };
     });
     return {

@@ -16,6 +16,8 @@ export interface Instance {
   /** Only in groups that are attached to a load balancer. */
   readonly balancer?: "joining" | "serving" | "draining" | "out";
   readonly launchedAt?: number;
+  /** Needed where a stop and start keeps the disks and moves `launchedAt`, as on EC2. */
+  readonly firstLaunchedAt?: number;
 }
 
 export interface Template {

@@ -1,4 +1,5 @@
 import type { Node } from "../domain/objects";
+import { countOf } from "../domain/settings";
 import type { RolloutSettings } from "../domain/settings";
 import type { MachinePhase } from "../domain/status";
 import type { Health } from "./machine";
@@ -9,6 +10,11 @@ const HEALTHY: Health = { name: "Healthy" };
 /** When a node that is not Ready will have been so for long enough to be given up. */
 export function deadAt({ healthSince }: Node, { repairAfterMs }: RolloutSettings): number {
   return healthSince + repairAfterMs;
+}
+
+/** More nodes down than this have a common cause. */
+export function mostDown({ repairMaxUnhealthy }: RolloutSettings, size: number): number {
+  return Math.max(1, countOf(repairMaxUnhealthy, size, "up"));
 }
 
 function untilDead(at: number, now: number): Health {

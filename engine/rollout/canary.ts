@@ -1,6 +1,7 @@
 // The facts that drive the canary's phase, and what each phase lets the rollout do.
 import type { CanaryPhase } from "../domain/status";
 import type { Wait } from "../domain/waits";
+import { mostDown } from "../machines/health";
 import { isBeingUpgraded, isDead, isInPlace, isLeaving } from "../machines/machine";
 import type { JoinedMachine, Machine } from "../machines/machine";
 import { isFollowed } from "../pods/classify";
@@ -99,19 +100,23 @@ function loadResult(
   return landed || !deservesAnother ? "carried" : "inconclusive";
 }
 
-/** One that is down and must be kept does not hold up the soak for good. */
-function hasLapsed({ current, phase, disposition }: Machine): boolean {
-  return current && phase.name === "Verifying" && phase.again && disposition.name !== "Skip";
+/** A few that are down and must be kept do not hold up the soak for good. */
+function haveNewNodesLapsed({ spec, inventory: { machines, size } }: PlanContext): boolean {
+  // A node that an autoscaler adds is on its way in, and has not failed.
+  const lapsed = machines.filter(
+    ({ current, phase }) => current && phase.name === "Verifying" && phase.again,
+  );
+  return lapsed.length > mostDown(spec.settings, size) || lapsed.some((it) => it.disposition.name !== "Skip");
 }
 
-function isHealthy(trial: Trial | undefined, { spec, strategy, inventory, recovery }: PlanContext): boolean {
+function isHealthy(trial: Trial | undefined, context: PlanContext): boolean {
+  const { spec, strategy, inventory, recovery } = context;
   if (!strategy.sideBySide && spec.settings.soakMs === 0) return true;
   const isToMove = (it: Machine): boolean =>
     isBeingUpgraded(it) && (strategy.sideBySide ?? it.name === trial?.node);
   return (
     recovery.disturbed.size === 0 &&
-    // A node that an autoscaler adds is on its way in, and has not failed.
-    !inventory.machines.some(hasLapsed) &&
+    !haveNewNodesLapsed(context) &&
     !inventory.queued.some(isToMove) &&
     inventory.inFlight.filter(isToMove).every(isDrained)
   );

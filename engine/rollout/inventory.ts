@@ -1,10 +1,10 @@
 // The pool's machines, sorted into those that stay and those that leave.
 import type { Group } from "../domain/cloud";
 import type { PlanInput } from "../domain/goal";
-import { countOf } from "../domain/settings";
 import type { GroupSet, ObservedMachine } from "../domain/snapshot";
 import { dispositionOf } from "../machines/disposition";
 import type { PoolFacts } from "../machines/disposition";
+import { mostDown } from "../machines/health";
 import { isDead, isLeaving } from "../machines/machine";
 import type {
   AssessedMachine,
@@ -35,8 +35,7 @@ function outageAmong(
   const down = machines.filter(
     (it) => it.health.name !== "Healthy" && !it.isNew && (it.node ?? isDead(it)),
   ).length;
-  const most = Math.max(1, countOf(spec.settings.repairMaxUnhealthy, size, "up"));
-  return down > most
+  return down > mostDown(spec.settings, size)
     ? `${down} of ${size} nodes are down, more than rollout.repairMaxUnhealthy allows`
     : undefined;
 }

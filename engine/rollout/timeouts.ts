@@ -222,7 +222,7 @@ export interface Timing {
 export function timeWaits(waits: readonly Wait[], progressed: boolean, input: PlanInput): Timing {
   const {
     status,
-    snapshot: { now },
+    snapshot: { now, cluster },
   } = input;
   const spent = ({ spentMs, since = now }: Timer): number => spentMs + now - since;
   const timers: Record<string, Record<string, Timer>> = {};
@@ -248,6 +248,8 @@ export function timeWaits(waits: readonly Wait[], progressed: boolean, input: Pl
     const current = (timers[kind] ??= {});
     for (const [subject, timer] of Object.entries(earlier)) {
       if (Object.hasOwn(current, subject) || spent(timer) === 0) continue;
+      // A pod that has been Ready since has the whole of its time after the next blip.
+      if (kind === "readiness" && cluster.pods.get(subject)?.ready) continue;
       current[subject] =
         timer.since === undefined ? timer : { spentMs: spent(timer), progress: timer.progress };
     }

@@ -54,30 +54,30 @@ describe("pods that are reported Ready later than their node", () => {
     ["a budget, with unhealthyPods: delete", { maxUnavailable: 1 }, { unhealthyPods: "delete" }],
   ] as const;
   for (const [title, budget, settings] of cases) {
-    it(`keep ${title}`, async () => {
+    it(`keep ${title}, blip after blip`, async () => {
       const node = "workers-a-1";
       const sim = simulate({
-        workloads: [{ name: "web", replicas: 4, startMs: 3 * MINUTE, on: [node], budget }],
+        workloads: [{ name: "web", replicas: 4, startMs: 6 * MINUTE, on: [node], budget }],
       });
       await sim.converge();
       const report = (ready: boolean) => {
         for (const pod of sim.pods("web"))
           if (pod.node === node && pod.deletionAt === undefined) sim.state.pods.set({ ...pod, ready });
       };
-      let evictions;
+      const evictions: number[] = [];
       const blip = () => {
         sim.faults.setHealth(node, "not-ready");
         report(false);
         sim.at(20 * SECOND, () => sim.faults.setHealth(node, "ready"));
-        sim.at(25 * SECOND, () => report(true));
-        sim.at(40 * SECOND, () => (evictions = sim.evictions("web")));
+        sim.at(55 * SECOND, () => report(true));
+        sim.at(60 * SECOND, () => evictions.push(sim.evictions("web")));
       };
       sim.when(
         () => sim.evictions("web") === 1,
-        () => sim.at(10 * SECOND, blip),
+        () => [10, 100, 190].forEach((seconds) => sim.at(seconds * SECOND, blip)),
       );
       await sim.converge({ image: "b", settings });
-      assert.equal(evictions, 1);
+      assert.deepEqual(evictions, [1, 1, 1]);
     });
   }
 });

@@ -1,25 +1,41 @@
 // What is slow, or goes wrong for a moment and for other reasons, must neither fail a run nor hold its revision.
 import assert from "node:assert/strict";
 import { simulate } from "./support";
-import { MINUTE, SECOND } from "./support/expect";
+import { assertFails, MINUTE, SECOND } from "./support/expect";
 
 const HOUR = 60 * MINUTE;
 const web = { name: "web", replicas: 3 };
 
-describe("a new node that dies in the soak, and is kept for its data", () => {
-  it("leaves the run partial", async () => {
-    const sim = simulate({ pools: [{ size: 4 }], workloads: [{ name: "web", replicas: 4 }] });
+describe("new nodes that die in the soak, and are kept for their data", () => {
+  async function upgrade(size: number, dying: string[]) {
+    const sim = simulate({ pools: [{ size }], workloads: [{ name: "web", replicas: size }] });
     await sim.converge();
-    sim.at(8 * MINUTE, () =>
-      sim.add({ name: "cache", kind: "StatefulSet", volume: "local", on: ["workers-a-6"] }),
-    );
-    sim.at(9 * MINUTE, () => sim.faults.stopKubelet("workers-a-6"));
-    const { summary } = await sim.up({
-      image: "b",
-      settings: { strategy: "blue-green", soakMs: 20 * MINUTE },
-    });
-    assert.equal(summary?.outcome, "partial");
+    const old = sim.nodes().map(({ name }) => name);
+    for (const node of dying) {
+      sim.at(8 * MINUTE, () =>
+        sim.add({ name: `cache-${node}`, kind: "StatefulSet", volume: "local", on: [node] }),
+      );
+      sim.at(9 * MINUTE, () => sim.faults.stopKubelet(node));
+    }
+    const result = await sim.up({ image: "b", settings: { strategy: "blue-green", soakMs: 20 * MINUTE } });
+    return { result, oldLeft: old.filter((name) => sim.cloud.isRunning(name)).length };
+  }
+
+  it("leave the run partial, if they are few", async () => {
+    const { result, oldLeft } = await upgrade(4, ["workers-a-6"]);
+    assert.deepEqual([result.summary?.outcome, oldLeft], ["partial", 0]);
   });
+
+  for (const [size, dying] of [
+    [3, ["workers-a-4", "workers-a-5"]],
+    [1, ["workers-a-2"]],
+  ] as const) {
+    it(`keep the old nodes, if they are ${dying.length} of ${size}`, async () => {
+      const { result, oldLeft } = await upgrade(size, [...dying]);
+      assertFails(result, /gave up/);
+      assert.equal(oldLeft, size);
+    });
+  }
 });
 
 describe("a run completes", () => {

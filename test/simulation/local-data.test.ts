@@ -119,26 +119,30 @@ describe("a machine with local data", () => {
 });
 
 describe("a machine with no Node", () => {
-  it("is kept for a local volume that has none, whatever state and launch time its cloud reports", async () => {
-    const id = "workers-a-1";
-    const sim = simulate({ workloads: [{ name: "db", kind: "StatefulSet", volume: "local", on: [id] }] });
-    await sim.converge();
-    sim.faults.stopKubelet(id);
-    const restartedAt = sim.clock.now() + MINUTE;
-    await sim.wait(20 * MINUTE);
-    sim.state.nodes.delete(id);
-    const describe = sim.cloud.describe.bind(sim.cloud);
-    sim.cloud.describe = async (ids) =>
-      (await describe(ids)).map((group) => ({
-        ...group,
-        instances: group.instances.map((it) =>
-          it.id === id ? { ...it, state: "starting", launchedAt: restartedAt } : it,
-        ),
-      }));
-    const { summary } = await sim.up();
-    assert.equal(summary?.outcome, "partial");
-    assert.ok(sim.cloud.isRunning(id));
-  });
+  for (const isResumed of [false, true]) {
+    it(`is kept for a local volume that has none, although it was restarted ${isResumed ? "between two runs of a rollout" : "at rest"}`, async () => {
+      const sim = simulate({ workloads: [db] });
+      await sim.converge();
+      if (isResumed) assertFails(await sim.up({ image: "b", options: NO_PREFLIGHT }), /localVolumes/);
+      sim.faults.stopKubelet(HOME);
+      const restartedAt = sim.clock.now() + MINUTE;
+      await sim.wait(20 * MINUTE);
+      sim.state.nodes.delete(HOME);
+      const describe = sim.cloud.describe.bind(sim.cloud);
+      sim.cloud.describe = async (ids) =>
+        (await describe(ids)).map((group) => ({
+          ...group,
+          instances: group.instances.map((it) =>
+            it.id === HOME
+              ? { ...it, state: "starting", launchedAt: restartedAt, firstLaunchedAt: it.launchedAt }
+              : it,
+          ),
+        }));
+      const { summary } = await sim.up();
+      assert.equal(summary?.outcome, "partial");
+      assert.ok(sim.cloud.isRunning(HOME));
+    });
+  }
 
   it("is replaced if it was launched after that volume was made", async () => {
     const sim = simulate({ workloads: [{ name: "web", replicas: 3 }] });

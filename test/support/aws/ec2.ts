@@ -37,6 +37,8 @@ export function ec2(aws: FakeAws): Actions {
         InstanceId: it.id,
         InstanceState: { Name: power(it) },
         LaunchTime: it.launchedAt,
+        NetworkInterfaces:
+          it.state === "Terminated" ? [] : [{ Attachment: { DeviceIndex: 0, AttachTime: it.attachedAt } }],
         Tags: tagList(it.tags),
       }));
       return { Reservations: Instances.map((it) => ({ Instances: [it] })), NextToken };

@@ -24,7 +24,10 @@ export interface Instance {
   userData: string;
   state: asg.LifecycleState;
   since: number;
+  /** A stop and start moves it. */
   launchedAt: Date;
+  /** When its primary network interface was attached. */
+  attachedAt: Date;
   protected: boolean;
   spot: boolean;
   template?: { id: string; version: number };
@@ -268,6 +271,7 @@ export class Region extends EventEmitter<{ launched: [Instance]; running: [Insta
       state: "Pending",
       since: Date.now(),
       launchedAt: new Date(),
+      attachedAt: new Date(),
       protected: group.NewInstancesProtectedFromScaleIn ?? false,
       spot: isSpot(group),
       template: template && { id: template.id, version },

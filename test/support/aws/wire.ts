@@ -50,6 +50,7 @@ const EC2_ELEMENTS = {
   Instances: "instancesSet",
   InstanceTypes: "instanceTypeSet",
   LaunchTemplateVersions: "launchTemplateVersionSet",
+  NetworkInterfaces: "networkInterfaceSet",
   Reservations: "reservationSet",
   SecurityGroupIds: "securityGroupIdSet",
   Subnets: "subnetSet",

@@ -18,6 +18,14 @@ describe("the AWS driver", () => {
   const scene = useScene();
   const idsIn = (group: string) => scene.region.members(group).map(({ id }) => id);
 
+  it("tells when an instance was first launched, although it has been stopped and started", async () => {
+    const name = scene.group(1);
+    const [first, last] = [new Date("2026-01-01"), new Date("2026-02-01")];
+    Object.assign(scene.region.members(name)[0], { attachedAt: first, launchedAt: last });
+    const [{ firstLaunchedAt, launchedAt }] = (await scene.read(name)).instances;
+    assert.deepEqual([firstLaunchedAt, launchedAt], [first.getTime(), last.getTime()]);
+  });
+
   describe("on an unreliable API", () => {
     it("reads through throttling and outages", async () => {
       const name = scene.group(1);

@@ -61,6 +61,14 @@ describe("the scripts behind npm's commands", () => {
     assert.match(fs.readFileSync(path.join(dir, "dist/src/a.js"), "utf8"), /a = 1234/);
   });
 
+  it("rebuilds when the build script has changed", () => {
+    write({ "tsconfig.json": '{"include":["src"]}', "src/a.ts": "export const a = 1" });
+    buildIfStale(dir);
+    write({ "dist/src/a.js": "", "scripts/build.js": "// changed" });
+    buildIfStale(dir);
+    assert.match(fs.readFileSync(path.join(dir, "dist/src/a.js"), "utf8"), /a = 1/);
+  });
+
   it("leaves a linked node_modules alone", async () => {
     write({ "shared/keep": "" });
     fs.symlinkSync("shared", path.join(dir, "node_modules"));
