@@ -99,7 +99,10 @@ export const rolloutKeys = {
   ),
   repair: setting(flag, "Replace nodes that stay NotReady, and instances that never joined."),
   repairAfter: setting(duration(), "How long a node must be NotReady before it is replaced."),
-  repairMaxUnhealthy: setting(amount, "Repair stops when more of the pool than this is unhealthy."),
+  repairMaxUnhealthy: setting(
+    amount,
+    "Repair stops, and a soak fails, when more of the pool than this is unhealthy.",
+  ),
   hold: setting(flag, "Leave the pool alone. Drift and blockers only warn."),
   pauseAfter: setting(flag, "After this pool has rolled, wait for `noderoll resume` before the next."),
   pauseTimeout: setting(deadline, "How long a pause may last before the run ends `incomplete`."),

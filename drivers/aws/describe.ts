@@ -14,6 +14,12 @@ import { CONFIGURATION, isAlias, type Source, type Sources } from "./sources";
 
 const BATCH_MS = 5 * SECOND;
 
+/** `LaunchTime` moves with each start. The primary network interface stays until the instance is terminated. */
+function firstLaunchOf({ NetworkInterfaces = [], LaunchTime }: Machine): Date | undefined {
+  const primary = NetworkInterfaces.find(({ Attachment }) => Attachment?.DeviceIndex === 0);
+  return primary?.Attachment?.AttachTime ?? LaunchTime;
+}
+
 /** Turns Auto Scaling groups into the engine's. */
 export class Describer {
   /** EC2's view of each instance; we read only what is fixed at launch. */
@@ -52,11 +58,8 @@ export class Describer {
         revision: source ? revisionWithin(plan, source) : tagOf(machine, REVISION_TAG),
         template: source && templateWithin(plan, source),
         balancer: state === "starting" && balancer === "out" ? "joining" : balancer,
-        launchedAt: machine?.LaunchTime?.getTime(),
-        // EC2 tells it only by when the primary network interface was attached.
-        firstLaunchedAt: machine?.NetworkInterfaces?.find(
-          ({ Attachment }) => Attachment?.DeviceIndex === 0,
-        )?.Attachment?.AttachTime?.getTime(),
+        launchedAt: machine && firstLaunchOf(machine)?.getTime(),
+        bootedAt: machine?.LaunchTime?.getTime(),
       };
     });
     return {

@@ -15,9 +15,10 @@ export interface Instance {
   readonly template?: string;
   /** Only in groups that are attached to a load balancer. */
   readonly balancer?: "joining" | "serving" | "draining" | "out";
+  /** When it was made. A stop and start must not move it, or an old machine would pass for a new one. */
   readonly launchedAt?: number;
-  /** Needed where a stop and start keeps the disks and moves `launchedAt`, as on EC2. */
-  readonly firstLaunchedAt?: number;
+  /** When it was last started, where the cloud tells. */
+  readonly bootedAt?: number;
 }
 
 export interface Template {
@@ -59,4 +60,8 @@ export interface Group {
 /** Tells a machine from any other, including an earlier one with the same id. */
 export function machineKey({ id, incarnation }: Instance): string {
   return incarnation ? `${id}#${incarnation}` : id;
+}
+
+export function lastBootOf({ bootedAt, launchedAt }: Instance): number | undefined {
+  return bootedAt ?? launchedAt;
 }

@@ -75,7 +75,7 @@ export function orphanedLocalData(
     const housed = new Set([...state.nodes.values()].flatMap((node) => localDataOn(node, state)));
     return [...byLabel.values()].flat().filter((data) => !housed.has(data));
   });
-  const launchedAt = instance.firstLaunchedAt ?? instance.launchedAt ?? appearedAt ?? -Infinity;
+  const launchedAt = instance.launchedAt ?? appearedAt ?? -Infinity;
   const isNew = appearedAt !== undefined || launchedAt >= rolloutStartedAt;
   return orphans.find(({ volume }) => !isNew || launchedAt <= (volume.createdAt ?? Infinity));
 }

@@ -1,3 +1,4 @@
+import { lastBootOf } from "../domain/cloud";
 import type { Finding } from "../domain/findings";
 import { counted } from "../domain/words";
 import type { PoolDiff } from "../domain/pool-diff";
@@ -11,7 +12,7 @@ export function wrongClusterFindings({ spec, machines, journal, now }: PoolDiff)
   if (vouched || machines.some(({ node }) => node)) return [];
   const running = machines.map(({ instance }) => instance).filter(({ state }) => state === "running");
   const settled = running.filter(
-    ({ launchedAt = -Infinity }) => now - launchedAt >= spec.settings.joinTimeoutMs,
+    (instance) => now - (lastBootOf(instance) ?? -Infinity) >= spec.settings.joinTimeoutMs,
   );
   // An adopted group may be brand new. A group of ours is empty until a run, which keeps a record, fills it.
   const suspects = spec.size.kind === "adopted" ? settled : running;

@@ -1,6 +1,7 @@
 // A machine's phase and health, from what is observed of it.
 import { checkDetached } from "../checks/detachment";
 import { whyNotAdmitted, whyNotReady } from "../checks/readiness";
+import { lastBootOf } from "../domain/cloud";
 import type { Group } from "../domain/cloud";
 import type { PlanInput } from "../domain/goal";
 import { AFTER_JOIN, AUTOSCALER_DELETING_TAINT, REVISION_LABEL } from "../domain/marks";
@@ -25,8 +26,8 @@ function isNewMachine({ appearedAt, instance, node }: ObservedMachine, { run, co
 
 /** A Ready node may have been verified by an earlier run, so its time begins anew. */
 function firstPhase({ appearedAt, instance, node }: ObservedMachine, { run }: Status): MachinePhase {
-  const launchedAt = node?.health === "ready" ? undefined : instance.launchedAt;
-  return { name: "Provisioning", since: appearedAt ?? Math.min(launchedAt ?? Infinity, run.startedAt) };
+  const bootedAt = node?.health === "ready" ? undefined : lastBootOf(instance);
+  return { name: "Provisioning", since: appearedAt ?? Math.min(bootedAt ?? Infinity, run.startedAt) };
 }
 
 function assessAnew(

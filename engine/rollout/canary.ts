@@ -102,11 +102,15 @@ function loadResult(
 
 /** A few that are down and must be kept do not hold up the soak for good. */
 function haveNewNodesLapsed({ spec, inventory: { machines, size } }: PlanContext): boolean {
-  // A node that an autoscaler adds is on its way in, and has not failed.
-  const lapsed = machines.filter(
-    ({ current, phase }) => current && phase.name === "Verifying" && phase.again,
-  );
-  return lapsed.length > mostDown(spec.settings, size) || lapsed.some((it) => it.disposition.name !== "Skip");
+  let kept = 0;
+  for (const { current, phase, health, disposition } of machines) {
+    if (!current) continue;
+    // A node that an autoscaler adds is on its way in, and has not failed.
+    const hasLapsed = phase.name === "Verifying" && phase.again;
+    if (disposition.name !== "Skip" && hasLapsed) return true;
+    if (disposition.name === "Skip" && (hasLapsed || health.name !== "Healthy")) kept++;
+  }
+  return kept > mostDown(spec.settings, size);
 }
 
 function isHealthy(trial: Trial | undefined, context: PlanContext): boolean {

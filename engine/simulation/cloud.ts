@@ -1,3 +1,4 @@
+import { lastBootOf } from "../domain/cloud";
 import { relocated } from "../domain/places";
 import { UserError } from "../domain/errors";
 import type { Finding } from "../domain/findings";
@@ -79,7 +80,7 @@ export class ModelCloud implements Cloud {
   /** Has the instance's Node register once it has booted. */
   boot(group: ModelGroup, instance: Instance, { node }: ModelTemplate): void {
     const { clock, timings, nodes } = this.world;
-    const elapsed = clock.now() - (instance.launchedAt ?? clock.now());
+    const elapsed = clock.now() - (lastBootOf(instance) ?? clock.now());
     clock.after(timings.boot(instance) - elapsed, () => {
       const current = group.instances.get(instance.id);
       if (!current || current.state === "terminating") return;

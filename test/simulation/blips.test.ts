@@ -99,6 +99,27 @@ describe("an upgrade of a pool that is mostly down", () => {
     assert.ok(!sim.images().includes("b"));
   });
 
+  it("takes no machine that was restarted between two runs for a new one", async () => {
+    const sim = simulate({ pools: [{ size: 6 }], workloads: [{ name: "web", replicas: 6 }] });
+    await sim.converge();
+    const down = sim
+      .nodes()
+      .slice(0, 4)
+      .map(({ name }) => name);
+    const run = sim.start({ image: "b" });
+    sim.at(30 * SECOND, () => run.crash());
+    await sim.finish(run.result);
+    for (const name of down) sim.faults.stopKubelet(name);
+    sim.faults.machines.reportRestart(down);
+    await sim.wait(20 * MINUTE);
+    const windows = [{ schedule: "0 2 * * 0", durationMs: 60 * MINUTE, timeZone: "UTC" }];
+    await sim.up({ settings: { windows } });
+    assert.deepEqual(
+      down.filter((name) => sim.cloud.isRunning(name)),
+      down,
+    );
+  });
+
   it("gets through its soak", async () => {
     const sim = await inOutage();
     await sim.converge({ image: "c", settings: { soakMs: 10 * MINUTE } });

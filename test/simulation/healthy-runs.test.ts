@@ -7,7 +7,7 @@ const HOUR = 60 * MINUTE;
 const web = { name: "web", replicas: 3 };
 
 describe("new nodes that die in the soak, and are kept for their data", () => {
-  async function upgrade(size: number, dying: string[]) {
+  async function upgrade(size: number, dying: string[], losesNodes = false) {
     const sim = simulate({ pools: [{ size }], workloads: [{ name: "web", replicas: size }] });
     await sim.converge();
     const old = sim.nodes().map(({ name }) => name);
@@ -16,6 +16,7 @@ describe("new nodes that die in the soak, and are kept for their data", () => {
         sim.add({ name: `cache-${node}`, kind: "StatefulSet", volume: "local", on: [node] }),
       );
       sim.at(9 * MINUTE, () => sim.faults.stopKubelet(node));
+      if (losesNodes) sim.at(16 * MINUTE, () => sim.state.nodes.delete(node));
     }
     const result = await sim.up({ image: "b", settings: { strategy: "blue-green", soakMs: 20 * MINUTE } });
     return { result, oldLeft: old.filter((name) => sim.cloud.isRunning(name)).length };
@@ -26,12 +27,13 @@ describe("new nodes that die in the soak, and are kept for their data", () => {
     assert.deepEqual([result.summary?.outcome, oldLeft], ["partial", 0]);
   });
 
-  for (const [size, dying] of [
-    [3, ["workers-a-4", "workers-a-5"]],
-    [1, ["workers-a-2"]],
+  for (const [what, size, dying, losesNodes] of [
+    ["most of them", 3, ["workers-a-4", "workers-a-5"], false],
+    ["most of them, and their Nodes are deleted", 3, ["workers-a-4", "workers-a-5"], true],
+    ["the only one", 1, ["workers-a-2"], false],
   ] as const) {
-    it(`keep the old nodes, if they are ${dying.length} of ${size}`, async () => {
-      const { result, oldLeft } = await upgrade(size, [...dying]);
+    it(`keep the old nodes, if they are ${what}`, async () => {
+      const { result, oldLeft } = await upgrade(size, [...dying], losesNodes);
       assertFails(result, /gave up/);
       assert.equal(oldLeft, size);
     });

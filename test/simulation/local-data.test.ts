@@ -125,19 +125,10 @@ describe("a machine with no Node", () => {
       await sim.converge();
       if (isResumed) assertFails(await sim.up({ image: "b", options: NO_PREFLIGHT }), /localVolumes/);
       sim.faults.stopKubelet(HOME);
-      const restartedAt = sim.clock.now() + MINUTE;
+      await sim.wait(MINUTE);
+      sim.faults.machines.reportRestart([HOME]);
       await sim.wait(20 * MINUTE);
       sim.state.nodes.delete(HOME);
-      const describe = sim.cloud.describe.bind(sim.cloud);
-      sim.cloud.describe = async (ids) =>
-        (await describe(ids)).map((group) => ({
-          ...group,
-          instances: group.instances.map((it) =>
-            it.id === HOME
-              ? { ...it, state: "starting", launchedAt: restartedAt, firstLaunchedAt: it.launchedAt }
-              : it,
-          ),
-        }));
       const { summary } = await sim.up();
       assert.equal(summary?.outcome, "partial");
       assert.ok(sim.cloud.isRunning(HOME));

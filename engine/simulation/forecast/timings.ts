@@ -1,4 +1,5 @@
 // How long things will take, going by how long they took.
+import { lastBootOf } from "../../domain/cloud";
 import type { Pod } from "../../domain/objects";
 import type { Timings } from "..";
 import { MINUTE, SECOND } from "../../domain/settings";
@@ -35,9 +36,10 @@ function truncated(time: number): number {
 }
 
 function bootTime({ journal, machines }: PoolDiff): number {
-  const samples = machines.flatMap(({ instance: { launchedAt }, node }) =>
-    launchedAt !== undefined && node?.health === "ready" ? node.healthSince - truncated(launchedAt) : [],
-  );
+  const samples = machines.flatMap(({ instance, node }) => {
+    const bootedAt = lastBootOf(instance);
+    return bootedAt !== undefined && node?.health === "ready" ? node.healthSince - truncated(bootedAt) : [];
+  });
   return journal?.timings?.bootMs ?? typical(samples) ?? USUAL_BOOT_MS;
 }
 

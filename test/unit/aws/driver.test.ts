@@ -22,8 +22,8 @@ describe("the AWS driver", () => {
     const name = scene.group(1);
     const [first, last] = [new Date("2026-01-01"), new Date("2026-02-01")];
     Object.assign(scene.region.members(name)[0], { attachedAt: first, launchedAt: last });
-    const [{ firstLaunchedAt, launchedAt }] = (await scene.read(name)).instances;
-    assert.deepEqual([firstLaunchedAt, launchedAt], [first.getTime(), last.getTime()]);
+    const [{ launchedAt, bootedAt }] = (await scene.read(name)).instances;
+    assert.deepEqual([launchedAt, bootedAt], [first.getTime(), last.getTime()]);
   });
 
   describe("on an unreliable API", () => {

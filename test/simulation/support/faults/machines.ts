@@ -49,6 +49,20 @@ export class MachineFaults {
     });
   }
 
+  /** From now on the cloud says that these machines were stopped, and started again just now. */
+  reportRestart(ids: readonly string[]): void {
+    const { cloud, clock } = this.sim;
+    const restarted = { state: "starting", bootedAt: clock.now() } as const;
+    const describe = cloud.describe.bind(cloud);
+    cloud.describe = async (groupIds) =>
+      (await describe(groupIds)).map((group) => ({
+        ...group,
+        instances: group.instances.map((it) =>
+          ids.includes(it.id) && it.state === "running" ? { ...it, ...restarted } : it,
+        ),
+      }));
+  }
+
   restartKubelets(): void {
     for (const node of this.dead) this.revive(node);
     this.dead.clear();
