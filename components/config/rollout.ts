@@ -101,7 +101,7 @@ export const rolloutKeys = {
   repairAfter: setting(duration(), "How long a node must be NotReady before it is replaced."),
   repairMaxUnhealthy: setting(
     amount,
-    "Repair stops, and a soak fails, when more of the pool than this is unhealthy.",
+    "Repair stops when more of the pool than this is unhealthy. It also bounds the dead nodes that a soak excuses.",
   ),
   hold: setting(flag, "Leave the pool alone. Drift and blockers only warn."),
   pauseAfter: setting(flag, "After this pool has rolled, wait for `noderoll resume` before the next."),

@@ -15,7 +15,8 @@ function phase<Name extends string, Shape extends z.ZodRawShape>(
 
 /** `machines/phase.ts` has the transitions. */
 const machinePhase = z.discriminatedUnion("name", [
-  phase("Provisioning", { since: time }),
+  /** `again`: it has been in service, and its Node was deleted. */
+  phase("Provisioning", { since: time, again: z.literal(true).optional() }),
   /** `again`: it has been in service, and a check has lapsed. `admitting`: see `MachineFacts`. `lapses`: from that. */
   phase("Verifying", {
     since: time,

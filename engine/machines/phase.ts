@@ -20,7 +20,7 @@ export interface MachineFacts {
   readonly terminating: boolean;
 }
 
-/** It has never been in service. */
+/** It has no Node, or one that has never been in service. */
 export function isStarting(phase: MachinePhase): boolean {
   return phase.name === "Provisioning" || (phase.name === "Verifying" && !phase.again);
 }
@@ -39,7 +39,7 @@ function afterLapse(
 function step(phase: MachinePhase, facts: MachineFacts, now: number): MachinePhase {
   if (phase.name === "Provisioning")
     return facts.joined ? { name: "Verifying", since: phase.since, again: false } : phase;
-  if (!facts.joined) return { name: "Provisioning", since: now };
+  if (!facts.joined) return { name: "Provisioning", since: now, ...(!isStarting(phase) && { again: true }) };
   if (facts.terminating) return phase.name === "Terminating" ? phase : { name: "Terminating" };
   const uncordoned = { name: "Verifying", since: now, again: true } as const;
   switch (phase.name) {

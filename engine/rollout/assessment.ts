@@ -20,7 +20,9 @@ const IN_SERVICE: MachinePhase = { name: "InService" };
 
 function isNewMachine({ appearedAt, instance, node }: ObservedMachine, { run, completed }: Status): boolean {
   if (appearedAt !== undefined || completed === undefined) return true;
-  const launchedAt = instance.launchedAt ?? node?.createdAt ?? Infinity;
+  // A machine from a warm pool was made before the rollout that started it.
+  const isOnTarget = instance.revision === run.release.revision && instance.revision !== completed;
+  const launchedAt = (isOnTarget ? lastBootOf(instance) : instance.launchedAt) ?? node?.createdAt ?? Infinity;
   return run.rolloutStartedAt < run.startedAt && launchedAt >= run.rolloutStartedAt - SECOND;
 }
 

@@ -103,10 +103,10 @@ function loadResult(
 /** A few that are down and must be kept do not hold up the soak for good. */
 function haveNewNodesLapsed({ spec, inventory: { machines, size } }: PlanContext): boolean {
   let kept = 0;
-  for (const { current, phase, health, disposition } of machines) {
-    if (!current) continue;
+  for (const { watched, phase, health, disposition } of machines) {
+    if (!watched) continue;
     // A node that an autoscaler adds is on its way in, and has not failed.
-    const hasLapsed = phase.name === "Verifying" && phase.again;
+    const hasLapsed = "again" in phase && phase.again;
     if (disposition.name !== "Skip" && hasLapsed) return true;
     if (disposition.name === "Skip" && (hasLapsed || health.name !== "Healthy")) kept++;
   }
