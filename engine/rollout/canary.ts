@@ -100,17 +100,28 @@ function loadResult(
   return landed || !deservesAnother ? "carried" : "inconclusive";
 }
 
-/** A few that are down and must be kept do not hold up the soak for good. */
-function haveNewNodesLapsed({ spec, inventory: { machines, size } }: PlanContext): boolean {
-  let kept = 0;
-  for (const { watched, phase, health, disposition } of machines) {
-    if (!watched) continue;
-    // A node that an autoscaler adds is on its way in, and has not failed.
-    const hasLapsed = "again" in phase && phase.again;
-    if (disposition.name !== "Skip" && hasLapsed) return true;
-    if (disposition.name === "Skip" && (hasLapsed || health.name !== "Healthy")) kept++;
+/** It has been in service, and is not now. One that an autoscaler adds is on its way in, and has not failed. */
+function hasLapsed({ phase, health }: Machine): boolean {
+  return "again" in phase ? phase.again === true : phase.name === "InService" && health.name !== "Healthy";
+}
+
+function wasDownBefore(machine: Machine, rolloutStartedAt: number): boolean {
+  const { isNew, node } = machine;
+  if (isNew) return false;
+  return node ? node.health !== "ready" && node.healthSince < rolloutStartedAt : !hasLapsed(machine);
+}
+
+/** A few are excused: those that are down and must be kept, and those whose Node is deleted, as in a scale-down. */
+function haveNewNodesLapsed({ spec, status, inventory: { machines, size } }: PlanContext): boolean {
+  let excused = 0;
+  for (const machine of machines) {
+    const isKept = machine.disposition.name === "Skip";
+    const isDown = hasLapsed(machine) || (isKept && machine.health.name !== "Healthy");
+    if (!machine.current || !isDown || wasDownBefore(machine, status.run.rolloutStartedAt)) continue;
+    if (!isKept && machine.node) return true;
+    excused++;
   }
-  return kept > mostDown(spec.settings, size);
+  return excused > mostDown(spec.settings, size);
 }
 
 function isHealthy(trial: Trial | undefined, context: PlanContext): boolean {

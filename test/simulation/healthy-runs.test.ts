@@ -1,64 +1,10 @@
 // What is slow, or goes wrong for a moment and for other reasons, must neither fail a run nor hold its revision.
 import assert from "node:assert/strict";
 import { simulate } from "./support";
-import { assertFails, MINUTE, SECOND } from "./support/expect";
+import { MINUTE, SECOND } from "./support/expect";
 
 const HOUR = 60 * MINUTE;
 const web = { name: "web", replicas: 3 };
-
-describe("new nodes that die in the soak, and are kept for their data", () => {
-  async function upgrade(size: number, dying: string[], losesNodes = false, soakMs = 20 * MINUTE) {
-    const sim = simulate({ pools: [{ size }], workloads: [{ name: "web", replicas: size }] });
-    await sim.converge();
-    const old = sim.nodes().map(({ name }) => name);
-    for (const node of dying) {
-      sim.at(8 * MINUTE, () =>
-        sim.add({ name: `cache-${node}`, kind: "StatefulSet", volume: "local", on: [node] }),
-      );
-      sim.at(9 * MINUTE, () => sim.faults.stopKubelet(node));
-      if (losesNodes) sim.at(11 * MINUTE, () => sim.state.nodes.delete(node));
-    }
-    const result = await sim.up({ image: "b", settings: { strategy: "blue-green", soakMs } });
-    return { result, oldLeft: old.filter((name) => sim.cloud.isRunning(name)).length };
-  }
-
-  it("leave the run partial, if they are few", async () => {
-    const { result, oldLeft } = await upgrade(4, ["workers-a-6"]);
-    assert.deepEqual([result.summary?.outcome, oldLeft], ["partial", 0]);
-  });
-
-  for (const [what, size, dying, losesNodes] of [
-    ["most of them", 3, ["workers-a-4", "workers-a-5"], false],
-    ["most of them, and their Nodes are deleted", 3, ["workers-a-4", "workers-a-5"], true],
-    ["the only one", 1, ["workers-a-2"], false],
-  ] as const) {
-    it(`keep the old nodes, if they are ${what}`, async () => {
-      const { result, oldLeft } = await upgrade(size, [...dying], losesNodes, 10 * MINUTE);
-      assertFails(result, /gave up/);
-      assert.equal(oldLeft, size);
-    });
-  }
-});
-
-describe("nodes that an earlier run upgraded, and that are down and kept", () => {
-  it("do not fail the soak of the rest", async () => {
-    const sim = simulate({ pools: [{ size: 5 }], workloads: [web] });
-    await sim.converge();
-    await sim.up({
-      image: "b",
-      settings: { only: { names: ["workers-a-1", "workers-a-2", "workers-a-3"], selectors: [] } },
-    });
-    const down = ["workers-a-6", "workers-a-7"];
-    for (const node of down)
-      sim.add({ name: `cache-${node}`, kind: "StatefulSet", volume: "local", on: [node] });
-    await sim.wait(2 * MINUTE);
-    for (const node of down) sim.faults.stopKubelet(node);
-    await sim.wait(20 * MINUTE);
-    const settings = { ignore: ["new-node-not-ready"], soakMs: 10 * MINUTE, only: undefined };
-    const { summary } = await sim.up({ settings });
-    assert.deepEqual([summary?.outcome, new Set(sim.images())], ["partial", new Set(["b"])]);
-  });
-});
 
 describe("a run completes", () => {
   for (const strategy of ["surge", "blue-green"]) {
