@@ -100,25 +100,21 @@ function loadResult(
   return landed || !deservesAnother ? "carried" : "inconclusive";
 }
 
-/** It has been in service, and is not now. One that an autoscaler adds is on its way in, and has not failed. */
-function hasLapsed({ phase, health }: Machine): boolean {
-  return "again" in phase ? phase.again === true : phase.name === "InService" && health.name !== "Healthy";
+/** It has been in service, and is not now. A new one that is on its way in has not failed. */
+function hasLapsed({ isNew, phase, health, disposition }: Machine): boolean {
+  if ("again" in phase && phase.again) return true;
+  return health.name !== "Healthy" && (!isNew || disposition.name === "Skip");
 }
 
-function wasDownBefore(machine: Machine, rolloutStartedAt: number): boolean {
-  const { isNew, node } = machine;
-  if (isNew) return false;
-  return node ? node.health !== "ready" && node.healthSince < rolloutStartedAt : !hasLapsed(machine);
-}
-
-/** A few are excused: those that are down and must be kept, and those whose Node is deleted, as in a scale-down. */
+/** The soak waits for a node that this rollout will see back or replace. Of the others, a few are excused. */
 function haveNewNodesLapsed({ spec, status, inventory: { machines, size } }: PlanContext): boolean {
   let excused = 0;
   for (const machine of machines) {
-    const isKept = machine.disposition.name === "Skip";
-    const isDown = hasLapsed(machine) || (isKept && machine.health.name !== "Healthy");
-    if (!machine.current || !isDown || wasDownBefore(machine, status.run.rolloutStartedAt)) continue;
-    if (!isKept && machine.node) return true;
+    const { current, watched, node, disposition } = machine;
+    const wasDownBefore = node && node.health !== "ready" && node.healthSince < status.run.rolloutStartedAt;
+    if (!current || !hasLapsed(machine) || wasDownBefore) continue;
+    // A machine with no Node may only be on its way out, as in a scale-down.
+    if (watched && node && disposition.name !== "Skip") return true;
     excused++;
   }
   return excused > mostDown(spec.settings, size);

@@ -71,6 +71,24 @@ describe("nodes that an earlier run upgraded", () => {
     });
   }
 
+  it("do not fail it if only one dies, and nothing repairs it", async () => {
+    const sim = await partlyUpgraded();
+    sim.at(6 * MINUTE, () => sim.faults.stopKubelet(UPGRADED[0]));
+    const { summary } = await sim.up({ settings: { ...settings, repair: false } });
+    assert.equal(summary?.outcome, "complete");
+  });
+
+  it("fail it if they die during it, and their Nodes are deleted", async () => {
+    const sim = await partlyUpgraded();
+    for (const node of UPGRADED.slice(0, 2)) {
+      sim.add({ name: `cache-${node}`, kind: "StatefulSet", volume: "local", on: [node] });
+      sim.at(5 * MINUTE, () => sim.faults.stopKubelet(node));
+      sim.at(7 * MINUTE, () => sim.state.nodes.delete(node));
+    }
+    assertFails(await sim.up({ settings }), /gave up/);
+    assert.ok(sim.cloud.isRunning("workers-a-4") && sim.cloud.isRunning("workers-a-5"));
+  });
+
   it("fail it if they die during it", async () => {
     const sim = await partlyUpgraded();
     for (const node of UPGRADED) sim.at(6 * MINUTE, () => sim.faults.stopKubelet(node));
