@@ -100,10 +100,10 @@ function loadResult(
   return landed || !deservesAnother ? "carried" : "inconclusive";
 }
 
-/** It has been in service, and is not now. A new one that is on its way in has not failed. */
-function hasLapsed({ isNew, phase, health, disposition }: Machine): boolean {
+/** It has been in service, and is not now. Only one that this run saw appear is known to be on its way in. */
+function hasLapsed({ appearedAt, phase, health, disposition }: Machine): boolean {
   if ("again" in phase && phase.again) return true;
-  return health.name !== "Healthy" && (!isNew || disposition.name === "Skip");
+  return health.name !== "Healthy" && (appearedAt === undefined || disposition.name === "Skip");
 }
 
 /** The soak waits for a node that this rollout will see back or replace. Of the others, a few are excused. */

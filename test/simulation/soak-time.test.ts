@@ -109,3 +109,21 @@ describe("a node that an autoscaler adds and removes", () => {
     });
   }
 });
+
+describe("new nodes that die between a crash and the next run", () => {
+  it("start the soak again", async () => {
+    const sim = simulate({ workloads: [{ name: "web", replicas: 1 }] });
+    await sim.converge();
+    const old = sim.nodes().map(({ name }) => name);
+    const run = sim.start({ image: "b", settings: { strategy: "blue-green", soakMs: 30 * MINUTE } });
+    sim.at(19 * MINUTE, () => run.crash());
+    await sim.finish(run.result);
+    for (const { name } of sim.nodes())
+      if (!old.includes(name) && name !== sim.pods("web")[0].node) sim.faults.stopKubelet(name);
+    await sim.wait(13 * MINUTE);
+    let oldLeft;
+    sim.at(25 * MINUTE, () => (oldLeft = old.filter((name) => sim.cloud.isRunning(name))));
+    await sim.converge();
+    assert.deepEqual(oldLeft, old);
+  });
+});
