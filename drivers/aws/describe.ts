@@ -22,7 +22,7 @@ function firstLaunchOf({ NetworkInterfaces = [], LaunchTime }: Machine): Date | 
 
 /** Turns Auto Scaling groups into the engine's. */
 export class Describer {
-  /** EC2's view of each instance; we read only what is fixed at launch. */
+  /** EC2's view of each instance when it was first seen. Of what we read, only `LaunchTime` can change later. */
   private readonly machines = new Map<string | undefined, Machine>();
 
   constructor(

@@ -101,16 +101,10 @@ describe("a machine that was made long ago, and started for a rollout that was t
     const sim = simulate({ workloads: [{ name: "web", replicas: 3 }] });
     await sim.converge();
     await sim.wait(60 * MINUTE);
-    const describe = sim.cloud.describe.bind(sim.cloud);
-    sim.cloud.describe = async (ids) =>
-      (await describe(ids)).map((group) => ({
-        ...group,
-        instances: group.instances.map((it) =>
-          it.revision === "b"
-            ? { ...it, bootedAt: it.launchedAt, launchedAt: it.launchedAt - 30 * MINUTE }
-            : it,
-        ),
-      }));
+    sim.faults.machines.reportAs(
+      ({ revision, launchedAt }) =>
+        revision === "b" && { bootedAt: launchedAt, launchedAt: launchedAt - 30 * MINUTE },
+    );
     sim.faults.startupTaint({ key: "example.com/warming-up", effect: "NoSchedule" }, 600 * MINUTE);
     const run = sim.start({ image: "b" });
     sim.at(MINUTE / 3, () => run.crash());

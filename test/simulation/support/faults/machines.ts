@@ -49,18 +49,21 @@ export class MachineFaults {
     });
   }
 
-  /** From now on the cloud says that these machines were stopped, and started again just now. */
-  reportRestart(ids: readonly string[]): void {
-    const { cloud, clock } = this.sim;
-    const restarted = { state: "starting", bootedAt: clock.now() } as const;
+  /** From now on the cloud describes each machine with these changes. */
+  reportAs(changesOf: (instance: Instance) => Partial<Instance> | false): void {
+    const { cloud } = this.sim;
     const describe = cloud.describe.bind(cloud);
     cloud.describe = async (groupIds) =>
       (await describe(groupIds)).map((group) => ({
         ...group,
-        instances: group.instances.map((it) =>
-          ids.includes(it.id) && it.state === "running" ? { ...it, ...restarted } : it,
-        ),
+        instances: group.instances.map((it) => ({ ...it, ...changesOf(it) })),
       }));
+  }
+
+  /** From now on the cloud says that these machines were stopped, and started again just now. */
+  reportRestart(ids: readonly string[]): void {
+    const restarted = { state: "starting", bootedAt: this.sim.clock.now() } as const;
+    this.reportAs(({ id, state }) => ids.includes(id) && state === "running" && restarted);
   }
 
   restartKubelets(): void {
