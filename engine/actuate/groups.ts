@@ -99,16 +99,19 @@ async function terminate(
   { set, machines }: GroupAction & { kind: "terminate" },
 ): Promise<void> {
   const { env, observer, spec } = run;
-  const { condemned, terminated, appearedAt } = observer.cloud;
+  const view = observer.cloud;
   const replaced = machines.filter(({ shrink }) => !shrink);
   askToLaunch(run, replaced.length, replaced[0]?.group ?? "");
   const check = async (): Promise<void> => {
-    const described = machines.map((it) => ({ ...it, appearedAt: appearedAt.get(machineKey(it.instance)) }));
+    const described = machines.map((it) => ({
+      ...it,
+      appearedAt: view.appearedAt.get(machineKey(it.instance)),
+    }));
     await guardTerminations(described, env, spec.settings, observer.peers.evictions, run.rolloutStartedAt);
     await Promise.all(machines.map(({ node }) => run.etcd?.release(node)));
   };
-  const nodeless = machines.filter(({ node }) => !node).map(({ instance }) => machineKey(instance));
-  for (const key of nodeless) condemned.add(key);
+  const nodeless = machines.filter(({ node }) => !node);
+  for (const { instance } of nodeless) view.noteTermination(instance, "imminent");
   try {
     await resize(
       run,
@@ -119,7 +122,7 @@ async function terminate(
           run.fence();
           if (!node) confirmNotJoined(run, machine);
           await env.cloud.terminate(group, instance.id, { shrink });
-          terminated.add(machineKey(instance));
+          view.noteTermination(instance, "requested");
           for (const pod of podsEndingWith(node, env.cluster.state))
             observer.peers.evictions.accepted(pod, undefined, false, env.clock.now());
           if (node)
@@ -133,7 +136,7 @@ async function terminate(
       },
     );
   } finally {
-    for (const key of nodeless) condemned.delete(key);
+    for (const { instance } of nodeless) view.noteTermination(instance, undefined);
   }
 }
 

@@ -9,30 +9,51 @@ import { tupleMismatch } from "../machines/versions";
 const SPARE_MACHINES = 3;
 const SPARE_SHARE = 0.1;
 
+interface Account {
+  readonly revision: string;
+  /** What the nodes of the revision should run, where that is known. */
+  readonly tuple?: VersionTuple;
+  readonly launchedBefore: number;
+  needed: number;
+  asked: number;
+}
+
+function needsNothing(
+  { node, instance, appearedAt, terminatedBy }: ObservedMachine,
+  { revision, tuple }: Account,
+): boolean {
+  return (
+    appearedAt === undefined &&
+    !terminatedBy &&
+    node?.health === "ready" &&
+    (node.labels[REVISION_LABEL] ?? instance.revision) === revision &&
+    !(REPLACE in node.annotations) &&
+    !tupleMismatch(node, tuple)
+  );
+}
+
 export class LaunchGuard {
   /** By the revision that is launched, since going back is work of its own. */
-  private readonly accounts = new Map<string, { needed: number; asked: number; launchedBefore: number }>();
+  private readonly accounts = new Map<string, Account>();
 
-  /** `tupleOf`: what the nodes of a revision should run, where that is known. */
   constructor(private readonly tupleOf: (revision: string) => VersionTuple | undefined) {}
 
   /** Throws if asking for this many more machines of the revision would be too many. */
   ask(count: number, revision: string, sets: readonly GroupSet[]): void {
     const sum = (valueOf: (set: GroupSet) => number): number =>
       sets.reduce((total, set) => total + valueOf(set), 0);
-    const needsNothing = ({ node, instance, appearedAt, terminatedBy }: ObservedMachine): boolean =>
-      appearedAt === undefined &&
-      !terminatedBy &&
-      node?.health === "ready" &&
-      (node.labels[REVISION_LABEL] ?? instance.revision) === revision &&
-      !(REPLACE in node.annotations) &&
-      !tupleMismatch(node, this.tupleOf(revision));
     const launched = sum((set) => set.launched);
-    const account = this.accounts.get(revision) ?? { needed: 0, asked: 0, launchedBefore: launched };
+    const account = this.accounts.get(revision) ?? {
+      revision,
+      tuple: this.tupleOf(revision),
+      launchedBefore: launched,
+      needed: 0,
+      asked: 0,
+    };
     this.accounts.set(revision, account);
     account.needed = Math.max(
       account.needed,
-      sum(({ ledger, machines }) => Math.max(0, ledger.base - machines.filter(needsNothing).length)),
+      sum(({ ledger, machines }) => Math.max(0, ledger.base - machines.where(needsNothing, account).size)),
     );
     const allowed =
       account.needed + SPARE_MACHINES + Math.floor(SPARE_SHARE * sum(({ ledger }) => ledger.base));

@@ -8,7 +8,7 @@ import { lookUp, withChanges } from "../domain/sharded-map";
 import type { Status } from "../domain/status";
 import type { Blame, Wait } from "../domain/waits";
 import type { Inventory, Limits, Machine } from "../machines/machine";
-import { isLeaving } from "../machines/machine";
+import { isLeaving, isServing } from "../machines/machine";
 import { isFollowed, templateOf } from "../pods/classify";
 import { baselineOf, currentBaseline, recoveringIn, startTimeoutOf, workloadHealth } from "../pods/workloads";
 import type { WorkloadHealth } from "../pods/workloads";
@@ -73,8 +73,7 @@ function stuckElsewhere(
 }
 
 function blameOf(pods: readonly Pod[], known: Displacement, inventory: Inventory, input: PlanInput): Blame {
-  const hasFullPool = (): boolean =>
-    inventory.machines.filter(({ serving }) => serving).length >= inventory.size;
+  const hasFullPool = (): boolean => inventory.machines.where(isServing).size >= inventory.size;
   const accuses = (pod: Pod): boolean =>
     (known.template === undefined || templateOf(pod) === known.template) &&
     (pod.node === undefined
@@ -117,14 +116,14 @@ export function checkRecovery(inventory: Inventory, limits: Limits, input: PlanI
   const { spec, snapshot, status, goal } = input;
   const { draining, queued, arriving, sets } = inventory;
   const recovering = recoveringIn(status, input);
-  const hasLeavers = draining.size + queued.length > 0;
+  const hasLeavers = draining.size + queued.size > 0;
   const isOnLeaver = ({ node }: Pod): boolean => {
     const machine = inventory.byName(node);
     return node === undefined || (machine !== undefined && isLeaving(machine));
   };
   const roomIsComing =
     limits.unavailable > 0 &&
-    (draining.size > 0 || arriving.length > 0 || sets.some((it) => it.machines.length < it.size));
+    (draining.size > 0 || arriving.length > 0 || sets.some((it) => it.machines.size < it.size));
   const disturbed = new Map<string, WorkloadHealth>();
   const [awaited, owing, recovered] = [new Set<string>(), new Set<string>(), new Set<string>()];
   const changes = new Map<string, Displacement>();

@@ -48,7 +48,8 @@ export function diffOf(pool: ResolvedPool, env: Environment, purpose: Purpose): 
   const snapshot = { ...new Observer(env, pool).snapshot(), request: undefined };
   const status = firstStatus(pool, env, { purpose });
   const context = contextOf(spec, snapshot, status);
-  const { machines, nodeless, inFlight, queued } = context.inventory;
+  const { nodeless, inFlight, queued } = context.inventory;
+  const machines = context.inventory.machines.toArray();
   const held = whyHeld(pool, purpose);
   const ledgerOf = (id: string | undefined): number | undefined =>
     snapshot.sets.find((set) => set.id === id)?.ledger.base;

@@ -17,7 +17,9 @@ function closingEntries(
   const hold = holdIn(status);
   const succeeded = run.upgrades && phase.name === "Complete" && !hold;
   const isTidy = phase.name !== "Stopped" || phase.tidy;
-  const allMoved = latest?.inventory.machines.every(({ revision }) => revision === run.release.revision);
+  const allMoved = latest?.inventory.machines
+    .toArray()
+    .every(({ revision }) => revision === run.release.revision);
   const hasSurge = [...observer.cloud.ledgers.values()].some((it) => it.expected !== it.base || it.doubt);
   // An inherited one is not passed on again, so a workload that never recovers does not stop every revision.
   const displaced = Object.fromEntries(

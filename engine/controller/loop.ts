@@ -82,7 +82,7 @@ export class Loop {
     try {
       for (let next = await this.step(); !isOver(this.status.phase); next = await this.step()) {
         // A burst of changes in a large pool costs one pass.
-        await this.wakeup.until(next, Math.floor((this.latest?.inventory.machines.length ?? 0) / 50) * 5);
+        await this.wakeup.until(next, Math.floor((this.latest?.inventory.machines.size ?? 0) / 50) * 5);
       }
     } finally {
       for (const end of endings) end();

@@ -1,4 +1,4 @@
-import { DRAINING, OUTDATED_TAINT, POOL_LABEL, SCALED_UP, UPGRADE_LABEL } from "./marks";
+import { DRAINING, POOL_LABEL, SCALED_UP, UPGRADE_LABEL } from "./marks";
 import { matches } from "./matching";
 import { qualifiedName, workloadKey } from "./objects";
 import type * as k8s from "./objects";
@@ -33,9 +33,6 @@ export class ClusterState {
 
   // Our own marks, by the pool that they name.
   readonly nodesByPool = this.nodes.index((node) => node.labels[POOL_LABEL]);
-  readonly nodesByTainter = this.nodes.index(
-    ({ taints }) => taints.find(({ key }) => key === OUTDATED_TAINT)?.value,
-  );
   readonly workloadsByRaiser = this.workloads.index(({ annotations }) => annotations[SCALED_UP]);
   readonly autoscalersByRaiser = this.autoscalers.index(({ annotations }) => annotations[SCALED_UP]);
   private readonly nodesByDraining = this.nodes.index((node) => String(DRAINING in node.annotations));

@@ -18,8 +18,7 @@ export class Memo {
     compute: () => T,
     stillHolds?: (value: T) => boolean,
   ): T {
-    let table = this.tables.get(name);
-    if (!table) this.tables.set(name, (table = new WeakMap()));
+    const table = this.tableOf(name);
     const known = table.get(owner);
     if (known && areSame(known.inputs, inputs) && (stillHolds?.(known.value as T) ?? true))
       return known.value as T;
@@ -28,8 +27,23 @@ export class Memo {
     return value;
   }
 
+  /** Brings the last result for this name and owner up to date. It begins anew unless each input is the same as then. */
+  update<T>(name: string, owner: object, inputs: readonly unknown[], next: (last: T | undefined) => T): T {
+    const table = this.tableOf(name);
+    const known = table.get(owner);
+    const value = next(known && areSame(known.inputs, inputs) ? (known.value as T) : undefined);
+    table.set(owner, { inputs, value });
+    return value;
+  }
+
   clear(): void {
     this.tables.clear();
+  }
+
+  private tableOf(name: string): WeakMap<object, Entry> {
+    let table = this.tables.get(name);
+    if (!table) this.tables.set(name, (table = new WeakMap()));
+    return table;
   }
 }
 

@@ -26,6 +26,18 @@ export function entriesOf<V>(map: ShardedMap<V>): [string, V][] {
   return Object.values(map).flatMap((shard) => Object.entries(shard));
 }
 
+/** The keys whose values differ. Shards that the two maps share are not looked into. */
+export function changedKeys<V>(before: ShardedMap<V>, after: ShardedMap<V>): string[] {
+  const keys: string[] = [];
+  for (let shard = 0; shard < SHARDS && before !== after; shard++) {
+    if (before[shard] === after[shard]) continue;
+    const [from, to] = [before[shard] ?? {}, after[shard] ?? {}];
+    for (const key in from) if (from[key] !== to[key]) keys.push(key);
+    for (const key in to) if (!Object.hasOwn(from, key)) keys.push(key);
+  }
+  return keys;
+}
+
 /** `undefined` removes a key. With no change, the same map comes back. */
 export function withChanges<V>(
   map: ShardedMap<V>,

@@ -1,6 +1,7 @@
 // All that the planner can see: the cluster, the cloud, our own writes that they do not show yet, and the time.
 import type { Group, Instance } from "./cloud";
 import type { ClusterState } from "./cluster-state";
+import type { Collection } from "./collection";
 import type { ControlPlaneFacts } from "./control-plane";
 import type { Budget, Node, Pod } from "./objects";
 import type { Ledger } from "./records/journal";
@@ -10,6 +11,8 @@ import type { Status } from "./status";
 export interface ObservedMachine {
   /** Its `machineKey`. */
   readonly key: string;
+  /** The `GroupSet.id`. */
+  readonly set: string;
   readonly group: string;
   readonly instance: Instance;
   /** Absent until it has joined. */
@@ -20,6 +23,14 @@ export interface ObservedMachine {
   readonly terminatedBy?: "us" | "others";
 }
 
+export function setOf({ set }: ObservedMachine): string {
+  return set;
+}
+
+export function zoneOf({ instance }: ObservedMachine): string {
+  return instance.zone;
+}
+
 /** The groups that share one size: a zone's group, and any older ones that it takes over from. */
 export interface GroupSet {
   /** That of its first group, which is the one in the config. */
@@ -28,12 +39,12 @@ export interface GroupSet {
   /** It has left the config, and goes to zero. */
   readonly retiring: boolean;
   readonly ledger: Ledger;
-  readonly machines: readonly ObservedMachine[];
+  readonly machines: Collection<ObservedMachine>;
   /** How many machines have appeared in this run. */
   readonly launched: number;
 }
 
-/** A Node of the pool that belongs to no instance in its groups. */
+/** A Node of the pool that belongs to no instance in its groups, and did so, is down, or has a mark of ours. */
 export interface OrphanNode {
   readonly node: Node;
   /** Since when the cloud confirms that its machine is off. */
@@ -74,8 +85,12 @@ export interface Snapshot {
   readonly unobservedMs: number;
   readonly cluster: ClusterState;
   readonly sets: readonly GroupSet[];
+  /** Those of all sets, by `machineKey`. */
+  readonly machines: Collection<ObservedMachine>;
   /** When the read behind `sets` began, and for how long after a write a read may be stale. */
   readonly cloud: { readonly readAt: number; readonly staleMs: number };
+  /** By name: the Nodes of other pools, of parked machines, and of none. */
+  readonly otherNodes: Collection<Node>;
   readonly orphanNodes: readonly OrphanNode[];
   readonly request?: Request;
   /** Only during a run on a control-plane pool. */

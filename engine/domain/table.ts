@@ -1,3 +1,5 @@
+import { ChangeLog } from "./change-log";
+
 const NONE: readonly never[] = [];
 
 interface Bucket<T> {
@@ -8,8 +10,14 @@ interface Bucket<T> {
 /** Groups a table's rows by one field. */
 export class Index<T> {
   private readonly buckets = new Map<string, Bucket<T>>();
+  private log?: ChangeLog;
 
   constructor(private readonly fieldOf: (row: T) => string | undefined) {}
+
+  /** The values whose rows have changed, from the first time that this is read. */
+  get changes(): ChangeLog {
+    return (this.log ??= new ChangeLog());
+  }
 
   /** The same array comes back until one of its rows changes, so it can key a cache. */
   get(value: string): readonly T[] {
@@ -29,6 +37,7 @@ export class Index<T> {
     let bucket = this.buckets.get(to);
     if (!bucket) this.buckets.set(to, (bucket = { items: new Map<string, T>() }));
     bucket.items.set(key, after);
+    this.log?.note(to);
     bucket.list = undefined;
   }
 
@@ -36,6 +45,7 @@ export class Index<T> {
     const bucket = this.buckets.get(value);
     if (!bucket) return;
     bucket.items.delete(key);
+    this.log?.note(value);
     bucket.list = undefined;
     if (bucket.items.size === 0) this.buckets.delete(value);
   }
@@ -50,8 +60,14 @@ export class Table<T> {
   private readonly rows = new Map<string, T>();
   private readonly indexes: Index<T>[] = [];
   private readonly listeners = new Set<TableListener<T>>();
+  private log?: ChangeLog;
 
   constructor(readonly keyOf: (row: T) => string) {}
+
+  /** The keys whose rows have changed, from the first time that this is read. */
+  get changes(): ChangeLog {
+    return (this.log ??= new ChangeLog());
+  }
 
   /** Call before the first row is added. */
   index(fieldOf: (row: T) => string | undefined): Index<T> {
@@ -66,6 +82,10 @@ export class Table<T> {
 
   get(key: string): T | undefined {
     return this.rows.get(key);
+  }
+
+  keys(): IterableIterator<string> {
+    return this.rows.keys();
   }
 
   values(): IterableIterator<T> {
@@ -92,6 +112,7 @@ export class Table<T> {
 
   private changed(key: string, before: T | undefined, after: T | undefined): void {
     this.generation++;
+    this.log?.note(key);
     for (const index of this.indexes) index.replace(key, before, after);
     for (const listener of this.listeners) listener(before, after);
   }

@@ -1,11 +1,12 @@
 // A pool's machines as one pass of the planner sees them.
 import type { Group } from "../domain/cloud";
+import type { Collection } from "../domain/collection";
 import type { Goal } from "../domain/goal";
 import type { Node, Pod } from "../domain/objects";
 import type { Reason } from "../domain/progress";
 import type { DrainMark } from "../domain/records/drain-mark";
 import type { GroupSet, ObservedMachine } from "../domain/snapshot";
-import type { MachinePhase } from "../domain/status";
+import type { MachinePhase, MachineStatus } from "../domain/status";
 
 export type Health =
   | { readonly name: "Healthy" }
@@ -42,8 +43,8 @@ export interface NotReady {
 export interface AssessedMachine extends ObservedMachine {
   /** Its node's, or else its instance's id. */
   readonly name: string;
-  /** The `GroupSet.id`. */
-  readonly set: string;
+  /** What the status held for it before this pass. */
+  readonly recorded?: MachineStatus;
   readonly revision?: string;
   /** On the goal's revision. */
   readonly current: boolean;
@@ -75,7 +76,7 @@ export interface SetInventory {
   /** How many machines it should end with. */
   readonly size: number;
   /** Without those that the cloud is terminating. */
-  readonly machines: readonly Machine[];
+  readonly machines: Collection<Machine>;
   /** Launches that the cloud owes us. */
   readonly unlaunched: number;
 }
@@ -90,14 +91,16 @@ export interface Inventory {
   /** The pool's size without a surge. */
   readonly size: number;
   /** Without those that the cloud is terminating. */
-  readonly machines: readonly Machine[];
+  readonly machines: Collection<Machine>;
   readonly terminating: readonly ObservedMachine[];
+  /** See `isChanging`. They include `inFlight`, `nodeless` and `arriving`. */
+  readonly changing: readonly Machine[];
   /** Leaving and cordoned, longest first. */
   readonly inFlight: readonly JoinedMachine[];
   /** The names of `inFlight`. */
   readonly draining: ReadonlySet<string>;
   /** Leaving, with a Node, and not yet touched. */
-  readonly queued: readonly JoinedMachine[];
+  readonly queued: Collection<JoinedMachine>;
   /** Leaving, with no Node to drain. */
   readonly nodeless: readonly Machine[];
   /** Staying, and in the phase Provisioning or Verifying. */
@@ -116,6 +119,10 @@ export function isLeaving({ disposition: { name } }: Machine): boolean {
   return name === "Replace" || name === "Remove";
 }
 
+export function hasFault({ disposition }: Machine): boolean {
+  return disposition.name === "Replace" && disposition.failedAt !== undefined;
+}
+
 export function isInPlace({ disposition }: Machine): boolean {
   return disposition.name === "Replace" && disposition.inPlace;
 }
@@ -123,6 +130,25 @@ export function isInPlace({ disposition }: Machine): boolean {
 /** It leaves, and its machine does not come back. */
 export function isTerminated(machine: Machine): boolean {
   return isLeaving(machine) && !isInPlace(machine);
+}
+
+export function isStaying(machine: Machine): boolean {
+  return !isTerminated(machine);
+}
+
+export function isServing({ serving }: Machine): boolean {
+  return serving;
+}
+
+/** It is on the goal's revision, and does not leave. */
+export function isUpToDate(machine: Machine): boolean {
+  return machine.current && !isLeaving(machine);
+}
+
+/** It is not in service, or has only just come into it. Nothing about any other machine changes by time alone. */
+export function isChanging({ phase, health, isNew, recorded }: AssessedMachine): boolean {
+  if (phase.name !== "InService" || health.name !== "Healthy") return true;
+  return recorded ? recorded.phase.name !== "InService" : isNew;
 }
 
 /** This rollout launched it for the goal's revision, whatever revision its Node has turned out to have. */

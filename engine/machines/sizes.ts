@@ -1,4 +1,5 @@
 // How many machines each set of groups should end with.
+import type { Collection } from "../domain/collection";
 import type { PlanInput } from "../domain/goal";
 import type { GroupSet } from "../domain/snapshot";
 import { isTerminated } from "./machine";
@@ -6,7 +7,11 @@ import type { Machine } from "./machine";
 
 export interface SetMachines {
   readonly set: GroupSet;
-  readonly machines: readonly Machine[];
+  readonly machines: Collection<Machine>;
+}
+
+function isGood(machine: Machine, onTrial: string): boolean {
+  return machine.revision !== onTrial && !isTerminated(machine);
 }
 
 /**
@@ -19,7 +24,7 @@ export function sizesOf(sets: readonly SetMachines[], { goal, status }: PlanInpu
   const onTrial = goal.hold?.revision ?? status.run.release.revision;
   const earlierGroups = status.run.previous?.templates ?? {};
   const entries = sets.map(({ set, machines }) => {
-    const good = machines.filter((it) => it.revision !== onTrial && !isTerminated(it)).length;
+    const good = machines.where(isGood, onTrial).size;
     const isAdded = !set.groups.some(({ id }) => id in earlierGroups);
     // A zone that was there before keeps one node, for the pods whose volumes are in it.
     const least = Math.max(good, isAdded ? 0 : Math.min(1, set.ledger.base));

@@ -1,26 +1,22 @@
 // Which machines leave with nothing in their place.
-import type { PlanInput } from "../domain/goal";
+import type { Collection } from "../domain/collection";
+import type { Goal, PlanInput } from "../domain/goal";
+import { loadInputs, loadOf } from "../pods/load";
 import { recoveringIn } from "../pods/workloads";
-import { loadOf } from "../pods/load";
 import { holdsLocalData, isMarkedDoNotDisrupt } from "./disposition";
-import { isInPlace, isLaunchedFor, isLeaving, isTerminated, reasonOf } from "./machine";
+import { isChanging, isInPlace, isLaunchedFor, isStaying, isUpToDate, reasonOf } from "./machine";
 import type { Limits, Machine, SetInventory } from "./machine";
+import { perMachine } from "./per-machine";
 
-/** Sorts by a list of numbers each, lowest first. The first difference decides. */
-function sortedBy<T>(items: readonly T[], rankOf: (item: T) => readonly number[]): T[] {
-  return items
-    .map((item) => ({ item, rank: rankOf(item) }))
-    .sort((a, b) => compareRanks(a.rank, b.rank))
-    .map(({ item }) => item);
+interface Cost {
+  readonly machine: Machine;
+  /** As text, it sorts the machine that is cheapest to lose first. */
+  readonly rank: string;
+  readonly volatile: boolean;
 }
 
-export function compareRanks(a: readonly number[], b: readonly number[]): number {
-  for (let index = 0; index < a.length; index++) {
-    const difference = (a[index] ?? 0) - (b[index] ?? 0);
-    if (difference) return difference;
-  }
-  return 0;
-}
+const rankOf = ({ rank }: Cost): string => rank;
+const isVolatile = ({ volatile }: Cost): boolean => volatile;
 
 function hasBegun({ mark }: Machine): boolean {
   return mark?.reason === "surplus";
@@ -31,67 +27,102 @@ function works({ serving, health, mark }: Machine): boolean {
   return serving || (health.name === "Healthy" && !!mark?.cordoned);
 }
 
-/** Those that are cheapest to lose come first. */
-function cheapestFirst(machines: readonly Machine[], input: PlanInput): Machine[] {
+function costOf(machine: Machine, input: PlanInput): Cost {
   const { givesBack } = input.goal;
-  return sortedBy(machines, (machine) => {
-    const { node, health, mark } = machine;
-    const load = node && loadOf(node, false, input);
-    const isPrecious =
-      health.name === "Healthy" && (isMarkedDoNotDisrupt(machine) || holdsLocalData(machine, input));
-    const isUnwanted = givesBack ? machine.revision === givesBack.revision : !machine.current;
-    return [
-      !hasBegun(machine),
-      isPrecious,
-      node !== undefined,
-      works(machine),
-      !isUnwanted,
-      !mark,
-      load?.blocker !== undefined,
-      load?.slow ?? false,
-      load?.pods ?? 0,
-    ].map(Number);
-  });
+  const { key, node, health, mark } = machine;
+  const load = node && loadOf(node, false, input);
+  const isPrecious =
+    health.name === "Healthy" && (isMarkedDoNotDisrupt(machine) || holdsLocalData(machine, input));
+  const isUnwanted = givesBack ? machine.revision === givesBack.revision : !machine.current;
+  const reasonsToKeep = [
+    !hasBegun(machine),
+    isPrecious,
+    node !== undefined,
+    works(machine),
+    !isUnwanted,
+    !mark,
+    load?.blocker !== undefined,
+    load?.slow ?? false,
+  ];
+  return {
+    machine,
+    rank: `${reasonsToKeep.map(Number).join("")} ${String(load?.pods ?? 0).padStart(6, "0")} ${key}`,
+    volatile: isChanging(machine) || (load?.changesAt ?? Infinity) < Infinity,
+  };
+}
+
+/** As many as `count` of those that pass the test, cheapest to lose first. */
+function cheapest(
+  machines: Collection<Machine>,
+  count: number,
+  input: PlanInput,
+  test: (machine: Machine) => boolean = () => true,
+): Machine[] {
+  if (count <= 0) return [];
+  const pods = input.snapshot.cluster.podsByNode;
+  const compute = (machine: Machine): Cost => costOf(machine, input);
+  const costs = perMachine(
+    machines,
+    { name: "cost", inputs: loadInputs(input), pods, compute, isVolatile },
+    input,
+  );
+  const chosen: Machine[] = [];
+  for (const { machine } of costs.keyedBy(rankOf)) if (test(machine) && chosen.push(machine) === count) break;
+  return chosen;
 }
 
 /** Of the machines that would otherwise stay, as many as the set has too many. */
 function beyondSize({ set, machines, size }: SetInventory, input: PlanInput): Machine[] {
-  const staying = machines.filter((machine) => !isTerminated(machine));
-  if (staying.length <= size) return [];
+  const staying = machines.where(isStaying);
+  if (staying.size <= size) return [];
   const { givesBack } = input.goal;
   const recovering = recoveringIn(input.status, input);
-  const candidates = staying.filter((machine) => {
-    // While the size is in doubt, the extra machines may be an autoscaler's.
-    if (set.ledger.doubt && !hasBegun(machine)) return false;
+  const mayGo = (machine: Machine): boolean => {
     if (isInPlace(machine) && machine.phase.name === "Upgrading") return false;
     if (!givesBack) return true;
     if (givesBack.revision === undefined || isMarkedDoNotDisrupt(machine)) return false;
+    if (givesBack.movesPods) return true;
+    if (machine.revision !== givesBack.revision) return false;
     // Pods that have left it and are not back may need it again.
     const isOwed = Object.keys(machine.mark?.workloads ?? {}).some((it) => recovering.has(it));
-    const isIdle = !machine.node || (loadOf(machine.node, false, input).pods === 0 && !isOwed);
-    return givesBack.movesPods || (isIdle && machine.revision === givesBack.revision);
-  });
-  const chosen = cheapestFirst(candidates, input).slice(0, staying.length - size);
+    return !machine.node || (loadOf(machine.node, false, input).pods === 0 && !isOwed);
+  };
+  // While the size is in doubt, the extra machines may be an autoscaler's.
+  const chosen = cheapest(
+    set.ledger.doubt ? staying.where(hasBegun) : staying,
+    staying.size - size,
+    input,
+    mayGo,
+  );
   if (!givesBack) return chosen;
   // A stop must not leave fewer nodes in service than the size, as it would beside one that is down or cordoned.
-  let spare = staying.filter(works).length - size;
+  let spare = staying.where(works).size - size;
   return chosen.filter((machine) => !works(machine) || spare-- > 0);
 }
 
+function revisionOf({ revision = "" }: Machine): string {
+  return revision;
+}
+
 /** Over its new ceiling with all machines on one revision. Its canary may then go above the old size. */
-export function isShrinking(machines: readonly Machine[], ceiling: number): boolean {
-  return machines.length > ceiling && machines.every(({ revision }) => revision === machines[0]?.revision);
+export function isShrinking(machines: Collection<Machine>, ceiling: number): boolean {
+  return machines.size > ceiling && machines.groupBy(revisionOf).size === 1;
 }
 
 /** It is one of the new machines that the rollout waits for, even if it has failed. */
-function isNewcomer(machine: Machine, { goal }: PlanInput): boolean {
+function isNewcomer(machine: Machine, goal: Goal): boolean {
   return isLaunchedFor(goal, machine) && !machine.retired;
 }
 
-function awaitsReplacement(machine: Machine, input: PlanInput): boolean {
+/** A new machine that failed is a failure to report, not something in the way. */
+function isComing(machine: Machine, goal: Goal): boolean {
+  return isUpToDate(machine) || isNewcomer(machine, goal);
+}
+
+function awaitsReplacement(machine: Machine, goal: Goal): boolean {
   const { disposition, node, phase } = machine;
   const isReplaced = disposition.name === "Replace" && !disposition.inPlace;
-  return isReplaced && node !== undefined && phase.name !== "Terminating" && !isNewcomer(machine, input);
+  return isReplaced && node !== undefined && phase.name !== "Terminating" && !isNewcomer(machine, goal);
 }
 
 /**
@@ -100,49 +131,59 @@ function awaitsReplacement(machine: Machine, input: PlanInput): boolean {
  */
 function inTheWay(
   sets: readonly SetInventory[],
-  removed: ReadonlySet<Machine>,
+  all: Collection<Machine>,
+  removed: readonly Machine[],
   needed: number,
   { surge }: Limits,
   input: PlanInput,
 ): Machine[] {
-  const all = sets.flatMap(({ machines }) => machines);
-  const unlaunched = sets.reduce((sum, it) => sum + it.unlaunched, 0);
-  // A new machine that failed is a failure to report, not something in the way.
-  const coming =
-    unlaunched + all.filter((it) => (it.current && !isLeaving(it)) || isNewcomer(it, input)).length;
+  const { goal } = input;
+  const sum = (valueOf: (entry: SetInventory) => number): number =>
+    sets.reduce((total, it) => total + valueOf(it), 0);
+  const unlaunched = sum((it) => it.unlaunched);
+  const coming = unlaunched + all.where(isComing, goal).size;
   if (coming > 0 && coming >= needed) return [];
-  const takesPlace = (machine: Machine): boolean =>
-    !removed.has(machine) && (!isTerminated(machine) || awaitsReplacement(machine, input));
-  const size = sets.reduce((sum, it) => sum + it.size, 0);
-  const staying = all.filter((machine) => !isTerminated(machine) && !removed.has(machine));
+  const stayingIn = ({ set, machines }: SetInventory): number =>
+    machines.where(isStaying).size - removed.filter((it) => it.set === set.id).length;
+  const placesTakenIn = (entry: SetInventory): number =>
+    stayingIn(entry) + entry.machines.where(awaitsReplacement, goal).size;
+  const [size, staying] = [sum((it) => it.size), sum(stayingIn)];
   // Where the pool gets no new machine, there is nothing to wait for.
-  const getsNone = staying.length + unlaunched >= size && coming === 0;
-  const lacking = Math.min(needed - coming, size - staying.length - unlaunched);
-  const room = size + surge - unlaunched - all.filter(takesPlace).length;
+  const getsNone = staying + unlaunched >= size && coming === 0;
+  const lacking = Math.min(needed - coming, size - staying - unlaunched);
+  const room = size + surge - unlaunched - sum(placesTakenIn);
   const isBlocked =
     surge > 0 && lacking > Math.max(0, room) && !(needed === 1 && isShrinking(all, size + surge));
   if (!getsNone && !isBlocked) return [];
-  const extra = sets.flatMap(({ machines, size }) =>
-    cheapestFirst(
-      machines.filter((it) => awaitsReplacement(it, input)),
-      input,
-    ).slice(0, Math.max(0, machines.filter(takesPlace).length - size)),
+  const extra = sets.flatMap((it) =>
+    cheapest(it.machines.where(awaitsReplacement, goal), placesTakenIn(it) - it.size, input),
   );
   if (getsNone) return extra;
   // A node that is cordoned already makes room at no cost in capacity, in whichever set it is.
-  const cordoned = all.filter((it) => it.mark && !removed.has(it) && awaitsReplacement(it, input));
-  return cheapestFirst([...new Set([...extra, ...cordoned])], input).slice(0, lacking - room);
+  const cordoned = all
+    .where(isChanging)
+    .toArray()
+    .filter((it) => it.mark && awaitsReplacement(it, goal));
+  return [...new Set([...extra, ...cordoned])]
+    .map((machine) => costOf(machine, input))
+    .sort((a, b) => (a.rank < b.rank ? -1 : 1))
+    .slice(0, lacking - room)
+    .map(({ machine }) => machine);
+}
+
+function isOutdated(machine: Machine): boolean {
+  return reasonOf(machine) === "outdated";
 }
 
 /** `needed`: how many new nodes the strategy wants in service before its first drain. */
 export function chooseSurplus(
   sets: readonly SetInventory[],
+  all: Collection<Machine>,
   needed: number,
   limits: Limits,
   input: PlanInput,
 ): Set<Machine> {
-  const removed = new Set(sets.flatMap((set) => beyondSize(set, input)));
-  const replaces = sets.some(({ machines }) => machines.some((it) => reasonOf(it) === "outdated"));
-  if (replaces) for (const machine of inTheWay(sets, removed, needed, limits, input)) removed.add(machine);
-  return removed;
+  const removed = sets.flatMap((set) => beyondSize(set, input));
+  const others = all.where(isOutdated).size > 0 ? inTheWay(sets, all, removed, needed, limits, input) : [];
+  return new Set([...removed, ...others]);
 }

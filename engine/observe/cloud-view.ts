@@ -1,6 +1,7 @@
 // Keeps a recent reading of a pool's groups, and the ledgers in step with it.
+import { ChangeLog } from "../domain/change-log";
 import { machineKey } from "../domain/cloud";
-import type { Group } from "../domain/cloud";
+import type { Group, Instance } from "../domain/cloud";
 import { messageOf, TransientError, UserError } from "../domain/errors";
 import { declaredBounds, reconcile } from "../domain/ledger";
 import type { Ledger } from "../domain/records/journal";
@@ -14,6 +15,9 @@ export interface SetLayout {
   readonly groupIds: readonly string[];
   readonly retiring: boolean;
 }
+
+/** `imminent`: it has no Node, and is about to be terminated; if it joins meanwhile it is no capacity. */
+type TerminationState = "imminent" | "requested";
 
 /** A group that has left the config joins the one that has taken its place in its zone, if the cloud names zones. */
 function layoutOf({ groups, retiring }: ResolvedPool): SetLayout[] {
@@ -38,15 +42,14 @@ export class CloudView {
   readonly appearedAt = new Map<string, number>();
   /** By `GroupSet.id`: how many such instances there have been. */
   readonly launched = new Map<string, number>();
-  /** By `machineKey`: instances that we have asked the cloud to terminate. */
-  readonly terminated = new Set<string>();
-  /** By `machineKey`: instances with no Node that we are about to terminate. One that joins meanwhile is no capacity. */
-  readonly condemned = new Set<string>();
+  /** Ids of the instances whose `terminationOf` has changed. */
+  readonly terminations = new ChangeLog();
   /** By provider id: since when the cloud confirms that a machine is off. */
   readonly offSince = new Map<string, number>();
   groups: readonly Group[];
   /** When the read behind `groups` began. */
   readAt: number;
+  private readonly terminationsByKey = new Map<string, TerminationState | undefined>();
   /** Provider ids to ask about with each read: is the machine off? */
   private probes: readonly string[] = [];
   private failure?: unknown;
@@ -106,6 +109,17 @@ export class CloudView {
     };
   }
 
+  terminationOf(instance: Instance): TerminationState | undefined {
+    return this.terminationsByKey.get(machineKey(instance));
+  }
+
+  /** A termination that the cloud has accepted is never taken back. */
+  noteTermination(instance: Instance, state: TerminationState | undefined): void {
+    if (this.terminationOf(instance) === "requested") return;
+    this.terminationsByKey.set(machineKey(instance), state);
+    this.terminations.note(instance.id);
+  }
+
   askIfOff(providerIds: readonly string[]): void {
     const asked = new Set(this.probes);
     this.probes = providerIds;
@@ -139,7 +153,7 @@ export class CloudView {
     const live = groups
       .flatMap(({ instances }) => instances)
       .filter(
-        (it) => (it.state === "starting" || it.state === "running") && !this.terminated.has(machineKey(it)),
+        (it) => (it.state === "starting" || it.state === "running") && this.terminationOf(it) !== "requested",
       ).length;
     const bounds = declaredBounds(this.pool.spec, set) ?? { min: groups[0]?.bounds?.min ?? 0, max: Infinity };
     this.ledgers.set(

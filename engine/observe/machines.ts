@@ -1,18 +1,24 @@
-// Joins each instance with its Node.
+// Joins each instance with its Node. Only those of which either has changed are joined again.
 import { machineKey } from "../domain/cloud";
 import type { Group, Instance } from "../domain/cloud";
-import { TERMINATING } from "../domain/marks";
+import { Collection } from "../domain/collection";
+import { POOL_LABEL, TERMINATING } from "../domain/marks";
 import type { Node } from "../domain/objects";
 import { drainMarkOf, isMarkedTerminating } from "../domain/records/drain-mark";
-import type { GroupSet, ObservedMachine, OrphanNode } from "../domain/snapshot";
+import { setOf } from "../domain/snapshot";
+import type { GroupSet, ObservedMachine, OrphanNode, Snapshot } from "../domain/snapshot";
+import { Table } from "../domain/table";
 import type { Environment } from "../ports/environment";
 import type { CloudView } from "./cloud-view";
 
-interface Joined {
-  readonly inputs: readonly unknown[];
-  /** By `GroupSet.id`. */
-  readonly machines: ReadonlyMap<string, readonly ObservedMachine[]>;
-  readonly orphans: readonly OrphanNode[];
+type Listed = Pick<ObservedMachine, "key" | "set" | "group" | "instance">;
+
+/** What one read has found. `undefined` is a machine or a Node that has gone. */
+interface Edits {
+  readonly instanceIds: Set<string>;
+  readonly machines: Map<string, ObservedMachine | undefined>;
+  readonly otherNodes: Map<string, Node | undefined>;
+  readonly orphans: Map<string, Node | undefined>;
 }
 
 /** A Node that is marked as terminating for an earlier machine of the same id is not this machine's. */
@@ -28,16 +34,24 @@ function isSame(a: Instance, b: Instance): boolean {
       a.detail === b.detail &&
       a.balancer === b.balancer &&
       a.revision === b.revision &&
-      a.zone === b.zone)
+      a.template === b.template &&
+      a.zone === b.zone &&
+      a.launchedAt === b.launchedAt &&
+      a.bootedAt === b.bootedAt)
   );
 }
 
 export class MachineView {
-  private joined?: Joined;
-  /** By `machineKey`. A machine that has not changed keeps its object, so that the planner's results for it hold. */
-  private last = new Map<string, ObservedMachine>();
-  /** By provider id. */
-  private readonly instanceIds = new Map<string, string | undefined>();
+  private readonly listed = new Table<Listed>(({ key }) => key);
+  private readonly listedById = this.listed.index(({ instance }) => instance.id);
+  /** The cluster's, as of the last read. */
+  private readonly nodes = new Table<{ node: Node; instanceId?: string }>(({ node }) => node.name);
+  private readonly nodesByInstance = this.nodes.index(({ instanceId }) => instanceId);
+  private seen: { groups?: readonly Group[]; nodes?: number; terminations?: number } = {};
+
+  private machines = Collection.empty<ObservedMachine>();
+  private otherNodes = Collection.empty<Node>();
+  private orphans = Collection.empty<Node>();
   /** UIDs of the Nodes that have belonged to an instance. */
   private readonly members = new Set<string>();
 
@@ -47,18 +61,10 @@ export class MachineView {
     private readonly cloud: CloudView,
   ) {}
 
-  read(): { sets: GroupSet[]; orphanNodes: readonly OrphanNode[] } {
+  read(): Pick<Snapshot, "sets" | "machines" | "otherNodes" | "orphanNodes"> {
     const { cloud } = this;
-    const inputs = [
-      cloud.groups,
-      this.env.cluster.state.nodes.generation,
-      cloud.terminated.size,
-      [...cloud.condemned].join(),
-      cloud.offSince.size,
-    ];
-    if (!this.joined?.inputs.every((it, index) => it === inputs[index]))
-      this.joined = { inputs, ...this.join() };
-    const { machines, orphans } = this.joined;
+    this.catchUp();
+    const { machines, otherNodes } = this;
     const sets = cloud.layout.flatMap(({ id, retiring }): GroupSet[] => {
       const [[first, ...others], ledger] = [cloud.groupsOf(id), cloud.ledgers.get(id)];
       if (!first || !ledger) return [];
@@ -68,82 +74,124 @@ export class MachineView {
           retiring,
           groups: [first, ...others],
           ledger,
-          machines: machines.get(id) ?? [],
+          machines: machines.group(setOf, id),
           launched: cloud.launched.get(id) ?? 0,
         },
       ];
     });
-    return { sets, orphanNodes: orphans };
+    return { sets, machines, otherNodes, orphanNodes: this.orphanNodes() };
   }
 
-  private instanceIdOf(node: Node): string | undefined {
-    const providerId = node.providerId ?? node.name;
-    if (!this.instanceIds.has(providerId))
-      this.instanceIds.set(providerId, this.env.cloud.instanceIdOf(providerId));
-    return this.instanceIds.get(providerId);
+  private catchUp(): void {
+    const { cloud, seen } = this;
+    const { nodes } = this.env.cluster.state;
+    const edits: Edits = {
+      instanceIds: new Set(cloud.terminations.since(seen.terminations) ?? this.listedById.keys()),
+      machines: new Map(),
+      otherNodes: new Map(),
+      orphans: new Map(),
+    };
+    if (cloud.groups !== seen.groups) this.takeInstances(edits);
+    for (const name of nodes.changes.since(seen.nodes) ?? new Set([...this.nodes.keys(), ...nodes.keys()]))
+      this.takeNode(name, nodes.get(name), edits);
+    for (const id of edits.instanceIds) this.join(id, edits);
+    this.machines = this.machines.with(edits.machines);
+    this.otherNodes = this.otherNodes.with(edits.otherNodes);
+    this.orphans = this.orphans.with(edits.orphans);
+    this.seen = {
+      groups: cloud.groups,
+      nodes: nodes.changes.position,
+      terminations: cloud.terminations.position,
+    };
   }
 
-  private join(): Omit<Joined, "inputs"> {
-    const nodes = new Map<string, Node>();
-    for (const node of this.env.cluster.state.nodes.values()) {
-      const id = this.instanceIdOf(node);
-      if (id !== undefined && node.createdAt >= (nodes.get(id)?.createdAt ?? 0)) nodes.set(id, node);
+  /** A cloud lists whole groups, so what has changed is found by comparing. */
+  private takeInstances({ instanceIds, machines }: Edits): void {
+    const present = new Set<string>();
+    for (const { id: set } of this.cloud.layout) {
+      for (const { id: group, instances } of this.cloud.groupsOf(set)) {
+        for (const instance of instances) {
+          const key = machineKey(instance);
+          const known = this.listed.get(key);
+          present.add(key);
+          if (known?.group === group && isSame(known.instance, instance)) continue;
+          this.listed.set({ key, set, group, instance });
+          instanceIds.add(instance.id);
+        }
+      }
     }
-    const matched = new Set<Node>();
-    const observe = (group: Group): ObservedMachine[] =>
-      group.instances.map((instance) => {
-        const found = nodes.get(instance.id);
-        const node = found && belongsTo(found, instance) ? found : undefined;
-        if (node) matched.add(node);
-        return this.observe(group.id, instance, node);
-      });
-    const machines = new Map(
-      this.cloud.layout.map(({ id }) => [id, this.cloud.groupsOf(id).flatMap(observe)]),
-    );
-    const all = [...machines.values()].flat();
-    this.last = new Map(all.map((machine) => [machine.key, machine]));
-    return { machines, orphans: this.orphans(matched, all) };
+    for (const { key, instance } of present.size < this.listed.size ? this.listed.values() : []) {
+      if (present.has(key)) continue;
+      this.listed.delete(key);
+      machines.set(key, undefined);
+      instanceIds.add(instance.id);
+    }
   }
 
-  private observe(group: string, instance: Instance, found: Node | undefined): ObservedMachine {
-    const { terminated, condemned, appearedAt } = this.cloud;
-    const key = machineKey(instance);
-    const terminatedBy = terminated.has(key) ? "us" : instance.state === "terminating" ? "others" : undefined;
-    const node = condemned.has(key) && !terminatedBy ? undefined : found;
-    const known = this.last.get(key);
-    if (
-      known &&
-      known.node === node &&
-      known.terminatedBy === terminatedBy &&
-      isSame(known.instance, instance)
-    )
+  private takeNode(name: string, node: Node | undefined, edits: Edits): void {
+    const known = this.nodes.get(name);
+    const instanceId = node && this.env.cloud.instanceIdOf(node.providerId ?? name);
+    if (node) this.nodes.set({ node, instanceId });
+    else this.nodes.delete(name);
+    for (const id of [known?.instanceId, instanceId]) if (id !== undefined) edits.instanceIds.add(id);
+    edits.otherNodes.set(name, node);
+    edits.orphans.set(name, node && instanceId === undefined && this.isOrphan(node) ? node : undefined);
+  }
+
+  private join(id: string, edits: Edits): void {
+    const nodes = this.nodesByInstance.get(id).map(({ node }) => node);
+    const newest = nodes.toSorted((a, b) => a.createdAt - b.createdAt).at(-1);
+    const owners: Instance[] = [];
+    for (const listed of this.listedById.get(id)) {
+      const node = newest && belongsTo(newest, listed.instance) ? newest : undefined;
+      if (node) owners.push(listed.instance);
+      edits.machines.set(listed.key, this.observe(listed, node));
+    }
+    for (const node of nodes) {
+      const own = node === newest ? owners : [];
+      edits.otherNodes.set(node.name, own.some(({ state }) => state !== "parked") ? undefined : node);
+      edits.orphans.set(node.name, own.length === 0 && this.isOrphan(node) ? node : undefined);
+    }
+  }
+
+  private observe({ key, set, group, instance }: Listed, found: Node | undefined): ObservedMachine {
+    const termination = this.cloud.terminationOf(instance);
+    const terminatedBy =
+      termination === "requested" ? "us" : instance.state === "terminating" ? "others" : undefined;
+    const node = termination === "imminent" && !terminatedBy ? undefined : found;
+    const known = this.machines.get(key);
+    if (known?.instance === instance && known.node === node && known.terminatedBy === terminatedBy)
       return known;
     if (node) this.members.add(node.uid);
-    return { key, group, instance, node, appearedAt: appearedAt.get(key), terminatedBy };
+    return { key, set, group, instance, node, appearedAt: this.cloud.appearedAt.get(key), terminatedBy };
   }
 
-  private orphans(matched: ReadonlySet<Node>, machines: readonly ObservedMachine[]): OrphanNode[] {
-    const { state } = this.env.cluster;
-    const marked = state.drainingNodes.filter((node) => drainMarkOf(node)?.pool === this.pool);
-    const unmatched = [...marked, ...state.nodesByPool.get(this.pool)].filter(
-      (node) => !matched.has(node) && node.providerId !== undefined,
-    );
-    const orphans = [...new Set(unmatched)].map((node) => ({
+  /** Being absent from the groups is not being off: the machine may have been detached, or be another group's. */
+  private mayBeOff(node: Node): boolean {
+    return this.members.has(node.uid) || node.health !== "ready" || drainMarkOf(node) !== undefined;
+  }
+
+  /** For a Node that belongs to no instance. */
+  private isOrphan(node: Node): boolean {
+    const isOfPool = node.labels[POOL_LABEL] === this.pool || drainMarkOf(node)?.pool === this.pool;
+    return isOfPool && node.providerId !== undefined && (this.mayBeOff(node) || isMarkedTerminating(node));
+  }
+
+  private orphanNodes(): OrphanNode[] {
+    const orphans = this.orphans.toArray().map((node) => ({
       node,
       offSince: this.cloud.offSince.get(node.providerId ?? ""),
       wasMember: this.members.has(node.uid),
       superseded:
         isMarkedTerminating(node) &&
-        machines.some((it) => !it.terminatedBy && it.instance.id === this.instanceIdOf(node)),
+        this.listedById
+          .get(this.nodes.get(node.name)?.instanceId ?? "")
+          .some(({ key }) => !this.machines.get(key)?.terminatedBy),
     }));
-    // Being absent from the groups is not being off: the machine may have been detached, or be another group's.
-    const mayBeOff = orphans.filter(
-      (it) =>
-        !it.superseded &&
-        it.offSince === undefined &&
-        (it.wasMember || it.node.health !== "ready" || drainMarkOf(it.node)),
+    const unsure = orphans.filter(
+      (it) => !it.superseded && it.offSince === undefined && this.mayBeOff(it.node),
     );
-    this.cloud.askIfOff(mayBeOff.flatMap(({ node }) => node.providerId ?? []));
+    this.cloud.askIfOff(unsure.flatMap(({ node }) => node.providerId ?? []));
     return orphans;
   }
 }

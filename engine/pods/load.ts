@@ -25,10 +25,15 @@ export interface Load {
 
 const DEFAULT_GRACE_SECONDS = 30;
 
+/** A load holds until its `changesAt`, or until one of these, the node or its pods change. */
+export function loadInputs({ spec, snapshot: { cluster } }: PlanInput): unknown[] {
+  return [spec.settings, cluster.selectorGeneration, cluster.storageGeneration];
+}
+
 export function loadOf(node: Node, inPlace: boolean, input: PlanInput): Load {
   const { cluster, now } = input.snapshot;
   const pods = cluster.podsByNode.get(node.name);
-  const inputs = [pods, inPlace, input.spec.settings, cluster.selectorGeneration, cluster.storageGeneration];
+  const inputs = [pods, inPlace, ...loadInputs(input)];
   const measure = (): Load => measureLoad(node, pods, inPlace, input);
   return cluster.memo.get("load", node, inputs, measure, ({ changesAt }) => now < changesAt);
 }

@@ -1,4 +1,5 @@
 // What a run has done, kept as it happens: for progress, the summary, the report and the next forecast.
+import type { Collection } from "../domain/collection";
 import type { PlanInput } from "../domain/goal";
 import { qualifiedName } from "../domain/objects";
 import type { Pod } from "../domain/objects";
@@ -72,8 +73,8 @@ export class Recorder {
   private readonly evictedAt = new Map<string, number>();
   private last?: { at: number; waits: readonly WaitReport[] };
 
-  /** By `machineKey`: each tracked machine as last seen. One that has not changed is the same object. */
-  private readonly seen = new Map<string, Machine>();
+  /** As of the last pass. */
+  private machines?: Collection<Machine>;
   /** Workloads whose pods have changed since the last pass. */
   private readonly changed = new Set<string>();
   readonly startedAt: number;
@@ -110,18 +111,17 @@ export class Recorder {
     this.changed.clear();
 
     let changed = false;
-    const present = new Set<string>();
-    for (const machine of inventory.machines) {
+    const { machines } = inventory;
+    const news = machines.changesSince(this.machines).flatMap(({ after }) => after ?? []);
+    this.machines = machines;
+    for (const machine of news.sort((a, b) => (a.key < b.key ? -1 : 1))) {
       const { key, name, instance, isNew, disposition } = machine;
-      const seen = this.seen.get(key);
-      if (seen !== machine && (seen || isNew || disposition.name !== "Keep")) {
-        const track = this.tracks.get(key) ?? { name, zone: instance.zone, steps: [] };
-        this.tracks.set(key, Object.assign(track, { name, reason: reasonOf(machine) ?? track.reason }));
-        this.seen.set(key, machine);
-        if (this.advance(key, track, stepOf(machine), now)) changed = true;
-      }
-      if (this.moving.has(key)) present.add(key);
+      if (!this.tracks.has(key) && !isNew && disposition.name === "Keep") continue;
+      const track = this.tracks.get(key) ?? { name, zone: instance.zone, steps: [] };
+      this.tracks.set(key, Object.assign(track, { name, reason: reasonOf(machine) ?? track.reason }));
+      if (this.advance(key, track, stepOf(machine), now)) changed = true;
     }
+    const present = new Set<string>();
     for (const { key } of inventory.terminating) {
       const track = this.tracks.get(key);
       if (track && this.advance(key, track, "terminating", now)) changed = true;
@@ -130,13 +130,10 @@ export class Recorder {
     // A machine is gone only once its Node is.
     const lingering = new Set(snapshot.orphanNodes.map(({ node }) => node.name));
     for (const [key, track] of this.moving) {
-      if (!present.has(key) && !lingering.has(track.name) && this.advance(key, track, "gone", now))
-        changed = true;
+      const isThere = present.has(key) || lingering.has(track.name) || machines.get(key) !== undefined;
+      if (!isThere && this.advance(key, track, "gone", now)) changed = true;
     }
-    this.peakInstances = Math.max(
-      this.peakInstances,
-      inventory.machines.length + inventory.terminating.length,
-    );
+    this.peakInstances = Math.max(this.peakInstances, machines.size + inventory.terminating.length);
     return changed;
   }
 

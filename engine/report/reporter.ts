@@ -75,10 +75,10 @@ export class Reporter {
       if (!this.logged.has(line)) this.env.host.log(line);
       this.logged.add(line);
     }
-    const leaving = inventory.queued.length + inventory.inFlight.length;
+    const leaving = inventory.queued.size + inventory.inFlight.length;
     if (leaving > 0 && !this.announced) {
       this.announced = true;
-      this.notify("start", `${leaving} of ${inventory.machines.length} nodes will be drained`);
+      this.notify("start", `${leaving} of ${inventory.machines.size} nodes will be drained`);
     }
     return waits.length > 0 ? Math.min(this.tellOfStall(plan, now), this.print(pass, now)) : Infinity;
   }
@@ -166,7 +166,7 @@ export class Reporter {
     } = this;
     const { done, startedAt } = recorder;
     const moving = [...recorder.moving.values()];
-    const left = inventory.queued.length + moving.filter(({ reason }) => reason).length;
+    const left = inventory.queued.size + moving.filter(({ reason }) => reason).length;
     const width = Math.max(limits.surge, limits.unavailable);
     const { bootMs, terminateMs = 0, podStopMs = 0 } = journal.timings ?? {};
     const elapsed = (this.rest.since ?? this.env.clock.now()) - startedAt - this.rest.ms;

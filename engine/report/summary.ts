@@ -55,7 +55,7 @@ export function summaryOf(
   now: number,
 ): Summary {
   const { revision, tuple } = run.release;
-  const machines = inventory?.machines ?? [];
+  const machines = inventory?.machines.toArray() ?? [];
   const left = machines.flatMap<{ name: string; why?: string }>(({ name, disposition, revision: own }) =>
     disposition.name === "Skip" ? { name, why: disposition.why } : own === revision ? [] : { name },
   );
@@ -109,6 +109,7 @@ function describeHold(
   onRevision: number,
 ): string[] {
   const others = machines
+    .toArray()
     .filter((machine) => machine.revision !== previous?.revision)
     .map(({ name }) => name);
   const retry = "fix or revert the config, or try it again after `noderoll resume`";
@@ -126,7 +127,7 @@ function describeHold(
       ? `\`noderoll rollback\` takes its nodes back to revision ${previous.revision}; or `
       : "";
   return [
-    `stopped with ${onRevision} of ${machines.length} nodes on the revision${launches}`,
+    `stopped with ${onRevision} of ${machines.size} nodes on the revision${launches}`,
     `revision ${revision} is held: ${back}${retry}`,
   ];
 }

@@ -9,7 +9,7 @@ import type { Status } from "../domain/status";
 import type { Blame } from "../domain/waits";
 import { formatDuration } from "../domain/words";
 import { driftOf, verifiedBy } from "../machines/disposition";
-import { isDead, isLaunchedFor } from "../machines/machine";
+import { hasFault, isDead, isLaunchedFor } from "../machines/machine";
 import type { Inventory, JoinedMachine, Machine } from "../machines/machine";
 import { isStarting } from "../machines/phase";
 import type { PlanContext } from "./context";
@@ -27,11 +27,13 @@ function hasFailed(machine: Machine, { status, goal }: PlanInput): boolean {
   );
 }
 
-export function withFailedMachines({ queued, nodeless }: Inventory, input: PlanInput): Status {
+function failedIn({ queued, nodeless }: Inventory, input: PlanInput): Machine[] {
+  return [...nodeless, ...queued.where(hasFault)].filter((it) => hasFailed(it, input));
+}
+
+export function withFailedMachines(inventory: Inventory, input: PlanInput): Status {
   const { status } = input;
-  const failed = [...nodeless, ...queued].filter(
-    (it) => hasFailed(it, input) && !status.failedMachines.includes(it.key),
-  );
+  const failed = failedIn(inventory, input).filter(({ key }) => !status.failedMachines.includes(key));
   return failed.length > 0
     ? { ...status, failedMachines: [...status.failedMachines, ...failed.map(({ key }) => key)] }
     : status;
@@ -77,7 +79,7 @@ function failures(context: PlanContext): Failure[] {
   const { inventory, status, spec, goal } = context;
   const found: Failure[] = [];
   if (inventory.proven === 0 || status.failedMachines.length >= MOST_FAILED_MACHINES) {
-    const failed = [...inventory.nodeless, ...inventory.queued].find((it) => hasFailed(it, context));
+    const [failed] = failedIn(inventory, context);
     if (failed) found.push(failureOf(failed, context));
   }
   if (status.vanished >= MOST_FAILED_MACHINES) {
@@ -92,7 +94,7 @@ function failures(context: PlanContext): Failure[] {
   }
   const lost =
     goal.direction === "forward" &&
-    inventory.machines.find((it) => it.phase.name === "Upgrading" && isDead(it));
+    inventory.changing.find((it) => it.phase.name === "Upgrading" && isDead(it));
   if (lost) {
     const message = `node ${lost.name} has not been Ready for ${formatDuration(spec.settings.repairAfterMs)} since its upgrade in place began`;
     found.push(failure("revision", `${message}; look at its kubelet, or raise rollout.repairAfter`));

@@ -3,15 +3,18 @@ import { checkDetached } from "../checks/detachment";
 import { whyNotAdmitted, whyNotReady } from "../checks/readiness";
 import { lastBootOf } from "../domain/cloud";
 import type { Group } from "../domain/cloud";
+import type { Collection } from "../domain/collection";
 import type { PlanInput } from "../domain/goal";
 import { AFTER_JOIN, AUTOSCALER_DELETING_TAINT, REVISION_LABEL } from "../domain/marks";
 import { drainMarkOf, isMarkedTerminating } from "../domain/records/drain-mark";
 import { SECOND } from "../domain/settings";
 import { lookUp } from "../domain/sharded-map";
 import type { GroupSet, ObservedMachine } from "../domain/snapshot";
-import type { MachinePhase, MachineStatus, Status } from "../domain/status";
+import type { MachinePhase, Status } from "../domain/status";
 import { healthOf } from "../machines/health";
+import { isChanging } from "../machines/machine";
 import type { AssessedMachine } from "../machines/machine";
+import { nameOf, perMachine } from "../machines/per-machine";
 import { isStarting, transition } from "../machines/phase";
 import { upgradePodOn } from "../pods/classify";
 import { isEmptied } from "../pods/drain";
@@ -32,16 +35,16 @@ function firstPhase({ appearedAt, instance, node }: ObservedMachine, { run }: St
   return { name: "Provisioning", since: appearedAt ?? Math.min(bootedAt ?? Infinity, run.startedAt) };
 }
 
-function assessAnew(
+function assess(
   observed: ObservedMachine,
   set: GroupSet,
   launcher: Group,
-  known: MachineStatus | undefined,
   input: PlanInput,
 ): AssessedMachine {
   const { spec, snapshot, status, goal } = input;
   const { node, instance } = observed;
   const { now, cluster } = snapshot;
+  const known = lookUp(status.machines, observed.key);
   const revision = node?.labels[REVISION_LABEL] ?? instance.revision;
   const current = revision === goal.release.revision;
   const isNew = isNewMachine(observed, status);
@@ -84,8 +87,8 @@ function assessAnew(
     !node.taints.some(({ key }) => key === AUTOSCALER_DELETING_TAINT);
   return {
     ...observed,
-    name: node?.name ?? instance.id,
-    set: set.id,
+    name: nameOf(observed),
+    recorded: known,
     revision,
     current,
     isNew,
@@ -99,39 +102,37 @@ function assessAnew(
   };
 }
 
-/** Nothing about such a machine changes by time alone, so what was worked out for it can be kept. */
-export function isAtRest({ phase, health }: AssessedMachine): boolean {
-  return phase.name === "InService" && health.name === "Healthy";
+export function launcherOf({ groups }: GroupSet, { goal }: PlanInput): Group {
+  const [first] = groups;
+  return (
+    (first.fixedTemplate && groups.find(({ template }) => template.revision === goal.release.revision)) ||
+    first
+  );
 }
 
-export function assess(
-  observed: ObservedMachine,
-  set: GroupSet,
-  launcher: Group,
-  input: PlanInput,
-): AssessedMachine {
-  const {
-    snapshot: { cluster, controlPlane },
-    status,
-    goal,
-  } = input;
-  const known = lookUp(status.machines, observed.key);
-  // Only a machine at rest is kept, and other pods come and go without changing it.
-  const agents = cluster.agentsByNode.get(observed.node?.name ?? "");
-  const inputs = [
-    known,
-    goal,
-    agents,
-    cluster.selectorGeneration,
-    status.brokenDaemonSets,
-    controlPlane,
-    launcher.template.id,
-  ];
-  return cluster.memo.get(
-    "assessment",
-    observed,
-    inputs,
-    () => assessAnew(observed, set, launcher, known, input),
-    isAtRest,
+function isLive({ terminatedBy, instance }: ObservedMachine): boolean {
+  return !terminatedBy && instance.state !== "parked";
+}
+
+/** Without those that are parked, or that the cloud is terminating. */
+export function assessMachines(input: PlanInput): Collection<AssessedMachine> {
+  const { snapshot, status } = input;
+  const { cluster, controlPlane } = snapshot;
+  const sets = new Map(snapshot.sets.map((set) => [set.id, { set, launcher: launcherOf(set, input) }]));
+  const launchers = [...sets.values()].flatMap(({ launcher }) => [launcher.id, launcher.template.id]);
+  const compute = (observed: ObservedMachine): AssessedMachine | undefined => {
+    const owner = isLive(observed) ? sets.get(observed.set) : undefined;
+    return owner && assess(observed, owner.set, owner.launcher, input);
+  };
+  return perMachine(
+    snapshot.machines,
+    {
+      name: "assessment",
+      inputs: [cluster.selectorGeneration, status.brokenDaemonSets, controlPlane, ...launchers],
+      pods: cluster.agentsByNode,
+      compute,
+      isVolatile: isChanging,
+    },
+    input,
   );
 }

@@ -1,5 +1,5 @@
 // Counts the nodes in service against the size, for each set of groups and for the pool, as nodes are taken out.
-import { isDead, isLeaving, isTerminated } from "../machines/machine";
+import { isDead, isLeaving, isServing, isTerminated } from "../machines/machine";
 import type { Machine } from "../machines/machine";
 import type { PlanContext } from "./context";
 
@@ -12,6 +12,9 @@ function isExcused(machine: Machine, { goal, status }: PlanContext): boolean {
   if (health.name === "Healthy") return !isNew && node.unschedulable && machine.phase.name === "InService";
   return !isNew && !goal.repairs && node.healthSince <= status.run.startedAt;
 }
+
+const isNotServing = ({ serving }: Machine): boolean => !serving;
+const placeOf = ({ set, instance }: Machine): string => `${set} ${instance.zone}`;
 
 export class AvailableCapacity {
   /** Nodes beyond the size, by set and in all. */
@@ -27,21 +30,24 @@ export class AvailableCapacity {
 
   constructor(private readonly context: PlanContext) {
     const { inventory, limits } = context;
-    for (const { set, machines, size } of inventory.sets) {
-      let spare = -size;
-      for (const machine of machines) {
-        if (machine.serving || isExcused(machine, context)) {
-          spare++;
-          this.zones.set(machine.instance.zone, this.inZone(machine.instance.zone) + 1);
-        } else if (isLeaving(machine) && machine.node && !inventory.draining.has(machine.name))
-          this.unusable++;
-      }
-      this.spare.set(set.id, spare);
-      this.total += spare;
+    const { machines, sets, draining } = inventory;
+    const add = (machine: Machine, count: number): void => {
+      this.total += count;
+      this.spare.set(machine.set, (this.spare.get(machine.set) ?? 0) + count);
+      this.zones.set(machine.instance.zone, this.inZone(machine.instance.zone) + count);
+    };
+    for (const { set, size } of sets) {
+      this.total -= size;
+      this.spare.set(set.id, -size);
+    }
+    for (const { first, size } of machines.where(isServing).groupBy(placeOf)) if (first) add(first, size);
+    for (const machine of machines.where(isNotServing)) {
+      if (isExcused(machine, context)) add(machine, 1);
+      else if (isLeaving(machine) && machine.node && !draining.has(machine.name)) this.unusable++;
     }
     for (const { instance } of [...inventory.inFlight, ...inventory.arriving])
       this.changing.add(instance.zone);
-    this.full = inventory.arriving.length === 0 && inventory.machines.length >= inventory.size + limits.surge;
+    this.full = inventory.arriving.length === 0 && machines.size >= inventory.size + limits.surge;
   }
 
   inZone(zone: string): number {

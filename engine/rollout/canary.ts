@@ -2,7 +2,7 @@
 import type { CanaryPhase } from "../domain/status";
 import type { Wait } from "../domain/waits";
 import { mostDown } from "../machines/health";
-import { isBeingUpgraded, isDead, isInPlace, isLeaving } from "../machines/machine";
+import { isBeingUpgraded, isDead, isInPlace, isLeaving, isUpToDate } from "../machines/machine";
 import type { JoinedMachine, Machine } from "../machines/machine";
 import { isFollowed } from "../pods/classify";
 import { loadOf } from "../pods/load";
@@ -30,8 +30,12 @@ export interface CanaryRules {
 function isUpgrading({ goal, inventory }: PlanContext): boolean {
   return (
     goal.replaces === "all" &&
-    (inventory.inFlight.some(isBeingUpgraded) || inventory.queued.some(isBeingUpgraded))
+    (inventory.inFlight.some(isBeingUpgraded) || inventory.queued.where(isBeingUpgraded).size > 0)
   );
+}
+
+function isCurrent({ current }: Machine): boolean {
+  return current;
 }
 
 function isDrained({ phase }: Machine): boolean {
@@ -57,8 +61,7 @@ function trialOf({ trial, inconclusive }: OpenPhase, context: PlanContext): Tria
   if (trial) {
     const machine = inventory.byName(trial.node);
     const isReplaced = (): boolean =>
-      inventory.machines.some(({ current }) => current) ||
-      inventory.sets.some(({ unlaunched }) => unlaunched > 0);
+      inventory.machines.where(isCurrent).size > 0 || inventory.sets.some(({ unlaunched }) => unlaunched > 0);
     if (machine ? machine.current || inventory.draining.has(trial.node) : isReplaced()) return trial;
   }
   const candidates = inventory.inFlight
@@ -107,9 +110,9 @@ function hasLapsed({ appearedAt, phase, health, disposition }: Machine): boolean
 }
 
 /** The soak waits for a node that this rollout will see back or replace. Of the others, a few are excused. */
-function haveNewNodesLapsed({ spec, status, inventory: { machines, size } }: PlanContext): boolean {
+function haveNewNodesLapsed({ spec, status, inventory: { changing, size } }: PlanContext): boolean {
   let excused = 0;
-  for (const machine of machines) {
+  for (const machine of changing) {
     const { current, watched, node, disposition } = machine;
     const wasDownBefore = node && node.health !== "ready" && node.healthSince < status.run.rolloutStartedAt;
     if (!current || !hasLapsed(machine) || wasDownBefore) continue;
@@ -125,10 +128,11 @@ function isHealthy(trial: Trial | undefined, context: PlanContext): boolean {
   if (!strategy.sideBySide && spec.settings.soakMs === 0) return true;
   const isToMove = (it: Machine): boolean =>
     isBeingUpgraded(it) && (strategy.sideBySide ?? it.name === trial?.node);
+  const [queued, next] = [inventory.queued.where(isBeingUpgraded), inventory.byName(trial?.node)];
   return (
     recovery.disturbed.size === 0 &&
     !haveNewNodesLapsed(context) &&
-    !inventory.queued.some(isToMove) &&
+    !(strategy.sideBySide ? queued.size > 0 : next && queued.get(next.key)) &&
     inventory.inFlight.filter(isToMove).every(isDrained)
   );
 }
@@ -139,7 +143,7 @@ export function nextCanaryPhase(context: PlanContext): CanaryPhase {
   if (!("inconclusive" in phase) || context.goal.replaces !== "all") return phase;
   const trial = trialOf(phase, context);
   const facts = {
-    joined: inventory.proven > 0 || inventory.machines.some((it) => it.current && it.node && !isLeaving(it)),
+    joined: inventory.proven > 0 || inventory.machines.where(isUpToDate).some(({ node }) => !!node),
     proven: inventory.proven > 0,
     trial,
     load: trial && phase.name !== "Soaking" ? loadResult(trial, phase, context) : "pending",
@@ -166,7 +170,7 @@ function capacityWidth(context: PlanContext): number {
     return isHalfBuilt ? 0 : widthOf(context);
   }
   const isLaunching =
-    inventory.machines.length < inventory.size ||
+    inventory.machines.size < inventory.size ||
     inventory.arriving.some(({ current }) => current) ||
     inventory.sets.some(({ set, unlaunched }) => unlaunched > 0 && !status.groups[set.id]?.refusal);
   // Without a surge, one old node must go before a new one can come.
@@ -174,7 +178,7 @@ function capacityWidth(context: PlanContext): number {
 }
 
 function isStillBuilding({ inventory: { machines, arriving, size } }: PlanContext): boolean {
-  return machines.filter((machine) => !isLeaving(machine)).length - arriving.length < size;
+  return machines.size - machines.where(isLeaving).size - arriving.length < size;
 }
 
 export function canaryRules(context: PlanContext): CanaryRules {

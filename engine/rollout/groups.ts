@@ -3,7 +3,7 @@
 import type { Action } from "../domain/actions";
 import type { Bounds, Group } from "../domain/cloud";
 import { declaredBounds } from "../domain/ledger";
-import { isTerminated } from "../machines/machine";
+import { isStaying } from "../machines/machine";
 import type { Machine, SetInventory } from "../machines/machine";
 import type { PlanContext } from "./context";
 import { pointAction } from "./templates";
@@ -51,13 +51,16 @@ function terminateAction({ set, launcher, size }: SetInventory, due: readonly Ma
   return machines.length > 0 ? { kind: "terminate", set: set.id, machines } : undefined;
 }
 
+function groupOf({ group }: Machine): string {
+  return group;
+}
+
 /** Calls off the launches that no leaving node is waiting for. */
 function cancelAction({ set, machines, size, unlaunched }: SetInventory): Action | undefined {
   if (unlaunched === 0) return undefined;
-  const staying = machines.filter((machine) => !isTerminated(machine)).length;
+  const staying = machines.where(isStaying).size;
   const needless = Math.min(unlaunched, set.ledger.expected - size, staying + unlaunched - size);
-  const owed = (group: Group): number =>
-    group.desired - machines.filter((machine) => machine.group === group.id).length;
+  const owed = (group: Group): number => group.desired - machines.group(groupOf, group.id).size;
   const group = set.groups.findLast((it) => owed(it) > 0);
   return group && needless > 0
     ? { kind: "cancel-launches", set: set.id, group: group.id, by: Math.min(needless, owed(group)) }

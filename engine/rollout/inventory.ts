@@ -1,11 +1,12 @@
 // The pool's machines, sorted into those that stay and those that leave.
-import type { Group } from "../domain/cloud";
+import { Collection } from "../domain/collection";
 import type { PlanInput } from "../domain/goal";
-import type { GroupSet, ObservedMachine } from "../domain/snapshot";
+import { setOf } from "../domain/snapshot";
+import type { ObservedMachine, Snapshot } from "../domain/snapshot";
 import { dispositionOf } from "../machines/disposition";
 import type { PoolFacts } from "../machines/disposition";
 import { mostDown } from "../machines/health";
-import { isDead, isLeaving } from "../machines/machine";
+import { hasFault, isChanging, isDead, isLeaving } from "../machines/machine";
 import type {
   AssessedMachine,
   Inventory,
@@ -14,122 +15,144 @@ import type {
   Machine,
   SetInventory,
 } from "../machines/machine";
+import { keysNamed, perMachine } from "../machines/per-machine";
 import { sizesOf } from "../machines/sizes";
 import { chooseSurplus } from "../machines/surplus";
 import { limitsOf, strategyOf, upgradesInPlace } from "../strategies";
-import { assess, isAtRest } from "./assessment";
+import { assessMachines, launcherOf } from "./assessment";
 
-function launcherOf({ groups }: GroupSet, { goal }: PlanInput): Group {
-  const [first] = groups;
-  return (
-    (first.fixedTemplate && groups.find(({ template }) => template.revision === goal.release.revision)) ||
-    first
-  );
+function isDown(machine: AssessedMachine): boolean {
+  return machine.health.name !== "Healthy" && !machine.isNew && (!!machine.node || isDead(machine));
 }
 
 function outageAmong(
-  machines: readonly AssessedMachine[],
-  size: number,
-  { spec }: PlanInput,
+  machines: Collection<AssessedMachine>,
+  { spec, snapshot }: PlanInput,
 ): string | undefined {
-  const down = machines.filter(
-    (it) => it.health.name !== "Healthy" && !it.isNew && (it.node ?? isDead(it)),
-  ).length;
+  const size = snapshot.sets.reduce((sum, { ledger }) => sum + ledger.base, 0);
+  const down = machines.where(isDown).size;
   return down > mostDown(spec.settings, size)
     ? `${down} of ${size} nodes are down, more than rollout.repairMaxUnhealthy allows`
     : undefined;
 }
 
-function withDisposition(machine: AssessedMachine, pool: PoolFacts): Machine {
+function withDispositions(machines: Collection<AssessedMachine>, pool: PoolFacts): Collection<Machine> {
   const { cluster } = pool.snapshot;
-  const decide = (): Machine => ({ ...machine, disposition: dispositionOf(machine, pool, false) });
-  if (!isAtRest(machine)) return decide();
-  // Only on the way back does a node's local data, and so its pods, decide whether it goes.
-  const pods = pool.goal.direction !== "forward" && cluster.podsByNode.get(machine.name);
-  return cluster.memo.get("disposition", machine, [cluster.storageGeneration, pods], decide);
+  // Only on the way back does the local data of a node in service, and so its pods, decide whether it goes.
+  const readsData = pool.goal.direction !== "forward";
+  return perMachine<AssessedMachine, Machine>(
+    machines,
+    {
+      name: "disposition",
+      inputs: [readsData && cluster.storageGeneration],
+      pods: readsData ? cluster.podsByNode : undefined,
+      compute: (machine) => ({ ...machine, disposition: dispositionOf(machine, pool, false) }),
+      isVolatile: isChanging,
+    },
+    pool,
+  );
+}
+
+interface Removal {
+  readonly before: Collection<Machine>;
+  readonly surplus: ReadonlySet<Machine>;
+  readonly after: Collection<Machine>;
+}
+
+function withSurplus(
+  before: Collection<Machine>,
+  surplus: ReadonlySet<Machine>,
+  pool: PoolFacts,
+): Collection<Machine> {
+  if (surplus.size === 0) return before;
+  const update = (last: Removal | undefined): Removal => {
+    const edits = new Map(before.changesSince(last?.before).map(({ key, after }) => [key, after]));
+    for (const it of last?.surplus ?? []) if (!surplus.has(it)) edits.set(it.key, before.get(it.key));
+    for (const it of surplus)
+      if (!last?.surplus.has(it)) edits.set(it.key, { ...it, disposition: dispositionOf(it, pool, true) });
+    return { before, surplus, after: (last?.after ?? Collection.empty<Machine>()).with(edits) };
+  };
+  return pool.snapshot.cluster.memo.update("surplus", before.lineage, [], update).after;
 }
 
 /** It shows that the revision works, even if it is to leave for no fault of its own. */
-function isProof({ phase, current, notReady, disposition }: Machine): boolean {
-  const hasFault = disposition.name === "Replace" && disposition.failedAt !== undefined;
-  return current && phase.name === "InService" && !notReady && !hasFault;
+function isProof(machine: Machine): boolean {
+  return machine.current && machine.phase.name === "InService" && !machine.notReady && !hasFault(machine);
 }
 
-function sortOut(sets: readonly SetInventory[], terminating: readonly ObservedMachine[]): Inventory {
-  const machines = sets.flatMap((set) => set.machines);
-  const [inFlight, queued]: [JoinedMachine[], JoinedMachine[]] = [[], []];
-  const [nodeless, arriving]: [Machine[], Machine[]] = [[], []];
-  let proven = 0;
-  for (const machine of machines) {
-    const { phase, disposition } = machine;
-    const isStarting = phase.name === "Provisioning" || phase.name === "Verifying";
-    if (isProof(machine)) proven++;
-    if (!isLeaving(machine)) {
-      if (isStarting && disposition.name === "Keep" && !isDead(machine)) arriving.push(machine);
-    } else if (!machine.node) nodeless.push(machine);
-    else (isStarting || phase.name === "InService" ? queued : inFlight).push(machine as JoinedMachine);
-  }
-  inFlight.sort((a, b) => (a.mark?.since ?? 0) - (b.mark?.since ?? 0));
-  let names: Map<string | undefined, Machine> | undefined;
+function isComingUp({ phase }: Machine): boolean {
+  return phase.name === "Provisioning" || phase.name === "Verifying";
+}
+
+function isQueued(machine: Machine): machine is JoinedMachine {
+  return isLeaving(machine) && !!machine.node && (isComingUp(machine) || machine.phase.name === "InService");
+}
+
+function isTerminating({ terminatedBy }: ObservedMachine): boolean {
+  return terminatedBy !== undefined;
+}
+
+function sortOut(
+  sets: readonly SetInventory[],
+  machines: Collection<Machine>,
+  snapshot: Snapshot,
+): Inventory {
+  const changing = machines.where(isChanging).toArray();
+  const inFlight = changing
+    .filter((it): it is JoinedMachine => isLeaving(it) && !!it.node && !isQueued(it))
+    .sort((a, b) => (a.mark?.since ?? 0) - (b.mark?.since ?? 0));
+  const found = new Map<string, Machine | undefined>();
+  const find = (name: string): Machine | undefined =>
+    keysNamed(name, snapshot).flatMap((key) => machines.get(key) ?? [])[0];
   return {
     sets,
     size: sets.reduce((sum, { size }) => sum + size, 0),
     machines,
-    terminating,
+    terminating: snapshot.machines.where(isTerminating).toArray(),
+    changing,
     inFlight,
     draining: new Set(inFlight.map(({ name }) => name)),
-    queued,
-    nodeless,
-    arriving,
-    proven,
-    byName: (name) => (names ??= new Map(machines.map((it) => [it.name, it]))).get(name),
+    queued: machines.where(isQueued),
+    nodeless: changing.filter((it) => isLeaving(it) && !it.node),
+    arriving: changing.filter((it) => isComingUp(it) && it.disposition.name === "Keep" && !isDead(it)),
+    proven: machines.where(isProof).size,
+    byName: (name = "") => found.get(name) ?? found.set(name, find(name)).get(name),
   };
 }
 
 export function takeInventory(input: PlanInput): Inventory {
   const { spec, snapshot, goal } = input;
-  const terminating: ObservedMachine[] = [];
-  const assessed = snapshot.sets.map((set) => {
-    const launcher = launcherOf(set, input);
-    const machines: AssessedMachine[] = [];
-    for (const observed of set.machines) {
-      if (observed.terminatedBy) terminating.push(observed);
-      else if (observed.instance.state !== "parked") machines.push(assess(observed, set, launcher, input));
-    }
-    return { set, launcher, machines };
-  });
-  const base = snapshot.sets.reduce((sum, { ledger }) => sum + ledger.base, 0);
-  const outage = outageAmong(
-    assessed.flatMap(({ machines }) => machines),
-    base,
-    input,
-  );
-  const pool = { ...input, outage, upgradesInPlace: upgradesInPlace(spec.settings) };
-  const decided = assessed.map((it) => ({
-    ...it,
-    machines: it.machines.map((machine) => withDisposition(machine, pool)),
-  }));
-  const sizes = sizesOf(decided, input);
-  const sets = decided.map((it, index) => ({
-    ...it,
+  const assessed = assessMachines(input);
+  const pool = {
+    ...input,
+    outage: outageAmong(assessed, input),
+    upgradesInPlace: upgradesInPlace(spec.settings),
+  };
+  const decided = withDispositions(assessed, pool);
+  const members = snapshot.sets.map((set) => ({ set, machines: decided.group(setOf, set.id) }));
+  const sizes = sizesOf(members, input);
+  const sets = members.map(({ set, machines }, index) => ({
+    set,
+    launcher: launcherOf(set, input),
     size: sizes[index] ?? 0,
-    unlaunched: Math.max(0, it.set.ledger.expected - it.machines.length),
+    machines,
+    unlaunched: Math.max(0, set.ledger.expected - machines.size),
   }));
 
   const size = sizes.reduce((sum, it) => sum + it, 0);
-  const isProven = decided.some(({ machines }) => machines.some(isProof));
+  const isProven = decided.where(isProof).size > 0;
   const needed = strategyOf(spec).sideBySide && goal.replaces === "all" ? size : Number(!isProven);
-  const surplus = chooseSurplus(sets, needed, limitsOf(spec, size), input);
-  const remove = (it: Machine): Machine =>
-    surplus.has(it) ? { ...it, disposition: dispositionOf(it, pool, true) } : it;
+  const surplus = chooseSurplus(sets, decided, needed, limitsOf(spec, size), input);
+  const machines = withSurplus(decided, surplus, pool);
   return sortOut(
-    surplus.size > 0 ? sets.map((it) => ({ ...it, machines: it.machines.map(remove) })) : sets,
-    terminating,
+    sets.map((it) => ({ ...it, machines: machines.group(setOf, it.set.id) })),
+    machines,
+    snapshot,
   );
 }
 
 /** A group that is being removed has a size of zero, so its machines stand in for that. */
 export function limitsFor({ size, machines }: Inventory, { spec, status }: PlanInput): Limits {
   const refused = Object.values(status.groups).some(({ refusal }) => refusal);
-  return limitsOf(spec, status.run.purpose === "retire" ? machines.length : size, refused);
+  return limitsOf(spec, status.run.purpose === "retire" ? machines.size : size, refused);
 }

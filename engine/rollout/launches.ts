@@ -1,16 +1,14 @@
 // How many machines each set of groups launches now.
-import { isBeingUpgraded, isLeaving, isTerminated } from "../machines/machine";
-import type { Machine } from "../machines/machine";
+import type { Collection } from "../domain/collection";
+import { isBeingUpgraded, isStaying, isTerminated, isUpToDate } from "../machines/machine";
+import type { JoinedMachine } from "../machines/machine";
 import { isShrinking } from "../machines/surplus";
 import type { PlanContext } from "./context";
 import { inOrder } from "./order";
 
 /** No machine on the goal's revision is there or on its way. */
 function lacksCanary({ inventory }: PlanContext): boolean {
-  return (
-    !inventory.machines.some((it) => it.current && !isLeaving(it)) &&
-    inventory.sets.every((it) => it.unlaunched === 0)
-  );
+  return inventory.machines.where(isUpToDate).size === 0 && inventory.sets.every((it) => it.unlaunched === 0);
 }
 
 /** How many more instances the surge allows. Machines count until they and their Nodes are gone. */
@@ -29,10 +27,10 @@ function headroom(lingering: number, context: PlanContext): number {
     machines,
   } of inventory.sets) {
     const desired = ledger.doubt ? groups.reduce((sum, group) => sum + group.desired, 0) : 0;
-    total += Math.max(ledger.expected, desired, machines.length);
+    total += Math.max(ledger.expected, desired, machines.size);
   }
   let { surge } = limits;
-  if (goal.replaces === "all" && !strategy.sideBySide && inventory.queued.some(isBeingUpgraded)) {
+  if (goal.replaces === "all" && !strategy.sideBySide && inventory.queued.where(isBeingUpgraded).size > 0) {
     if (settings.waves) surge = Math.min(surge, status.done + 1);
     if (settings.soakMs > 0 && status.canary.name !== "Promoted") surge = Math.min(surge, 1);
   }
@@ -45,7 +43,7 @@ function headroom(lingering: number, context: PlanContext): number {
 
 /** Shares out the headroom: first to sets below their size, then to those whose nodes leave next. By `GroupSet.id`. */
 export function launchesOf(
-  candidates: readonly Machine[],
+  candidates: Collection<JoinedMachine>,
   lingering: number,
   most: number,
   context: PlanContext,
@@ -63,12 +61,12 @@ export function launchesOf(
     return count;
   };
   for (const { set, size, machines, unlaunched } of inventory.sets) {
-    const missing = launch(set.id, Math.min(room, size - Math.max(set.ledger.expected, machines.length)));
-    const leaving = machines.filter(isTerminated);
-    const beyondSize = machines.length + unlaunched + missing - size;
+    const missing = launch(set.id, Math.min(room, size - Math.max(set.ledger.expected, machines.size)));
+    const cordoned = inventory.inFlight.filter((it) => it.set === set.id && it.mark && isTerminated(it));
+    const beyondSize = machines.size + unlaunched + missing - size;
     needs.set(set.id, {
-      spare: beyondSize - leaving.filter(({ mark }) => mark).length,
-      wanted: leaving.length - beyondSize,
+      spare: beyondSize - cordoned.length,
+      wanted: machines.size - machines.where(isStaying).size - beyondSize,
     });
   }
   // A replacement can be taken away in the middle of a drain.
@@ -81,14 +79,14 @@ export function launchesOf(
   // Side by side, every new node is up before the first drain, in whatever order the zones then go.
   const next = strategy.sideBySide && goal.admits === "all" ? inventory.queued : candidates;
   const needsCanary = lacksCanary(context);
-  for (const { set } of inOrder(next.filter(isTerminated), context)) {
+  for (const { set } of inOrder(next.where(isTerminated), context)) {
     const need = needs.get(set);
     if (room <= 0 || !need) break;
     if (need.spare > 0 && !(needsCanary && counts.size === 0)) need.spare--;
     else if (need.wanted > 0) need.wanted -= launch(set, 1);
   }
   // The zone whose turn it is may be one that gets no new node.
-  const other = needsCanary && counts.size === 0 && candidates.some(isBeingUpgraded);
+  const other = needsCanary && counts.size === 0 && candidates.where(isBeingUpgraded).size > 0;
   const [id] = (other && [...needs].find(([, need]) => need.wanted > 0)) || [];
   if (id !== undefined) launch(id, 1);
   return counts;

@@ -1,17 +1,13 @@
 // Carries each machine's phase over to the next pass, and counts those that are done or have vanished.
 import type { PlanInput } from "../domain/goal";
-import { entriesOf, lookUp, withChanges } from "../domain/sharded-map";
+import { changedKeys, lookUp, withChanges } from "../domain/sharded-map";
 import type { MachineStatus, Status } from "../domain/status";
 import { isLeaving } from "../machines/machine";
 import type { Inventory, Machine } from "../machines/machine";
 import { isStarting } from "../machines/phase";
 
-function statusOf(
-  machine: Machine,
-  known: MachineStatus | undefined,
-  now: number,
-): MachineStatus | undefined {
-  const { phase, mark, node } = machine;
+function statusOf(machine: Machine, now: number): MachineStatus | undefined {
+  const { phase, mark, node, recorded: known } = machine;
   const upgraded = phase.name === "Upgrading" || (known?.upgraded ?? false);
   if (phase.name === "InService" && !upgraded && !machine.isNew) return undefined;
   const isOnItsWay = mark !== undefined || phase.name === "Terminating" || (!node && isLeaving(machine));
@@ -25,10 +21,30 @@ function statusOf(
   return isSame ? known : { phase, upgraded, leavingSince, kept };
 }
 
-export function withMachines(
-  inventory: Inventory,
-  { status, snapshot: { now, cluster } }: PlanInput,
-): Status {
+/** The keys in the status whose machines have left the inventory. */
+function missingFrom({ machines }: Inventory, { status, snapshot: { cluster } }: PlanInput): string[] {
+  const recorded = status.machines;
+  type Seen = { machines: Inventory["machines"]; recorded: typeof recorded; missing: string[] };
+  return cluster.memo.update("missing machines", status.run, [], (last: Seen | undefined): Seen => {
+    const gone = last
+      ? machines.changesSince(last.machines).flatMap(({ key, after }) => (after ? [] : key))
+      : [];
+    const suspects = new Set([
+      ...(last?.missing ?? []),
+      ...gone,
+      ...changedKeys(last?.recorded ?? {}, recorded),
+    ]);
+    return {
+      machines,
+      recorded,
+      missing: [...suspects].filter((key) => lookUp(recorded, key) && !machines.get(key)),
+    };
+  }).missing;
+}
+
+export function withMachines(inventory: Inventory, input: PlanInput): Status {
+  const { status, snapshot } = input;
+  const { now } = snapshot;
   const changes: [string, MachineStatus | undefined][] = [];
   let { done, vanished, longestDepartureMs } = status;
   const finish = ({ leavingSince = now, kept }: MachineStatus): void => {
@@ -36,31 +52,25 @@ export function withMachines(
     if (!kept) longestDepartureMs = Math.max(longestDepartureMs, now - leavingSince);
   };
 
-  let found = 0;
-  for (const machine of inventory.machines) {
-    const known = lookUp(status.machines, machine.key);
-    const next = statusOf(machine, known, now);
-    if (known) found++;
+  for (const machine of inventory.changing) {
+    const known = machine.recorded;
+    const next = statusOf(machine, now);
     if (next === known) continue;
     changes.push([machine.key, next]);
     if (known?.phase.name === "Upgrading" && !machine.mark && machine.current) finish(known);
     if (known && isStarting(known.phase) && machine.phase.name === "InService") vanished = 0;
   }
 
-  const entries = cluster.memo.get("machine entries", status.machines, [], () => entriesOf(status.machines));
-  if (found < entries.length) {
-    const present = new Set(inventory.machines.map(({ key }) => key));
-    const terminating = new Set(inventory.terminating.map(({ key }) => key));
-    let lostOne = false;
-    for (const [key, known] of entries) {
-      if (present.has(key) || (known.leavingSince !== undefined && terminating.has(key))) continue;
-      changes.push([key, undefined]);
-      if (known.leavingSince === undefined) lostOne ||= isStarting(known.phase);
-      else if (known.phase.name !== "Provisioning") finish(known);
-    }
-    // Several that go at once, as in a scale-in, have one cause.
-    if (lostOne) vanished++;
+  let lostOne = false;
+  for (const key of missingFrom(inventory, input)) {
+    const known = lookUp(status.machines, key);
+    if (!known || (known.leavingSince !== undefined && snapshot.machines.get(key)?.terminatedBy)) continue;
+    changes.push([key, undefined]);
+    if (known.leavingSince === undefined) lostOne ||= isStarting(known.phase);
+    else if (known.phase.name !== "Provisioning") finish(known);
   }
+  // Several that go at once, as in a scale-in, have one cause.
+  if (lostOne) vanished++;
   if (changes.length === 0) return status;
   return { ...status, machines: withChanges(status.machines, changes), done, vanished, longestDepartureMs };
 }

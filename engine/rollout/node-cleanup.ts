@@ -49,7 +49,7 @@ export function cleanUpNodes(context: PlanContext): { decisions: Decision[]; lin
   const decisions: Decision[] = [];
   for (const { instance, node, terminatedBy } of inventory.terminating) {
     const isOurs = terminatedBy === "us" || (node && drainMarkOf(node));
-    if (isOurs || inventory.queued.length > 0)
+    if (isOurs || inventory.queued.size > 0)
       decisions.push({
         for: "termination",
         node: node?.name ?? instance.id,

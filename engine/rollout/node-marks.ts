@@ -1,10 +1,12 @@
 // The marks that a pool's nodes carry while its rollout lasts, or while its revision is held.
+import type { ClusterState } from "../domain/cluster-state";
 import type { Decision, NodeEdit } from "../domain/decisions";
 import { AFTER_JOIN, FAILED_TAINT, OUTDATED_TAINT, POOL_LABEL, REVISION_LABEL } from "../domain/marks";
+import type { Node } from "../domain/objects";
 import { isMarkedTerminating } from "../domain/records/drain-mark";
 import { isFailure } from "../domain/records/journal";
 import { isLeaving } from "../machines/machine";
-import type { JoinedMachine } from "../machines/machine";
+import type { JoinedMachine, Machine } from "../machines/machine";
 import {
   labelRevision,
   returnToService,
@@ -18,33 +20,29 @@ import type { PlanContext } from "./context";
 /** `active`: nodes are leaving. `suspended`: they will be again, as after a pause. `settled`: none is left to. */
 type Activity = "active" | "suspended" | "settled";
 
+/** All that a node's marks depend on, apart from its machine and its agents. */
+interface Rules extends Pick<PlanContext, "spec" | "goal" | "strategy"> {
+  readonly cluster: ClusterState;
+  readonly activity: Activity;
+  /** Pods are steered away from the nodes that leave. */
+  readonly steers: boolean;
+  readonly surges: boolean;
+}
+
 /** Pods move once if they also avoid the outdated nodes of the pools that roll later. */
-function taintOtherPools(
-  steers: boolean,
-  { spec, goal, inventory, snapshot: { cluster } }: PlanContext,
-): NodeEdit[] {
+function marksOfOther(node: Node, { spec, goal, steers }: Rules): NodeEdit[] {
+  const { labels, taints } = node;
   const later = steers && goal.replaces === "all" ? (spec.laterPools ?? []) : [];
-  const outdated = new Set(
-    later.flatMap(({ name, revision }) =>
-      cluster.nodesByPool.get(name).filter((node) => node.labels[REVISION_LABEL] !== revision),
-    ),
-  );
-  const isOwn = (name: string): boolean =>
-    !!inventory.byName(name) || inventory.terminating.some(({ node }) => node?.name === name);
-  const stale = cluster.nodesByTainter
-    .get(spec.name)
-    .filter((node) => !outdated.has(node) && !isMarkedTerminating(node) && !isOwn(node.name));
-  return [
-    ...[...outdated].flatMap((node) => setTaint(node, OUTDATED_TAINT, spec.name, true)),
-    ...stale.flatMap((node) => setTaint(node, OUTDATED_TAINT, spec.name, false)),
-  ];
+  if (later.some(({ name, revision }) => labels[POOL_LABEL] === name && labels[REVISION_LABEL] !== revision))
+    return setTaint(node, OUTDATED_TAINT, spec.name, true);
+  const isOurs = taints.find(({ key }) => key === OUTDATED_TAINT)?.value === spec.name;
+  return isOurs && !isMarkedTerminating(node) ? setTaint(node, OUTDATED_TAINT, spec.name, false) : [];
 }
 
 /** The annotation lets a later run know whether the node has passed its hook. */
 function afterJoinState(
   { node, phase, watched }: JoinedMachine,
-  activity: Activity,
-  { spec }: PlanContext,
+  { spec, activity }: Rules,
 ): string | undefined {
   const state = node.annotations[AFTER_JOIN];
   if (!spec.settings.hooks.afterJoin) return undefined;
@@ -53,13 +51,8 @@ function afterJoinState(
   return hasPassed ? (activity === "settled" ? undefined : "passed") : state;
 }
 
-function marksOf(
-  machine: JoinedMachine,
-  activity: Activity,
-  steers: boolean,
-  context: PlanContext,
-): readonly Decision[] {
-  const { spec, goal, limits, strategy, snapshot } = context;
+function marksOf(machine: JoinedMachine, rules: Rules): readonly Decision[] {
+  const { spec, goal, strategy, cluster, activity, steers, surges } = rules;
   const { node, mark, revision, phase } = machine;
   const pool = spec.name;
   const leaves = isLeaving(machine);
@@ -79,40 +72,46 @@ function marksOf(
   // New nodes look idle to an autoscaler before pods move, and kept ones after.
   const looksIdle = leaves
     ? strategy.sideBySide && mark
-    : machine.isNew && machine.current && node.health === "ready" && limits.surge > 0;
+    : machine.isNew && machine.current && node.health === "ready" && surges;
   if (activity === "settled" || goal.givesBack) decisions.push(...setScaleDownDisabled(node, pool, false));
   else if (looksIdle && activity === "active") decisions.push(...setScaleDownDisabled(node, pool, true));
 
   if (mark) return decisions;
-  decisions.push(...setAnnotation(node, AFTER_JOIN, afterJoinState(machine, activity, context)));
+  decisions.push(...setAnnotation(node, AFTER_JOIN, afterJoinState(machine, rules)));
   const isVerified = machine.current && phase.name === "InService" && !machine.notReady;
   if (isVerified && revision && !(POOL_LABEL in node.labels && REVISION_LABEL in node.labels))
     decisions.push(...labelRevision(node, pool, revision));
-  const upgrade = upgradePodOn(node, snapshot.cluster);
+  const upgrade = upgradePodOn(node, cluster);
   // One that has not started must not do so later, on a node that is back in service.
   if (upgrade && (hasFinished(upgrade) || upgrade.phase === "Pending"))
     decisions.push({ kind: "delete-pod", pod: upgrade });
   return decisions;
 }
 
+function needsMarks(machine: Machine, rules: Rules): boolean {
+  return machine.node !== undefined && marksOf(machine as JoinedMachine, rules).length > 0;
+}
+
+function otherNeedsMarks(node: Node, rules: Rules): boolean {
+  return marksOfOther(node, rules).length > 0;
+}
+
 export function markNodes(settled: boolean, context: PlanContext): Decision[] {
-  const { goal, status, inventory, limits, snapshot } = context;
+  const { spec, goal, strategy, status, inventory, limits, snapshot } = context;
+  const { cluster } = snapshot;
   const { inFlight, queued } = inventory;
-  const isActive = inFlight.length > 0 || (queued.length > 0 && goal.admits === "all");
+  const isActive = inFlight.length > 0 || (queued.size > 0 && goal.admits === "all");
   const activity = settled ? "settled" : isActive ? "active" : "suspended";
   // Until a new node works, the taint would only push pods towards nodes that may fail.
   const steers =
     !settled &&
     (inventory.proven > 0 || status.run.purpose === "retire") &&
-    queued.length + inFlight.length > 0;
-  const decisions: Decision[] = steers && !isActive ? [] : taintOtherPools(steers, context);
-  const inputs = [activity, steers, limits.surge > 0];
-  for (const machine of inventory.machines) {
-    if (!machine.node) continue;
-    const marks = snapshot.cluster.memo.get("marks", machine, inputs, () =>
-      marksOf(machine as JoinedMachine, activity, steers, context),
-    );
-    for (const decision of marks) decisions.push(decision);
-  }
-  return decisions;
+    queued.size + inFlight.length > 0;
+  const surges = limits.surge > 0;
+  const rules = cluster.memo.get("mark rules", goal, [activity, steers, surges], (): Rules => {
+    return { spec, goal, strategy, cluster, activity, steers, surges };
+  });
+  const others = steers && !isActive ? [] : snapshot.otherNodes.where(otherNeedsMarks, rules).toArray();
+  const own = inventory.machines.where(needsMarks, rules).toArray() as JoinedMachine[];
+  return [...others.flatMap((it) => marksOfOther(it, rules)), ...own.flatMap((it) => marksOf(it, rules))];
 }

@@ -1,8 +1,12 @@
 // Which nodes may leave at present, and which of them first.
+import TinyQueue from "tinyqueue";
+import { Collection } from "../domain/collection";
 import { lookUp } from "../domain/sharded-map";
-import { isDead, isInPlace, reasonOf } from "../machines/machine";
+import { setOf, zoneOf } from "../domain/snapshot";
+import { isDead, isInPlace, isServing, reasonOf } from "../machines/machine";
 import type { JoinedMachine, Machine } from "../machines/machine";
-import { loadOf } from "../pods/load";
+import { perMachine } from "../machines/per-machine";
+import { loadInputs, loadOf } from "../pods/load";
 import { suitsTrial } from "./canary";
 import type { PlanContext } from "./context";
 
@@ -20,30 +24,30 @@ export const Tier = {
   ownNode: 8,
 } as const;
 
+function lacksTrial({ goal, status: { canary } }: PlanContext): boolean {
+  return goal.replaces === "all" && "inconclusive" in canary && !canary.trial;
+}
+
 function isWantedForTrial(machine: JoinedMachine, context: PlanContext): boolean {
-  const {
-    goal,
-    status: { canary },
-    snapshot: { cluster },
-  } = context;
-  if (goal.replaces !== "all" || !("inconclusive" in canary) || canary.trial || !suitsTrial(machine, context))
-    return false;
+  if (!lacksTrial(context) || !suitsTrial(machine, context)) return false;
+  const { cluster } = context.snapshot;
   const { budgets } = loadOf(machine.node, isInPlace(machine), context);
   return [...budgets.keys()].every((key) => cluster.budgets.get(key)?.disruptionsAllowed !== 0);
 }
 
-/** Its pods fail on the revision that is being left, so draining it is their cure. */
-function failsPods(
-  { name }: Machine,
-  { goal, status, recovery, snapshot: { cluster } }: PlanContext,
-): boolean {
-  if (goal.direction !== "back" && recovery.disturbed.size === 0) return false;
+/** It has a pod that is not Ready, of a workload that an earlier run left short. */
+function hasInheritedFailure({ name }: Machine, { status, snapshot: { cluster } }: PlanContext): boolean {
   return cluster.podsByNode
     .get(name)
-    .some(
-      ({ ready, workload = "" }) =>
-        !ready && (goal.direction === "back" || lookUp(status.workloads, workload)?.inherited),
-    );
+    .some(({ ready, workload = "" }) => !ready && lookUp(status.workloads, workload)?.inherited);
+}
+
+/** Its pods fail on the revision that is being left, so draining it is their cure. */
+function failsPods(machine: Machine, context: PlanContext): boolean {
+  const { goal, recovery, snapshot } = context;
+  if (goal.direction === "back")
+    return snapshot.cluster.podsByNode.get(machine.name).some(({ ready }) => !ready);
+  return recovery.disturbed.size > 0 && hasInheritedFailure(machine, context);
 }
 
 export function tierOf(machine: Machine, context: PlanContext): number {
@@ -62,47 +66,111 @@ export function tierOf(machine: Machine, context: PlanContext): number {
   return wanted ? Tier.trial : Tier.ordinary;
 }
 
-/** By tier. Within one, long drains start early, so that the others overlap them; then zones take turns. */
-export function inOrder<M extends Machine>(machines: readonly M[], context: PlanContext): M[] {
-  const turns = new Map<string, number>();
-  return machines
-    .map((machine) => ({
-      machine,
-      tier: tierOf(machine, context),
-      turn: 0,
-      grace: machine.node ? loadOf(machine.node, isInPlace(machine), context).longGrace : 0,
-    }))
-    .sort((a, b) => a.tier - b.tier || (a.machine.name < b.machine.name ? -1 : 1))
-    .map((entry) => {
-      const { zone } = entry.machine.instance;
-      entry.turn = turns.get(zone) ?? 0;
-      turns.set(zone, entry.turn + 1);
-      return entry;
-    })
-    .sort((a, b) => a.tier - b.tier || b.grace - a.grace || a.turn - b.turn)
-    .map(({ machine }) => machine);
+/** A queued node's place in the order. */
+export interface Place {
+  readonly machine: JoinedMachine;
+  readonly tier: number;
+  readonly grace: number;
+  /** Its tier can change while the node and its pods do not. */
+  readonly volatile: boolean;
+}
+
+const LONGEST_GRACE = 1e10;
+
+const isVolatile = ({ volatile }: Place): boolean => volatile;
+const zoneOfPlace = ({ machine }: Place): string => zoneOf(machine);
+
+/** As text, it sorts by tier, then by grace period, longest first, and then by name. */
+function sortKeyOf({ tier, grace, machine: { name, key } }: Place): string {
+  return `${tier} ${2 * LONGEST_GRACE - Math.min(grace, LONGEST_GRACE)} ${name} ${key}`;
+}
+
+export function placesOf(machines: Collection<JoinedMachine>, context: PlanContext): Collection<Place> {
+  const { cluster, unansweredCordons } = context.snapshot;
+  const compute = (machine: JoinedMachine): Place => {
+    const { longGrace, changesAt } = loadOf(machine.node, isInPlace(machine), context);
+    const volatile =
+      changesAt < Infinity || unansweredCordons.has(machine.name) || hasInheritedFailure(machine, context);
+    return { machine, tier: tierOf(machine, context), grace: longGrace, volatile };
+  };
+  const inputs = [
+    ...loadInputs(context),
+    lacksTrial(context) && cluster.budgets.generation,
+    unansweredCordons.size,
+  ];
+  return perMachine(
+    machines,
+    { name: "place", inputs, pods: cluster.podsByNode, compute, isVolatile },
+    context,
+  );
+}
+
+/**
+ * By tier. Within one, long drains start early, so that the others overlap them; then zones take turns.
+ * It costs only as much as is read, and leaves out the rest of a zone once `isOpen` has refused it.
+ */
+export function* inOrder(
+  machines: Collection<JoinedMachine>,
+  context: PlanContext,
+  isOpen: (zone: string) => boolean = () => true,
+): Generator<JoinedMachine, undefined> {
+  const zones = machines.groupBy(zoneOf).keys().filter(isOpen);
+  if (zones.length === 0) return;
+  const places = placesOf(machines, context);
+  const heads = new TinyQueue<Place & { turn: number; rest: Iterator<Place> }>(
+    [],
+    (a, b) =>
+      a.tier - b.tier || b.grace - a.grace || a.turn - b.turn || (a.machine.name < b.machine.name ? -1 : 1),
+  );
+  const advance = (rest: Iterator<Place>, turn: number): void => {
+    const next = rest.next();
+    if (!next.done) heads.push({ ...next.value, turn, rest });
+  };
+  for (const zone of zones) advance(places.group(zoneOfPlace, zone).keyedBy(sortKeyOf)[Symbol.iterator](), 0);
+  for (let head = heads.pop(); head; head = heads.pop()) {
+    if (!isOpen(zoneOf(head.machine))) continue;
+    yield head.machine;
+    advance(head.rest, head.turn + 1);
+  }
+}
+
+/** A dead node that repair leaves alone goes only as part of the upgrade. */
+function isBroken(machine: Machine): boolean {
+  return isDead(machine) && reasonOf(machine) !== "outdated";
+}
+
+function isOutOfService({ serving, health }: Machine): boolean {
+  return !serving && health.name === "Healthy";
+}
+
+function isSurplus(machine: Machine): boolean {
+  return reasonOf(machine) === "surplus";
+}
+
+function hasTurn(machine: Machine, zone: string | undefined): boolean {
+  return machine.health.name !== "Healthy" || zoneOf(machine) === zone;
+}
+
+function firstZoneOf(machines: Collection<JoinedMachine>): string | undefined {
+  return machines.groupBy(zoneOf).keys()[0];
 }
 
 /** The queued nodes that the goal and the settings let leave at present. */
-export function eligible({ spec, goal, strategy, inventory }: PlanContext): readonly JoinedMachine[] {
+export function eligible({ spec, goal, strategy, inventory }: PlanContext): Collection<JoinedMachine> {
   const { queued, inFlight, sets } = inventory;
-  if (goal.admits === "none") return [];
-  // A dead node that repair leaves alone goes only as part of the upgrade.
-  if (goal.admits === "broken") return queued.filter((it) => isDead(it) && reasonOf(it) !== "outdated");
+  if (goal.admits === "none") return Collection.empty();
+  if (goal.admits === "broken") return queued.where(isBroken);
   if (!spec.settings.oneZoneAtATime) return queued;
-  const firstZone = (machines: readonly Machine[]): string | undefined =>
-    machines.map(({ instance }) => instance.zone).sort()[0];
-  const serving = queued.filter((machine) => machine.serving);
+  const serving = queued.where(isServing);
   // Drained nodes that are kept must not hold their zone's turn for ever.
   const busy = inFlight.filter((it) => !isDead(it) && !(strategy.sideBySide && it.phase.name === "Standby"));
   // Extra machines hold the surge, so their zone cannot wait for another's turn.
-  const overfull = sets.filter(({ machines, size }) => machines.length > size).map(({ set }) => set.id);
-  const outOfService = queued.filter((it) => !it.serving && it.health.name === "Healthy");
+  const overfull = sets.filter(({ machines, size }) => machines.size > size);
   const zone =
-    firstZone(busy) ??
-    firstZone(outOfService) ??
-    firstZone(serving.filter((it) => reasonOf(it) === "surplus")) ??
-    firstZone(serving.filter(({ set }) => overfull.includes(set))) ??
-    firstZone(serving);
-  return queued.filter((machine) => machine.health.name !== "Healthy" || machine.instance.zone === zone);
+    busy.map(zoneOf).sort()[0] ??
+    firstZoneOf(queued.where(isOutOfService)) ??
+    firstZoneOf(serving.where(isSurplus)) ??
+    overfull.flatMap(({ set }) => firstZoneOf(serving.group(setOf, set.id)) ?? []).sort()[0] ??
+    firstZoneOf(serving);
+  return queued.where(hasTurn, zone);
 }

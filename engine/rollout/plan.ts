@@ -10,7 +10,7 @@ import type { PoolSpec } from "../domain/spec";
 import type { Status } from "../domain/status";
 import type { Wait } from "../domain/waits";
 import { isLeaving } from "../machines/machine";
-import type { Inventory, Limits } from "../machines/machine";
+import type { Inventory, Limits, Machine } from "../machines/machine";
 import { mergeEdits } from "../machines/marks";
 import { lowerRaisedReplicas } from "../pods/single-replica";
 import { strategyOf } from "../strategies";
@@ -94,7 +94,7 @@ function decide(context: PlanContext): { decisions: Decision[]; quiet: boolean; 
 
   // A stop gives back only the surge that can go at once.
   const isStopping = goal.givesBack?.movesPods === false;
-  const hasCandidates = isStopping ? selection.some((it) => "kind" in it) : candidates.length > 0;
+  const hasCandidates = isStopping ? selection.some((it) => "kind" in it) : candidates.size > 0;
   const isResizing = inventory.sets.some(
     ({ set: { ledger }, size }) => ledger.doubt || (!goal.givesBack && ledger.expected < size),
   );
@@ -102,7 +102,7 @@ function decide(context: PlanContext): { decisions: Decision[]; quiet: boolean; 
   const quiet =
     !isBusy &&
     arrivals.length + cleanup.decisions.length + inventory.nodeless.length + recovery.awaited.size === 0;
-  const settled = quiet && inventory.inFlight.length === 0 && (isStopping || inventory.queued.length === 0);
+  const settled = quiet && inventory.inFlight.length === 0 && (isStopping || inventory.queued.size === 0);
   const launches = launchesOf(candidates, cleanup.lingering, clearance.launches, context);
   const decisions = [
     recovery.waits,
@@ -153,15 +153,19 @@ function failingCalls(actions: readonly Action[], { failingCalls: messages }: Sn
   });
 }
 
+function isUnusable(machine: Machine): boolean {
+  return !machine.serving && !isLeaving(machine);
+}
+
 /** The wait of a pass that has work left and can do none of it, so that this too has a timeout. */
 function lackOfCapacity({ inventory, status }: PlanContext): Wait {
-  const suspect = inventory.machines.find(({ health }) => health.name === "Suspect");
+  const suspect = inventory.changing.find(({ health }) => health.name === "Suspect");
   if (suspect?.health.name === "Suspect")
     return { for: "node-down", node: suspect.name, until: suspect.health.deadAt };
-  const unusable = inventory.machines.find((it) => !it.serving && !isLeaving(it));
+  const unusable = inventory.machines.where(isUnusable).first;
   const why =
     unusable && `${unusable.name} is ${unusable.node?.unschedulable ? "cordoned" : "not in service"}`;
-  return { for: "capacity", next: inventory.queued[0]?.name, unusable: why, progress: status.done };
+  return { for: "capacity", next: inventory.queued.first?.name, unusable: why, progress: status.done };
 }
 
 /** What ends the phase, if anything does. `idle`: no action is wanted or under way. */
@@ -243,7 +247,7 @@ export const plan: Planner = (spec, snapshot, before) => {
 
   let wakeAt = Math.min(nextAt, recovery.wakeAt, nextCutoff(context.status, snapshot.now));
   for (const { until = Infinity } of waits) wakeAt = Math.min(wakeAt, until);
-  for (const { health } of inventory.machines)
+  for (const { health } of inventory.changing)
     if (health.name === "Suspect") wakeAt = Math.min(wakeAt, health.deadAt);
   const canaryMoved = context.status.canary !== before.canary;
   return {

@@ -1,21 +1,19 @@
 // Which queued nodes are cordoned now: the sliding window.
 import { checkClusterHealth, drainsInCluster, slotWait } from "../checks/cluster";
+import type { Collection } from "../domain/collection";
 import type { Decision } from "../domain/decisions";
 import type { Loss } from "../domain/waits";
 import { isBeingUpgraded, isDead, isInPlace, reasonOf } from "../machines/machine";
 import type { JoinedMachine } from "../machines/machine";
 import { cordon } from "../machines/marks";
-import { compareRanks } from "../machines/surplus";
 import { loadOf } from "../pods/load";
 import { localDataLoss } from "../pods/volumes";
 import { baselinesOn, recoveringIn } from "../pods/workloads";
 import { AvailableCapacity } from "./available-capacity";
 import type { CanaryRules } from "./canary";
+import { Candidates } from "./candidates";
 import type { PlanContext } from "./context";
-import { inOrder, Tier, tierOf } from "./order";
-
-/** How many of the next nodes are compared for the one that competes least for budgets. */
-const LOOKAHEAD = 8;
+import { Tier, tierOf } from "./order";
 
 /** Lower is better. `busy`: how many pods under each budget are on nodes in flight. */
 function rankOf(
@@ -38,26 +36,6 @@ function rankOf(
   return [tierOf(machine, context), closed, -gain, forTrial ? longGrace : -longGrace, contention];
 }
 
-/** The best of the first few that may go. Those that may not are dropped, since they will not later in this pass either. */
-function bestOf(
-  queue: Set<JoinedMachine>,
-  mayGo: (it: JoinedMachine) => boolean,
-  rank: (it: JoinedMachine) => number[],
-): JoinedMachine | undefined {
-  let best: { machine: JoinedMachine; rank: number[] } | undefined;
-  let compared = 0;
-  for (const machine of queue) {
-    if (!mayGo(machine)) {
-      queue.delete(machine);
-      continue;
-    }
-    const candidate = { machine, rank: rank(machine) };
-    if (!best || compareRanks(candidate.rank, best.rank) < 0) best = candidate;
-    if (++compared === LOOKAHEAD) break;
-  }
-  return best?.machine;
-}
-
 /** The pods of a dead node are lost already, but its disk is not. */
 function blockerOf(machine: JoinedMachine, context: PlanContext): Loss | undefined {
   if (!isDead(machine)) return loadOf(machine.node, isInPlace(machine), context).blocker;
@@ -68,7 +46,7 @@ function blockerOf(machine: JoinedMachine, context: PlanContext): Loss | undefin
 
 /** How many drains may begin, and whether only those of dead nodes. */
 function windowOf(
-  candidates: readonly JoinedMachine[],
+  candidates: Collection<JoinedMachine>,
   moving: number,
   context: PlanContext,
 ): { slots: number; onlyDead: boolean; waits: Decision[] } {
@@ -77,7 +55,7 @@ function windowOf(
   // Nodes that wait for the canary hold no place, since it may be waiting for another node to go.
   let slots = width - moving - recovery.owing;
   // The drains that fill the window may be waiting for pods that are stuck on a dead node.
-  const rescues = slots <= 0 && candidates.some(isDead);
+  const rescues = slots <= 0 && candidates.where(isDead).size > 0;
   if (rescues) slots = width - inventory.inFlight.filter(isDead).length;
   const waits: Decision[] = [];
   const most = spec.settings.maxClusterDrains;
@@ -97,12 +75,12 @@ function windowOf(
 }
 
 export function selectNodes(
-  candidates: readonly JoinedMachine[],
+  candidates: Collection<JoinedMachine>,
   canary: CanaryRules,
   moving: number,
   context: PlanContext,
 ): Decision[] {
-  if (candidates.length === 0) return [];
+  if (candidates.size === 0) return [];
   const { spec, snapshot, status, strategy, inventory } = context;
   const { slots, onlyDead, waits: decisions } = windowOf(candidates, moving, context);
   if (slots <= 0) return decisions;
@@ -122,27 +100,29 @@ export function selectNodes(
     if (check?.result === "pending") objections.set(machine.name, check.decisions);
     return !check || check.result === "pass";
   };
-  const queue = new Set(candidates.some(mayGo) ? inOrder(candidates, context) : []);
+  const queue = new Candidates(candidates, mayGo, context);
   // Volumes cannot leave their zone, so a node whose replacement is up goes before any whose replacement is not.
-  const covered = new Set(status.zoneSizes ? queue : []);
-  const busy = new Map<string, number>();
-  const occupy = (machine: JoinedMachine): void => {
+  const covered =
+    status.zoneSizes && new Candidates(candidates, (it) => capacity.sparesZone(it) && mayGo(it), context);
+  let busy: Map<string, number> | undefined;
+  const occupy = (counts: Map<string, number>, machine: JoinedMachine): Map<string, number> => {
     for (const [key, count] of loadOf(machine.node, isInPlace(machine), context).budgets)
-      busy.set(key, (busy.get(key) ?? 0) + count);
+      counts.set(key, (counts.get(key) ?? 0) + count);
+    return counts;
   };
-  if (queue.size > 0) inventory.inFlight.forEach(occupy);
+  const busyBudgets = (): Map<string, number> => (busy ??= inventory.inFlight.reduce(occupy, new Map()));
   const rank = (machine: JoinedMachine): number[] =>
-    rankOf(machine, capacity, busy, canary.wantsTrial, context);
+    rankOf(machine, capacity, busyBudgets(), canary.wantsTrial, context);
 
-  for (let chosen = 0; chosen < slots; chosen++) {
-    const machine =
-      bestOf(covered, (it) => capacity.sparesZone(it) && mayGo(it), rank) ?? bestOf(queue, mayGo, rank);
+  const chosen = new Set<JoinedMachine>();
+  while (chosen.size < slots) {
+    const machine = covered?.best(chosen, rank) ?? queue.best(chosen, rank);
     if (!machine) break;
     const { node, name } = machine;
     const blocker = blockerOf(machine, context);
     if (blocker) return [...decisions, { for: "consent", node: name, ...blocker }];
     // Draining our own node ends this process, so everything else must be done by then.
-    if (tierOf(machine, context) === Tier.ownNode && inventory.inFlight.length + chosen > 0) break;
+    if (tierOf(machine, context) === Tier.ownNode && inventory.inFlight.length + chosen.size > 0) break;
     const workloads = baselinesOn(node, context, recoveringIn(status, context));
     decisions.push(
       cordon(node, {
@@ -153,10 +133,9 @@ export function selectNodes(
       }),
     );
     if (isBeingUpgraded(machine)) upgradesLeft--;
-    queue.delete(machine);
-    covered.delete(machine);
+    chosen.add(machine);
     capacity.take(machine);
-    occupy(machine);
+    occupy(busyBudgets(), machine);
   }
   return [...decisions, ...[...objections.values()].flat()];
 }

@@ -4,7 +4,7 @@ import { failure } from "../domain/decisions";
 import type { Failure } from "../domain/decisions";
 import type { PlanInput } from "../domain/goal";
 import type { GroupStatus, Status } from "../domain/status";
-import { isTerminated } from "../machines/machine";
+import { isStaying } from "../machines/machine";
 import type { Inventory, SetInventory } from "../machines/machine";
 import type { RolloutEvent } from "./phase";
 
@@ -31,8 +31,7 @@ function groupStatusOf(entry: SetInventory, known: GroupStatus, input: PlanInput
         : { message, launched: set.launched };
   else if (
     refusal &&
-    (set.launched > refusal.launched ||
-      (unlaunched === 0 && machines.filter((it) => !isTerminated(it)).length >= size))
+    (set.launched > refusal.launched || (unlaunched === 0 && machines.where(isStaying).size >= size))
   )
     refusal = undefined;
   return template === known.template && strayedAt === known.strayedAt && refusal === known.refusal

@@ -2,59 +2,77 @@
 // each as it began with. noderoll's own groups have one zone each.
 import type { Vacancies } from "../domain/cloud";
 import type { PlanInput } from "../domain/goal";
+import { zoneOf } from "../domain/snapshot";
 import type { Status } from "../domain/status";
-import { isTerminated } from "../machines/machine";
-import type { Inventory, Machine, SetInventory } from "../machines/machine";
+import { isStaying, isTerminated } from "../machines/machine";
+import type { Inventory, SetInventory } from "../machines/machine";
 import type { PlanContext } from "./context";
-import { eligible, inOrder, Tier, tierOf } from "./order";
-
-function countByZone(machines: readonly Machine[]): Record<string, number> {
-  const counts: Record<string, number> = {};
-  for (const { instance } of machines) counts[instance.zone] = (counts[instance.zone] ?? 0) + 1;
-  return counts;
-}
+import { eligible, placesOf, Tier } from "./order";
+import type { Place } from "./order";
 
 /** Notes each zone's size at the start, since later the surge cannot be told from the other machines. */
 export function withZoneSizes(
   { sets, machines, queued, size }: Inventory,
   { spec, status }: PlanInput,
 ): Status {
-  if (status.zoneSizes || spec.size.kind !== "adopted" || queued.length === 0) return status;
-  if (!sets.some((set) => Object.keys(countByZone(set.machines)).length > 1)) return status;
+  if (status.zoneSizes || spec.size.kind !== "adopted" || queued.size === 0) return status;
+  if (!sets.some((set) => set.machines.groupBy(zoneOf).size > 1)) return status;
   // A surge that an earlier run has left is the newest machines.
-  const byAge = machines.toSorted((a, b) => (a.instance.launchedAt ?? 0) - (b.instance.launchedAt ?? 0));
-  return { ...status, zoneSizes: countByZone(byAge.slice(0, size)) };
+  const byAge = machines
+    .toArray()
+    .sort((a, b) => (a.instance.launchedAt ?? 0) - (b.instance.launchedAt ?? 0));
+  const zoneSizes: Record<string, number> = {};
+  for (const zone of byAge.slice(0, size).map(zoneOf)) zoneSizes[zone] = (zoneSizes[zone] ?? 0) + 1;
+  return { ...status, zoneSizes };
 }
 
-/** The set's leaving nodes that have no replacement in their zone yet, in the order in which they go. */
-function unreplacedIn({ machines }: SetInventory, context: PlanContext): Machine[] {
-  const { spec, status, strategy, inventory } = context;
+function batchOf({ machine, tier }: Place): string {
+  return `${machine.set} ${zoneOf(machine)} ${tier}`;
+}
+
+/** How many of the set's machines are to be terminated, for each zone whose turn it is and each tier. */
+function leavingIn(set: string, context: PlanContext): { zone: string; tier: number; count: number }[] {
+  const { spec, strategy, inventory } = context;
+  const { nodeless, inFlight, queued } = inventory;
   const inTurn =
     spec.settings.oneZoneAtATime &&
     !strategy.sideBySide &&
-    countByZone([...eligible(context), ...inventory.inFlight]);
-  const staying = countByZone(inventory.machines.filter((machine) => !isTerminated(machine)));
-  const next = machines.filter(
-    (machine) => isTerminated(machine) && (!inTurn || machine.instance.zone in inTurn),
-  );
-  const queued = inOrder(
-    next.filter(({ mark }) => !mark),
-    context,
-  );
-  // The replacements that a zone has belong to the first of its nodes to go, so the count starts at the last.
-  return [...next.filter(({ mark }) => mark), ...queued]
-    .reverse()
-    .filter(({ instance: { zone } }) => {
-      staying[zone] = (staying[zone] ?? 0) + 1;
-      return staying[zone] <= (status.zoneSizes?.[zone] ?? Infinity);
-    })
-    .reverse();
+    new Set([...eligible(context).groupBy(zoneOf).keys(), ...inFlight.map(zoneOf)]);
+  const batches = placesOf(queued.where(isTerminated), context).groupBy(batchOf).toArray();
+  return [
+    ...[...nodeless, ...inFlight]
+      .filter(isTerminated)
+      .map((machine) => ({ machine, tier: Tier.broken, count: 1 })),
+    ...batches.flatMap(({ first, size: count }) => (first ? { ...first, count } : [])),
+  ]
+    .filter(({ machine }) => machine.set === set && (!inTurn || inTurn.has(zoneOf(machine))))
+    .map(({ machine, tier, count }) => ({ zone: zoneOf(machine), tier, count }));
 }
 
 /** Where the set's next launches may land: beside the nodes that go next, or others that could go as soon. */
-export function vacanciesIn(set: SetInventory, launches: number, context: PlanContext): Vacancies {
-  const unreplaced = unreplacedIn(set, context);
-  const tier = (machine: Machine): number => (machine.mark ? Tier.broken : tierOf(machine, context));
-  const last = unreplaced[set.unlaunched + launches - 1];
-  return countByZone(last ? unreplaced.filter((machine) => tier(machine) <= tier(last)) : unreplaced);
+export function vacanciesIn(
+  { set, unlaunched }: SetInventory,
+  launches: number,
+  context: PlanContext,
+): Vacancies {
+  const leaving = leavingIn(set.id, context).sort((a, b) => a.tier - b.tier);
+  const staying = context.inventory.machines.where(isStaying);
+  /** By zone: the replacements that it has, which belong to the first of its nodes to go. */
+  const replacements = new Map<string, number>();
+  for (const { zone, count } of leaving) {
+    const beyondSize = staying.group(zoneOf, zone).size - (context.status.zoneSizes?.[zone] ?? Infinity);
+    replacements.set(zone, (replacements.get(zone) ?? beyondSize) + count);
+  }
+  const vacancies: Record<string, number> = {};
+  let [found, lastTier] = [0, Infinity];
+  for (const { zone, tier, count } of leaving) {
+    if (tier > lastTier) break;
+    const spare = Math.max(0, replacements.get(zone) ?? 0);
+    replacements.set(zone, spare - count);
+    if (count <= spare) continue;
+    vacancies[zone] = (vacancies[zone] ?? 0) + count - spare;
+    found += count - spare;
+    if (found >= unlaunched + launches) lastTier = tier;
+  }
+  return vacancies;
 }

@@ -3,12 +3,13 @@ import { PASS, pending } from "../checks/check";
 import type { Check } from "../checks/check";
 import { isOutOfEtcd, isSound, quorumObjection, troublesOf } from "../checks/control-plane";
 import type { Trouble } from "../checks/control-plane";
+import type { Collection } from "../domain/collection";
 import type { ControlPlaneFacts } from "../domain/control-plane";
 import type { Decision } from "../domain/decisions";
 import type { PlanInput } from "../domain/goal";
 import { MINUTE, SECOND } from "../domain/settings";
 import { reasonOf } from "../machines/machine";
-import type { Inventory, Machine } from "../machines/machine";
+import type { Inventory, JoinedMachine, Machine } from "../machines/machine";
 import type { Clearance, Strategy } from "./strategy";
 
 /** A machine may join etcd before its Node registers, and one lost probe proves nothing. */
@@ -91,12 +92,16 @@ function obstacleToLaunch(
   input: PlanInput,
 ): Trouble | undefined {
   const troubles = troublesIn(input);
-  const repaired = machines.filter((machine) => isRepair(machine, troubles)).map(({ name }) => name);
+  const repaired = machines
+    .toArray()
+    .filter((machine) => isRepair(machine, troubles))
+    .map(({ name }) => name);
   const upgrades = next.length > 0 && !next.some(({ name }) => repaired.includes(name));
   return troubles.find(({ inEtcd, node }) => inEtcd || (upgrades && !repaired.includes(node ?? "")));
 }
 
-function clear(inventory: Inventory, next: readonly Machine[], input: PlanInput): Clearance {
+function clear(inventory: Inventory, candidates: Collection<JoinedMachine>, input: PlanInput): Clearance {
+  const next = candidates.toArray();
   const facts = input.snapshot.controlPlane;
   if (!facts) return { decisions: [], drains: true, launches: Infinity, busy: false };
   const backup = backUp(facts, next, input);

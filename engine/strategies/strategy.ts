@@ -1,5 +1,6 @@
 // What a strategy decides. Everything else is the same for all of them: the order, the drain, the canary, the limits.
 import type { Check } from "../checks/check";
+import type { Collection } from "../domain/collection";
 import type { Decision } from "../domain/decisions";
 import type { PlanInput } from "../domain/goal";
 import type { Amount, RolloutSettings } from "../domain/settings";
@@ -32,7 +33,7 @@ export interface Strategy {
   /** A node goes only after its replacement is up, even while the cloud refuses to launch. */
   readonly neverDrainsFirst?: boolean;
   /** `next`: the queued nodes that may leave at present. */
-  clear?(inventory: Inventory, next: readonly Machine[], input: PlanInput): Clearance;
+  clear?(inventory: Inventory, next: Collection<JoinedMachine>, input: PlanInput): Clearance;
   /** Whether the node can be spared now. It is asked before the cordon, and again before the termination. */
   checkCanSpare?(machine: Machine, input: PlanInput): Check;
   /** The node must go before its replacement can come. */

@@ -43,7 +43,9 @@ function rash(actionsOf: (snapshot: Snapshot) => Action[]): Planner {
 /** `believed` overrides what the planner says of the machine. */
 function terminate(id: string, believed = {}) {
   return ({ sets: [set] }: Snapshot): Action[] => {
-    const found = set.machines.find(({ instance, terminatedBy }) => instance.id === id && !terminatedBy);
+    const found = set.machines
+      .toArray()
+      .find(({ instance, terminatedBy }) => instance.id === id && !terminatedBy);
     if (!found) return [];
     const { group, instance, node } = found;
     return [
@@ -166,7 +168,7 @@ describe("the launch guard", () => {
     const sim = simulate();
     const churn = (snapshot: Snapshot): Action[] => {
       const [{ ledger, machines }] = snapshot.sets;
-      const newest = machines.findLast((it) => it.appearedAt !== undefined && !it.terminatedBy);
+      const newest = machines.toArray().findLast((it) => it.appearedAt !== undefined && !it.terminatedBy);
       return ledger.expected === 3 ? grow(snapshot) : terminate(newest?.instance.id ?? "")(snapshot);
     };
     const launched = new Set();

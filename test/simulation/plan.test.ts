@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { firstStatus } from "../../engine/controller/first-status";
 import type { Action } from "../../engine/domain/actions";
+import { Collection } from "../../engine/domain/collection";
 import type { Snapshot } from "../../engine/domain/snapshot";
 import { statusSchema } from "../../engine/domain/status";
 import { Observer } from "../../engine/observe/observer";
@@ -17,7 +18,8 @@ const web = { name: "web", replicas: 2, budget: { maxUnavailable: 1 }, on: [FIRS
 
 function frozen<T>(value: T): T {
   if (typeof value !== "object" || value === null || Object.isFrozen(value)) return value;
-  Object.values(Object.freeze(value)).forEach(frozen);
+  if (value instanceof Collection) value.toArray().forEach(frozen);
+  else Object.values(Object.freeze(value)).forEach(frozen);
   return value;
 }
 

@@ -1,0 +1,63 @@
+// Keeps a result for each machine from pass to pass, and works out again only those that may have changed.
+import { Collection } from "../domain/collection";
+import type { PlanInput } from "../domain/goal";
+import type { Pod } from "../domain/objects";
+import { changedKeys } from "../domain/sharded-map";
+import type { ObservedMachine, Snapshot } from "../domain/snapshot";
+import type { Status } from "../domain/status";
+import type { Index } from "../domain/table";
+
+/** Apart from the goal, the machine and its entry in the status, `inputs` and `pods` must cover all that `compute` reads. */
+export interface PerMachine<M, R> {
+  readonly name: string;
+  /** A change of one of these concerns every machine. */
+  readonly inputs: readonly unknown[];
+  /** By node: the pods that it reads. */
+  readonly pods?: Index<Pod>;
+  readonly compute: (machine: M) => R | undefined;
+  /** It rests on something else, such as the time, and so lasts for one pass. The same function each time. */
+  readonly isVolatile: (result: R) => boolean;
+}
+
+interface Kept<M, R> {
+  readonly machines: Collection<M>;
+  readonly results: Collection<R>;
+  readonly recorded: Status["machines"];
+  readonly podsSeen?: number;
+}
+
+export function nameOf({ node, instance }: ObservedMachine): string {
+  return node?.name ?? instance.id;
+}
+
+/** A machine that is being terminated can share its name with the one that takes its place. */
+export function keysNamed(name: string, { machines }: Snapshot): string[] {
+  return machines.groupBy(nameOf).get(name)?.keys() ?? [];
+}
+
+export function perMachine<M extends ObservedMachine, R>(
+  machines: Collection<M>,
+  { name, inputs, pods, compute, isVolatile }: PerMachine<M, R>,
+  { snapshot, status, goal }: PlanInput,
+): Collection<R> {
+  const update = (last: Kept<M, R> | undefined): Kept<M, R> => {
+    const results = last?.results ?? Collection.empty<R>();
+    const keys = new Set(results.where(isVolatile).keys());
+    for (const key of last ? changedKeys(last.recorded, status.machines) : []) keys.add(key);
+    for (const { key } of machines.changesSince(last?.machines)) keys.add(key);
+    const nodes = pods ? pods.changes.since(last?.podsSeen) : [];
+    for (const key of nodes ? [...nodes].flatMap((it) => keysNamed(it, snapshot)) : machines.keys())
+      keys.add(key);
+    const edits = [...keys].map((key) => {
+      const machine = machines.get(key);
+      return [key, machine && compute(machine)] as const;
+    });
+    return {
+      machines,
+      results: results.with(edits),
+      recorded: status.machines,
+      podsSeen: pods?.changes.position,
+    };
+  };
+  return snapshot.cluster.memo.update(name, machines.lineage, [goal, pods, ...inputs], update).results;
+}
