@@ -41,10 +41,7 @@ export function brokenDaemonSets({ snapshot: { cluster }, status }: PlanInput): 
       status.brokenDaemonSets.includes(key) ||
       !status.run.daemonSets.includes(key) ||
       cluster.unreadyPodsByWorkload.get(key).some((pod) => isControl(pod, cluster, status));
-    if (
-      suspected &&
-      !cluster.podsByWorkload.get(key).some((pod) => pod.ready && isControl(pod, cluster, status))
-    )
+    if (suspected && !cluster.podsByWorkload.some(key, (pod) => pod.ready && isControl(pod, cluster, status)))
       broken.push(key);
   }
   return broken.join() === status.brokenDaemonSets.join() ? status.brokenDaemonSets : broken;
@@ -68,11 +65,11 @@ export function missingAgent(
 
 /** The agent's own new version may be what fails: it works on other nodes only in an older one. */
 export function isUntriedAgent(agent: Pod, { snapshot: { cluster }, status }: PlanInput): boolean {
-  const controls = cluster.podsByWorkload
-    .get(agent.workload ?? "")
-    .filter((pod) => pod.ready && isControl(pod, cluster, status));
+  const { workload = "", image } = agent;
+  const works = (pod: Pod): boolean => pod.ready && isControl(pod, cluster, status);
+  const isSame = (pod: Pod): boolean => templateOf(pod) === templateOf(agent) && pod.image === image;
   return (
-    controls.length > 0 &&
-    !controls.some((pod) => templateOf(pod) === templateOf(agent) && pod.image === agent.image)
+    cluster.podsByWorkload.some(workload, works) &&
+    !cluster.podsByWorkload.some(workload, (pod) => isSame(pod) && works(pod))
   );
 }

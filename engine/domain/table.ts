@@ -25,6 +25,12 @@ export class Index<T> {
     return bucket ? (bucket.list ??= [...bucket.items.values()]) : NONE;
   }
 
+  /** Unlike `get`, it costs only as much as is read. */
+  some(value: string, test: (row: T) => boolean): boolean {
+    for (const row of this.buckets.get(value)?.items.values() ?? NONE) if (test(row)) return true;
+    return false;
+  }
+
   keys(): Iterable<string> {
     return this.buckets.keys();
   }

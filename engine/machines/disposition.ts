@@ -8,6 +8,7 @@ import { loadOf } from "../pods/load";
 import { localDataLoss, orphanedLocalData } from "../pods/volumes";
 import { isDead } from "./machine";
 import type { AssessedMachine, Disposition } from "./machine";
+import { hasLapsed } from "./phase";
 import { tupleMismatch } from "./versions";
 
 export interface PoolFacts extends PlanInput {
@@ -93,7 +94,7 @@ function wantedOf(machine: AssessedMachine, pool: PoolFacts): Replace | undefine
 
 function isOutageVictim(machine: AssessedMachine, { outage }: PoolFacts): boolean {
   const { isNew, phase, mark } = machine;
-  const hasServed = !isNew || (phase.name === "Verifying" && phase.again);
+  const hasServed = !isNew || hasLapsed(phase);
   return outage !== undefined && isDead(machine) && hasServed && !mark;
 }
 

@@ -25,6 +25,11 @@ export function isStarting(phase: MachinePhase): boolean {
   return phase.name === "Provisioning" || (phase.name === "Verifying" && !phase.again);
 }
 
+/** It has been in service, and has since failed a check or lost its Node. */
+export function hasLapsed(phase: MachinePhase): boolean {
+  return "again" in phase && !!phase.again;
+}
+
 /** A node that lapses while it is being admitted gets its time anew, but not for ever. */
 const MOST_LAPSES = 3;
 

@@ -9,12 +9,14 @@ import { SECOND } from "../domain/settings";
 import { lookUp } from "../domain/sharded-map";
 import type { Snapshot } from "../domain/snapshot";
 import type { MachinePhase } from "../domain/status";
+import type { Wait } from "../domain/waits";
 import { isLeaving, reasonOf } from "../machines/machine";
 import type { Machine } from "../machines/machine";
 import { impliedBudget } from "../pods/classify";
 import { workloadHealth } from "../pods/workloads";
 import type { Environment } from "../ports/environment";
 import type { Plan } from "../rollout/plan";
+import { describeWait } from "../rollout/wait-text";
 
 /** Past this many samples of a workload's Ready count, only new lows are kept. */
 const MOST_SAMPLES = 400;
@@ -71,7 +73,7 @@ export class Recorder {
   /** By workload. */
   private readonly quickestStops = new Map<string, number>();
   private readonly evictedAt = new Map<string, number>();
-  private last?: { at: number; waits: readonly WaitReport[] };
+  private last?: { at: number; waits: readonly Wait[] };
 
   /** As of the last pass. */
   private machines?: Collection<Machine>;
@@ -101,7 +103,7 @@ export class Recorder {
   }
 
   /** Returns whether any node's step has changed. */
-  observe({ inventory, status, actions }: Plan, waits: readonly WaitReport[], snapshot: Snapshot): boolean {
+  observe({ inventory, status, actions, waits }: Plan, snapshot: Snapshot): boolean {
     const { now } = snapshot;
     this.shareOutWaiting(now, waits);
     for (const action of actions)
@@ -246,15 +248,18 @@ export class Recorder {
   }
 
   /** A node waits for one thing at a time as far as the clock is concerned, and for a budget before a pod. */
-  private shareOutWaiting(now: number, waits: readonly WaitReport[]): void {
+  private shareOutWaiting(now: number, waits: readonly Wait[]): void {
     const { last } = this;
     this.last = { at: now, waits };
     if (!last || now === last.at) return;
-    const byNode = new Map<string | undefined, WaitReport>();
-    for (const wait of last.waits) if (!byNode.has(wait.node) || wait.budget) byNode.set(wait.node, wait);
-    if (byNode.size > 1 && byNode.get(undefined)?.on === "workload") byNode.delete(undefined);
-    const share = (now - last.at) / byNode.size;
-    for (const { on, budget } of byNode.values()) {
+    const byNode = new Map<string | undefined, Wait>();
+    for (const wait of last.waits)
+      if (!byNode.has(wait.node) || "budget" in wait) byNode.set(wait.node, wait);
+    const counted = [...byNode.values()]
+      .map(describeWait)
+      .filter(({ node, on }) => node !== undefined || on !== "workload" || byNode.size === 1);
+    const share = (now - last.at) / counted.length;
+    for (const { on, budget } of counted) {
       this.waitedMs[on] = Math.round(((this.waitedMs[on] ?? 0) + share) * 10) / 10;
       if (budget)
         this.budgetWaitedMs[budget] = Math.round(((this.budgetWaitedMs[budget] ?? 0) + share) * 10) / 10;

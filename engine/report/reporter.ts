@@ -1,10 +1,11 @@
 // Tells people how a run is going. Pulumi repeats every line at the end, so they are few.
 import { UserError } from "../domain/errors";
 import { WAIT_KINDS } from "../domain/progress";
-import type { History, Notice, Progress, WaitReport } from "../domain/progress";
+import type { History, Notice, Progress } from "../domain/progress";
 import { MINUTE, SECOND } from "../domain/settings";
 import type { Snapshot } from "../domain/snapshot";
 import type { Status } from "../domain/status";
+import type { Wait } from "../domain/waits";
 import { formatDuration, formatEstimate } from "../domain/words";
 import type { ResolvedPool } from "../observe/pool";
 import type { Environment } from "../ports/environment";
@@ -19,7 +20,11 @@ const HISTORY_EVERY = MINUTE;
 interface Pass {
   readonly plan: Plan;
   readonly phase: Progress["phase"];
-  readonly waits: readonly WaitReport[];
+}
+
+function readTheSame(a: readonly Wait[], b: readonly Wait[]): boolean {
+  const whatOf = (wait: Wait | undefined): string | undefined => wait && describeWait(wait).what;
+  return a.length === b.length && a.every((wait, index) => whatOf(wait) === whatOf(b[index]));
 }
 
 function phaseOf({ goal, status }: Plan): Progress["phase"] {
@@ -31,7 +36,7 @@ function phaseOf({ goal, status }: Plan): Progress["phase"] {
 export class Reporter {
   readonly recorder: Recorder;
   private line = { at: -Infinity, done: -1, phase: "rolling", text: "" };
-  private published: { phase?: string; waits: readonly WaitReport[] } = { waits: [] };
+  private published: { phase?: string; waits: readonly Wait[] } = { waits: [] };
   private stalledOn?: string;
   private announced = false;
   private historyAt: number;
@@ -53,18 +58,15 @@ export class Reporter {
 
   /** Returns when it next has something to say even if nothing changes. */
   report(plan: Plan, snapshot: Snapshot): number {
-    const { inventory, status } = plan;
+    const { inventory, status, waits } = plan;
     const { now } = snapshot;
     const { name } = this.pool.spec;
-    const pass = { plan, phase: phaseOf(plan), waits: plan.waits.map(describeWait) };
-    const { phase, waits } = pass;
-    const stepped = this.recorder.observe(plan, waits, snapshot);
+    const phase = phaseOf(plan);
+    const pass = { plan, phase };
+    const stepped = this.recorder.observe(plan, snapshot);
     const rests = phase === "paused" && inventory.inFlight.length === 0;
     this.rest = { ms: this.rest.ms + now - (this.rest.since ?? now), since: rests ? now : undefined };
-    const told = this.published.waits;
-    const isSame =
-      waits.length === told.length && waits.every(({ what }, index) => what === told[index]?.what);
-    if (stepped || phase !== this.published.phase || !isSame) {
+    if (stepped || phase !== this.published.phase || !readTheSame(waits, this.published.waits)) {
       this.publish(() => this.progress(pass), phase !== this.published.phase);
       this.published = { phase, waits };
     }
@@ -159,7 +161,7 @@ export class Reporter {
     return Infinity;
   }
 
-  private progress({ plan: { goal, inventory, limits }, phase, waits }: Pass): Progress {
+  private progress({ plan: { goal, inventory, limits, waits }, phase }: Pass): Progress {
     const {
       recorder,
       pool: { spec, journal },
@@ -184,7 +186,7 @@ export class Reporter {
         const [offset, step] = steps.at(-1) ?? [0, "queued"];
         return { name, step, since: startedAt + offset };
       }),
-      waits: waits.toSorted((a, b) => WAIT_KINDS.indexOf(a.on) - WAIT_KINDS.indexOf(b.on)),
+      waits: waits.map(describeWait).sort((a, b) => WAIT_KINDS.indexOf(a.on) - WAIT_KINDS.indexOf(b.on)),
     };
   }
 }

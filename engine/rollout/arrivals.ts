@@ -11,7 +11,7 @@ import { formatDuration } from "../domain/words";
 import { driftOf, verifiedBy } from "../machines/disposition";
 import { hasFault, isDead, isLaunchedFor } from "../machines/machine";
 import type { Inventory, JoinedMachine, Machine } from "../machines/machine";
-import { isStarting } from "../machines/phase";
+import { hasLapsed, isStarting } from "../machines/phase";
 import type { PlanContext } from "./context";
 
 /** Once a revision has worked, a machine that fails is replaced, until this many have. */
@@ -47,8 +47,7 @@ function blameForStart({ inventory, status }: PlanContext): Blame {
 
 function blameOn({ notReady, phase, health }: Machine, context: PlanContext): Blame {
   const ofCheck = notReady && health.name === "Healthy" ? blameFor(notReady, context) : undefined;
-  const hasLapsed = phase.name === "Verifying" && phase.again;
-  return ofCheck && (hasLapsed || ofCheck === "other") ? ofCheck : blameForStart(context);
+  return ofCheck && (hasLapsed(phase) || ofCheck === "other") ? ofCheck : blameForStart(context);
 }
 
 function whyUnusable({ node, instance, notReady }: Machine): string {

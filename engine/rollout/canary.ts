@@ -4,6 +4,7 @@ import type { Wait } from "../domain/waits";
 import { mostDown } from "../machines/health";
 import { isBeingUpgraded, isDead, isInPlace, isLeaving, isUpToDate } from "../machines/machine";
 import type { JoinedMachine, Machine } from "../machines/machine";
+import { hasLapsed } from "../machines/phase";
 import { isFollowed } from "../pods/classify";
 import { loadOf } from "../pods/load";
 import { transition } from "./canary-phase";
@@ -104,8 +105,8 @@ function loadResult(
 }
 
 /** It has been in service, and is not now. Only one that this run saw appear is known to be on its way in. */
-function hasLapsed({ appearedAt, phase, health, disposition }: Machine): boolean {
-  if ("again" in phase && phase.again) return true;
+function isDown({ appearedAt, phase, health, disposition }: Machine): boolean {
+  if (hasLapsed(phase)) return true;
   return health.name !== "Healthy" && (appearedAt === undefined || disposition.name === "Skip");
 }
 
@@ -115,7 +116,7 @@ function haveNewNodesLapsed({ spec, status, inventory: { changing, size } }: Pla
   for (const machine of changing) {
     const { current, watched, node, disposition } = machine;
     const wasDownBefore = node && node.health !== "ready" && node.healthSince < status.run.rolloutStartedAt;
-    if (!current || !hasLapsed(machine) || wasDownBefore) continue;
+    if (!current || !isDown(machine) || wasDownBefore) continue;
     // A machine with no Node may only be on its way out, as in a scale-down.
     if (watched && node && disposition.name !== "Skip") return true;
     excused++;

@@ -33,8 +33,9 @@ import type { RolloutEvent } from "./phase";
 import { selectNodes } from "./selection";
 import { templateProblem, withGroups } from "./templates";
 import { cutoffOf, nextCutoff } from "./time-limits";
-import { failureOf, timeoutOf, timeWaits } from "./timeouts";
-import type { TimedWait } from "./timeouts";
+import { timeoutOf } from "./timeouts";
+import { failureOf, timeWaits } from "./timers";
+import type { TimedWait } from "./timers";
 import { withZoneSizes } from "./zones";
 
 export interface Plan {

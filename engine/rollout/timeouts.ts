@@ -1,14 +1,9 @@
-// How long each kind of wait may last, and the timers that measure it.
-import { failure } from "../domain/decisions";
-import type { Failure } from "../domain/decisions";
+// How long each kind of wait may last.
 import type { PlanInput } from "../domain/goal";
 import { UNSCHEDULABLE_TAINT } from "../domain/marks";
 import { MINUTE, OUTAGE_TIMEOUT, recoveryTimeoutOf, SECOND } from "../domain/settings";
 import type { RolloutSettings } from "../domain/settings";
-import type { Status, Timer } from "../domain/status";
 import type { Blame, Wait } from "../domain/waits";
-import { formatDuration } from "../domain/words";
-import { describeWait } from "./wait-text";
 
 /** For causes that only a change of config mends: long enough for one that is under way, no more. */
 const MISCONFIGURATION_TIMEOUT = 30 * SECOND;
@@ -199,66 +194,10 @@ export function timeoutOf(wait: Wait, { spec, goal }: Pick<PlanInput, "spec" | "
   };
 }
 
-export interface TimedWait {
-  readonly wait: Wait;
-  readonly timeout: Timeout;
-  readonly spentMs: number;
-}
-
-export interface Timing {
-  readonly timers: Status["timers"];
-  /** The wait that has lasted longest. */
-  readonly longest?: TimedWait;
-  /** A wait that has run out. One that is the revision's fault comes first. */
-  readonly expired?: TimedWait;
-  /** When the next one will. */
-  readonly nextAt: number;
-}
-
-/**
- * A wait that comes and goes adds up, so that nothing can flap for ever. The timers of those that are gone are
- * dropped only when the rollout has `progressed`.
- */
-export function timeWaits(waits: readonly Wait[], progressed: boolean, input: PlanInput): Timing {
-  const {
-    status,
-    snapshot: { now, cluster },
-  } = input;
-  const spent = ({ spentMs, since = now }: Timer): number => spentMs + now - since;
-  const timers: Record<string, Record<string, Timer>> = {};
-  let longest: TimedWait | undefined;
-  let expired: TimedWait | undefined;
-  let nextAt = Infinity;
-  for (const wait of waits) {
-    const timeout = timeoutOf(wait, input);
-    if (!timeout) continue;
-    const { subject, progress, ms, blame = "other" } = timeout;
-    const known = status.timers[wait.for]?.[subject];
-    const timer = known && known.progress === progress ? known : { spentMs: 0, progress };
-    (timers[wait.for] ??= {})[subject] = timer.since === undefined ? { ...timer, since: now } : timer;
-    const spentMs = spent(timer);
-    if (!longest || spentMs > longest.spentMs) longest = { wait, timeout, spentMs };
-    if (spentMs < ms) nextAt = Math.min(nextAt, now + ms - spentMs);
-    else if (!expired || (blame !== "other" && (expired.timeout.blame ?? "other") === "other"))
-      expired = { wait, timeout, spentMs };
-  }
-  for (const [kind, earlier] of progressed ? [] : Object.entries(status.timers)) {
-    // Each pause has the whole of its time, and a pod exits only once.
-    if (kind === "resume" || kind === "exit") continue;
-    const current = (timers[kind] ??= {});
-    for (const [subject, timer] of Object.entries(earlier)) {
-      if (Object.hasOwn(current, subject) || spent(timer) === 0) continue;
-      // A pod that has been Ready since has the whole of its time after the next blip.
-      if (kind === "readiness" && cluster.pods.get(subject)?.ready) continue;
-      current[subject] =
-        timer.since === undefined ? timer : { spentMs: spent(timer), progress: timer.progress };
-    }
-  }
-  return { timers, longest, expired, nextAt };
-}
-
-export function failureOf({ wait, timeout: { ms, fix, blame = "other" } }: TimedWait): Failure {
-  const { what, node } = describeWait(wait);
-  const where = node && !what.includes(node) ? ` (node ${node})` : "";
-  return failure(blame, `gave up after ${formatDuration(ms)} of waiting for ${what}${where}; ${fix}`);
+/** Whether a wait that is gone gets the whole of its time if it comes back. Otherwise its times add up. */
+export function startsAfresh(kind: string, subject: string, { snapshot }: PlanInput): boolean {
+  // A pod that has been Ready since is down by another blip.
+  if (kind === "readiness") return snapshot.cluster.pods.get(subject)?.ready ?? false;
+  // Each pause is its own, and a pod exits only once.
+  return kind === "resume" || kind === "exit";
 }

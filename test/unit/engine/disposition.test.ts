@@ -86,6 +86,14 @@ const GIVEN = {
   "which may be lost": { settings: { localVolumes: "delete" } },
   surplus: { surplus: true },
   "in a retired group": { machine: { retired: true } },
+  "new, and its Node was deleted": {
+    machine: {
+      node: undefined,
+      isNew: true,
+      phase: { name: "Provisioning", since: 0, again: true },
+      health: { name: "Dead", since: NOW },
+    },
+  },
   "in no group": { spec: { nodeSelector: [] } },
   "in place": { pool: { upgradesInPlace: true } },
   "in an outage": { pool: { outage: "too many are down" } },
@@ -120,6 +128,8 @@ describe("a machine's disposition", () => {
     [["dead", "requested", "in an outage"], /^Replace: requested/],
     [["dead", "in no group"], /^Skip: it belongs to no group/],
     [["nodeless"], /^Replace: never-joined/],
+    [["new, and its Node was deleted"], /^Replace: never-joined/],
+    [["new, and its Node was deleted", "in an outage"], /^Skip: too many are down/],
     [["new and verifying"], /^Keep/],
     [["new and never verified"], /^Replace: never-joined/],
 

@@ -1,6 +1,7 @@
 import * as fc from "fast-check";
 import { messageOf } from "../../../../engine/domain/errors";
 import { MINUTE } from "../../../../engine/domain/settings";
+import type { Planner } from "../../../../engine/rollout/plan";
 import { Rollouts } from "..";
 import { isChange } from "../calls";
 import { SimulatedControlPlane } from "../control-plane";
@@ -76,9 +77,9 @@ export async function converge(sim: Rollouts, stack: Pick<Stack, "up">): Promise
   await sim.wait(0);
 }
 
-async function play(sim: Rollouts, { inOrder, steps }: Case): Promise<void> {
+async function play(sim: Rollouts, { inOrder, steps }: Case, planner?: Planner): Promise<void> {
   const etcd = sim.pool().config.role ? new SimulatedControlPlane(sim) : undefined;
-  const stack = new Stack(sim, inOrder || !!etcd);
+  const stack = new Stack(sim, inOrder || !!etcd, planner);
   await sim.finish(stack.up().result);
   for (const step of steps) await playStep(sim, stack, step);
   await clearTheWay(sim, stack);
@@ -98,13 +99,14 @@ export interface PlayOptions {
   /** Cuts a failure down to a small case that breaks the same rule. */
   readonly shrink?: boolean;
   readonly waived?: readonly Rule[];
+  readonly planner?: Planner;
 }
 
-export async function playCase(each: Case, waived: readonly Rule[] = []): Promise<Verdict> {
+export async function playCase(each: Case, { waived = [], planner }: PlayOptions = {}): Promise<Verdict> {
   const sim = new Rollouts(each.scenario);
   for (const rule of waived) sim.referee.waived.add(rule);
   try {
-    await play(sim, each);
+    await play(sim, each, planner);
     return { case: each, sim };
   } catch (error) {
     const rule = error instanceof Breach ? error.rule : "exception";
@@ -113,15 +115,15 @@ export async function playCase(each: Case, waived: readonly Rule[] = []): Promis
 }
 
 /** Plays the one case that a seed gives. */
-export async function playSeed(seed: number, { shrink, waived = [] }: PlayOptions = {}): Promise<Verdict> {
+export async function playSeed(seed: number, options: PlayOptions = {}): Promise<Verdict> {
   let verdict: Verdict | undefined;
   const property = fc.property(fc.noBias(cases), async (each) => {
-    const played = await playCase(each, waived);
+    const played = await playCase(each, options);
     if (verdict && played.failure?.rule !== verdict.failure?.rule) return;
     verdict = played;
     if (played.failure) throw played.failure.error;
   });
-  await fc.assert(property, { seed, numRuns: 1, endOnFailure: !shrink }).catch((error: unknown) => {
+  await fc.assert(property, { seed, numRuns: 1, endOnFailure: !options.shrink }).catch((error: unknown) => {
     if (!verdict) throw error;
   });
   return verdict!;

@@ -5,6 +5,7 @@ import type { Outcome, Summary } from "../../../../engine/domain/progress";
 import type { PoolSpec } from "../../../../engine/domain/spec";
 import { sleep } from "../../../../engine/ports/clock";
 import type { Environment } from "../../../../engine/ports/environment";
+import type { Planner } from "../../../../engine/rollout/plan";
 import { planPool } from "../../../../engine/simulation/forecast";
 import { waitingBehind } from "../../../../providers/gate/order";
 import type { GateInputs } from "../../../../providers/state";
@@ -50,6 +51,7 @@ export class Stack {
   constructor(
     private readonly sim: Simulation,
     private readonly inOrder: boolean,
+    private readonly planner?: Planner,
   ) {
     this.declared = new Set(sim.pools.filter(({ config }) => !config.absent));
   }
@@ -76,7 +78,7 @@ export class Stack {
       const spec = (await engine.readJournal(this.sim.cluster, pool.name))?.spec;
       if (spec)
         await this.operate(run, pool, spec, "repair", () =>
-          engine.runRollout(spec, run.env, { purpose: "repair" }),
+          engine.runRollout(spec, run.env, { purpose: "repair", planner: this.planner }),
         );
     }).result;
   }
@@ -126,7 +128,7 @@ export class Stack {
     const summary = await this.operate(run, pool, spec, "declared", async (operation) => {
       if (stale) referee.troubles.note(`${pool.name} is left on ${stale}`, pool, pool.revision);
       try {
-        return await engine.runRollout(spec, run.env);
+        return await engine.runRollout(spec, run.env, { planner: this.planner });
       } finally {
         if (held) referee.endings.judgeOrder(operation, held, untried);
       }
