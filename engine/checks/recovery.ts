@@ -193,10 +193,11 @@ export function withMarkedWorkloads(status: Status, machines: readonly Machine[]
   const changes = new Map<string, Displacement>();
   const resumed: string[] = [];
   for (const { name, mark } of machines) {
-    for (const [workload, baseline] of Object.entries(mark?.workloads ?? {})) {
-      if (changes.has(workload) || lookUp(status.workloads, workload)) continue;
+    for (const workload in mark?.workloads) {
+      const baseline = mark.workloads[workload];
+      if (!baseline || changes.has(workload) || lookUp(status.workloads, workload)) continue;
       changes.set(workload, { ...baseline, node: name });
-      if ((mark?.since ?? 0) < status.run.startedAt) resumed.push(workload);
+      if (mark.since < status.run.startedAt) resumed.push(workload);
     }
   }
   if (changes.size === 0) return status;

@@ -25,15 +25,17 @@ function surroundings(
   webhooks: readonly FailClosedWebhook[],
 ): Pick<RunFacts, "usualTaints" | "daemonSets" | "webhookBackends" | "unplaced" | "ownNode"> {
   let ownNode = state.nodes.get(host.hostname)?.name;
-  const backends = webhooks.map((): Pod[] => []);
+  const backends = webhooks.map(({ namespace, backends: selector }) => ({
+    namespace,
+    selector,
+    pods: [] as Pod[],
+  }));
   const unplaced: Record<string, number> = {};
   for (const pod of state.pods.values()) {
     if (pod.workload && fitsNowhere(pod)) unplaced[pod.workload] = (unplaced[pod.workload] ?? 0) + 1;
     if (pod.name === host.hostname) ownNode = pod.node;
-    webhooks.forEach(({ namespace, backends: selector }, index) => {
-      if (pod.namespace === namespace && pod.ready && matches(selector, pod.labels))
-        backends[index]?.push(pod);
-    });
+    for (const { namespace, selector, pods } of backends)
+      if (pod.namespace === namespace && pod.ready && matches(selector, pod.labels)) pods.push(pod);
   }
   const oldNodes = state.nodesByPool
     .get(spec.name)
@@ -44,7 +46,9 @@ function surroundings(
         ? [...new Set(oldNodes.flatMap(({ taints }) => taints.map(({ key }) => key)))]
         : undefined,
     daemonSets: [...state.daemonSets.values()].map(state.daemonSets.keyOf),
-    webhookBackends: [...new Set(backends.flatMap((pods) => (pods.length === 1 && pods[0]?.workload) || []))],
+    webhookBackends: [
+      ...new Set(backends.flatMap(({ pods }) => (pods.length === 1 && pods[0]?.workload) || [])),
+    ],
     unplaced,
     ownNode,
   };

@@ -40,6 +40,10 @@ export class ClusterState {
     health === "ready" ? undefined : "down",
   );
 
+  private readonly budgetsByRoom = this.budgets.index(({ disruptionsAllowed }) =>
+    disruptionsAllowed === 0 ? "none" : undefined,
+  );
+
   // A budget is filed under one label that it requires, so a pod is compared with few budgets.
   private readonly budgetsByLabel = this.budgets.index(({ namespace, selector }) => {
     if (!selector) return undefined;
@@ -81,6 +85,11 @@ export class ClusterState {
     return this.nodesByDraining.get("true");
   }
 
+  /** Those that allow no disruption at present. */
+  get closedBudgets(): readonly k8s.Budget[] {
+    return this.budgetsByRoom.get("none");
+  }
+
   /** The `qualifiedName` of each budget that selects the pod. */
   budgetKeysOf({ namespace, labels }: Pick<k8s.Pod, "namespace" | "labels">): readonly string[] {
     const known = this.budgetKeys.get(labels);
@@ -94,7 +103,9 @@ export class ClusterState {
   }
 
   budgetsOf(pod: Pick<k8s.Pod, "namespace" | "labels">): k8s.Budget[] {
-    return this.budgetKeysOf(pod).flatMap((key) => this.budgets.get(key) ?? []);
+    return this.budgetKeysOf(pod)
+      .map((key) => this.budgets.get(key))
+      .filter((budget) => budget !== undefined);
   }
 
   volumesOf({ namespace, claims }: k8s.Pod): k8s.Volume[] {

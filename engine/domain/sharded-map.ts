@@ -1,5 +1,6 @@
 // An immutable map that is plain JSON. It is split into shards, so that an update copies only a small part.
 import { z } from "zod";
+import { dictionary } from "./dictionary";
 
 export type ShardedMap<V> = Readonly<Record<string, Readonly<Record<string, V>>>>;
 
@@ -13,7 +14,7 @@ function shardOf(key: string): number {
   let hash = 0;
   // Keys share their beginnings, so the end tells them apart.
   for (let index = Math.max(0, key.length - 12); index < key.length; index++)
-    hash = (hash * 31 + key.charCodeAt(index)) % SHARDS;
+    hash = (hash * 31 + key.charCodeAt(index)) & (SHARDS - 1);
   return hash;
 }
 
@@ -46,7 +47,8 @@ export function withChanges<V>(
   const copies: Record<string, Record<string, V>> = {};
   let changed = false;
   for (const [key, value] of changes) {
-    const shard = (copies[shardOf(key)] ??= { ...map[shardOf(key)] });
+    const index = shardOf(key);
+    const shard = (copies[index] ??= Object.assign(dictionary<V>(), map[index]));
     if (value === undefined) Reflect.deleteProperty(shard, key);
     else shard[key] = value;
     changed = true;

@@ -1,8 +1,9 @@
 // What draining a node would involve, for choosing which node goes next.
+import type { ClusterState } from "../domain/cluster-state";
 import type { PlanInput } from "../domain/goal";
 import type { Node, Pod } from "../domain/objects";
 import type { Loss } from "../domain/waits";
-import { classify, isFollowed } from "./classify";
+import { classify, isFollowed, staysOnNode } from "./classify";
 import { localDataLoss } from "./volumes";
 
 export interface Load {
@@ -16,8 +17,6 @@ export interface Load {
   readonly guarded: boolean;
   /** The longest grace period past the default: its owner expects that pod to be slow to stop. */
   readonly longGrace: number;
-  /** How many of those pods each budget, real or implied, covers. */
-  readonly budgets: ReadonlyMap<string, number>;
   readonly blocker?: Loss;
   /** When a pod's protection ends. */
   readonly changesAt: number;
@@ -45,7 +44,6 @@ function measureLoad(
   { spec: { settings }, snapshot }: PlanInput,
 ): Load {
   const { cluster, now } = snapshot;
-  const budgets = new Map<string, number>();
   const load = { pods: 0, slow: false, followed: false, guarded: false, longGrace: 0, changesAt: Infinity };
   let blocker: Loss | undefined;
   for (const pod of pods) {
@@ -60,9 +58,21 @@ function measureLoad(
     load.slow ||= treatment.kind !== "evict";
     load.followed ||= isFollowed(pod, cluster);
     load.guarded ||= treatment.kind === "protected";
-    const budget = cluster.budgetKeysOf(pod)[0] ?? pod.workload;
-    if (budget && pod.deletionAt === undefined) budgets.set(budget, (budgets.get(budget) ?? 0) + 1);
   }
   if (!inPlace && settings.localVolumes === "block") blocker ??= localDataLoss(node, cluster);
-  return { ...load, budgets, blocker };
+  return { ...load, blocker };
+}
+
+/** How many of the pods that a drain would move each budget, real or implied, covers. */
+export function budgetsOn({ name }: Node, cluster: ClusterState): ReadonlyMap<string, number> {
+  const pods = cluster.podsByNode.get(name);
+  return cluster.memo.get("budgets on a node", pods, [cluster.selectorGeneration], () => {
+    const counts = new Map<string, number>();
+    for (const pod of pods) {
+      if (pod.deletionAt !== undefined || staysOnNode(pod, cluster)) continue;
+      const budget = cluster.budgetKeysOf(pod)[0] ?? pod.workload;
+      if (budget) counts.set(budget, (counts.get(budget) ?? 0) + 1);
+    }
+    return counts;
+  });
 }

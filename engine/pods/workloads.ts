@@ -1,4 +1,5 @@
 // How a workload stands, compared with how it stood before we moved its pods.
+import { dictionary } from "../domain/dictionary";
 import type { PlanInput } from "../domain/goal";
 import type { Node, Pod } from "../domain/objects";
 import type { Baseline } from "../domain/records/journal";
@@ -135,7 +136,7 @@ export function baselinesOn(
   recovering: ReadonlySet<string>,
 ): Record<string, Baseline> {
   const { cluster } = view.snapshot;
-  const baselines: Record<string, Baseline> = {};
+  const baselines = dictionary<Baseline>();
   for (const pod of cluster.podsByNode.get(node.name)) {
     const { workload } = pod;
     if (!workload || workload in baselines || !isFollowed(pod, cluster)) continue;

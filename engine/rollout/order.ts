@@ -6,7 +6,7 @@ import { setOf, zoneOf } from "../domain/snapshot";
 import { isDead, isInPlace, isServing, reasonOf } from "../machines/machine";
 import type { JoinedMachine, Machine } from "../machines/machine";
 import { perMachine } from "../machines/per-machine";
-import { loadInputs, loadOf } from "../pods/load";
+import { budgetsOn, loadInputs, loadOf } from "../pods/load";
 import { suitsTrial } from "./canary";
 import type { PlanContext } from "./context";
 
@@ -31,8 +31,8 @@ function lacksTrial({ goal, status: { canary } }: PlanContext): boolean {
 function isWantedForTrial(machine: JoinedMachine, context: PlanContext): boolean {
   if (!lacksTrial(context) || !suitsTrial(machine, context)) return false;
   const { cluster } = context.snapshot;
-  const { budgets } = loadOf(machine.node, isInPlace(machine), context);
-  return [...budgets.keys()].every((key) => cluster.budgets.get(key)?.disruptionsAllowed !== 0);
+  const isClosed = (key: string): boolean => cluster.budgets.get(key)?.disruptionsAllowed === 0;
+  return cluster.closedBudgets.length === 0 || ![...budgetsOn(machine.node, cluster).keys()].some(isClosed);
 }
 
 /** It has a pod that is not Ready, of a workload that an earlier run left short. */
@@ -95,7 +95,7 @@ export function placesOf(machines: Collection<JoinedMachine>, context: PlanConte
   };
   const inputs = [
     ...loadInputs(context),
-    lacksTrial(context) && cluster.budgets.generation,
+    lacksTrial(context) && cluster.closedBudgets,
     unansweredCordons.size,
   ];
   return perMachine(

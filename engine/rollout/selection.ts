@@ -6,7 +6,7 @@ import type { Loss } from "../domain/waits";
 import { isBeingUpgraded, isDead, isInPlace, reasonOf } from "../machines/machine";
 import type { JoinedMachine } from "../machines/machine";
 import { cordon } from "../machines/marks";
-import { loadOf } from "../pods/load";
+import { budgetsOn, loadOf } from "../pods/load";
 import { localDataLoss } from "../pods/volumes";
 import { baselinesOn, recoveringIn } from "../pods/workloads";
 import { AvailableCapacity } from "./available-capacity";
@@ -24,9 +24,9 @@ function rankOf(
   context: PlanContext,
 ): number[] {
   const { cluster, evictions } = context.snapshot;
-  const { budgets, longGrace } = loadOf(machine.node, isInPlace(machine), context);
+  const { longGrace } = loadOf(machine.node, isInPlace(machine), context);
   let [contention, closed] = [0, 0];
-  for (const [key, count] of budgets) {
+  for (const [key, count] of budgetsOn(machine.node, cluster)) {
     contention += Math.min(count, busy.get(key) ?? 0);
     if (cluster.budgets.get(key)?.disruptionsAllowed === 0 && !evictions.of(key)) closed = 1;
   }
@@ -106,7 +106,7 @@ export function selectNodes(
     status.zoneSizes && new Candidates(candidates, (it) => capacity.sparesZone(it) && mayGo(it), context);
   let busy: Map<string, number> | undefined;
   const occupy = (counts: Map<string, number>, machine: JoinedMachine): Map<string, number> => {
-    for (const [key, count] of loadOf(machine.node, isInPlace(machine), context).budgets)
+    for (const [key, count] of budgetsOn(machine.node, snapshot.cluster))
       counts.set(key, (counts.get(key) ?? 0) + count);
     return counts;
   };

@@ -14,7 +14,13 @@ export class NodeInfo {
     this.addRequests(pod, 1);
   }
 
-  /** Returns the pod as it was added. */
+  /** For a change that no filter reads. The older copy of each pod would otherwise stay in memory. */
+  refresh(pod: Pod): void {
+    const index = this.pods.findIndex(({ uid }) => uid === pod.uid);
+    if (index >= 0) this.pods[index] = pod;
+  }
+
+  /** Returns the pod as the filters last saw it. */
   remove(uid: string): Pod | undefined {
     const pod = removeFrom(this.pods, uid);
     removeFrom(this.podsWithAntiAffinity, uid);

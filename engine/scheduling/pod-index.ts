@@ -16,7 +16,7 @@ export class PodIndex {
   remove(pod: Pod, info: NodeInfo): void {
     for (const [key, byValue] of this.byLabel) {
       const entries = byValue.get(pod.labels[key] ?? "") ?? [];
-      const index = entries.findIndex((entry) => entry[0] === pod && entry[1] === info);
+      const index = entries.findIndex((entry) => entry[0].uid === pod.uid && entry[1] === info);
       if (index >= 0) entries.splice(index, 1);
     }
   }

@@ -68,7 +68,9 @@ export class Scheduler {
   private podChanged(before: Pod | undefined, after: Pod | undefined): void {
     const { cache, index } = this;
     const [from, to] = [occupiedNode(before), occupiedNode(after)];
-    if (from === to && (!before || !after || sameToFilters(before, after))) return;
+    if (from === to && (!before || !after)) return;
+    if (from === to && before && after && sameToFilters(before, after))
+      return cache.get(to ?? "")?.refresh(after);
     const { generation } = cache.topology;
     const [source, target] = [cache.get(from ?? ""), cache.get(to ?? "")];
     if (source && before) cache.removePod(source, before);
