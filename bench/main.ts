@@ -11,7 +11,7 @@ import { previewTimes } from "./sandbox/preview";
 import { raceInSandbox } from "./sandbox/race";
 import type { Sample } from "./scorekeeper";
 import { raceInModel } from "./simulated/race";
-import { planningAtScale } from "./simulated/scale";
+import { passesAtScale, planningAtScale } from "./simulated/scale";
 import { hardware, raceTable } from "./tables";
 import type { Entry } from "./tables";
 
@@ -70,6 +70,7 @@ const SUITES = {
     return raceTable(`On a real control plane, with ${timings} timings`, entries, true);
   },
   scale: ({ nodes = 5000, repeats = 3 }) => planningAtScale(nodes, repeats),
+  passes: ({ nodes = 5000, repeats = 3 }) => passesAtScale(nodes, repeats),
   large: ({ nodes = 500, repeats = 3 }) => largePool(nodes, repeats),
   preview: ({ nodes = 50, repeats = 5 }) => previewTimes(nodes, repeats),
 } satisfies Record<string, (options: Options) => Promise<string>>;
@@ -96,7 +97,7 @@ void new Command("npm run bench --")
   .addOption(new Option("--timings <name>", "how long machines and pods take").choices(Object.keys(TIMES)))
   .option("--repeats <n>", "how many samples of each", count)
   .option("--surge <n>", "for simulated and sandbox, in place of each cluster's own", count)
-  .option("--nodes <n>", "the size for scale, large and preview", count)
+  .option("--nodes <n>", "the size for scale, passes, large and preview", count)
   .action(async (suites: (keyof typeof SUITES)[], options: Options) => {
     leaveNothingBehind();
     console.log(hardware());

@@ -20,7 +20,7 @@ export interface DryRun {
   readonly failure?: string;
 }
 
-/** In looks at one machine, which is what the planner's time goes on. It comes to a second or two. */
+/** A turn of the clock counts one for each machine, and a moved pod `WORK_PER_POD`. It comes to a second or two. */
 const WORK_LIMIT = 300_000;
 const WORK_PER_POD = 20;
 /** It may go this far past the limit to see two turns of the window, from which the rest follows well. */
