@@ -2,9 +2,12 @@
 import { addonCheck, addonWait } from "./addons";
 import { gate } from "./gate";
 import { guard } from "./guard";
+import { limitHeapGrowth } from "./heap";
 import { hosted } from "./hosted";
 import { rollout } from "./rollout";
 import { sandboxGroup, sandboxTemplate } from "./sandbox";
+
+limitHeapGrowth();
 
 export const Gate = hosted(gate);
 export const Guard = hosted(guard);
