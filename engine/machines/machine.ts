@@ -145,7 +145,7 @@ export function isUpToDate(machine: Machine): boolean {
   return machine.current && !isLeaving(machine);
 }
 
-/** It is not in service, or has only just come into it. Nothing about any other machine changes by time alone. */
+/** It is unhealthy, not in service, or only just in it. Nothing about any other machine changes by time alone. */
 export function isChanging({ phase, health, isNew, recorded }: AssessedMachine): boolean {
   if (phase.name !== "InService" || health.name !== "Healthy") return true;
   return recorded ? recorded.phase.name !== "InService" : isNew;

@@ -6,17 +6,16 @@ import { recoveringIn } from "../pods/workloads";
 import { holdsLocalData, isMarkedDoNotDisrupt } from "./disposition";
 import { isChanging, isInPlace, isLaunchedFor, isStaying, isUpToDate, reasonOf } from "./machine";
 import type { Limits, Machine, SetInventory } from "./machine";
-import { perMachine } from "./per-machine";
+import { perMachine, whileChanging } from "./per-machine";
 
 interface Cost {
   readonly machine: Machine;
   /** As text, it sorts the machine that is cheapest to lose first. */
   readonly rank: string;
-  readonly volatile: boolean;
+  readonly changesAt: number;
 }
 
 const rankOf = ({ rank }: Cost): string => rank;
-const isVolatile = ({ volatile }: Cost): boolean => volatile;
 
 function hasBegun({ mark }: Machine): boolean {
   return mark?.reason === "surplus";
@@ -47,7 +46,7 @@ function costOf(machine: Machine, input: PlanInput): Cost {
   return {
     machine,
     rank: `${reasonsToKeep.map(Number).join("")} ${String(load?.pods ?? 0).padStart(6, "0")} ${key}`,
-    volatile: isChanging(machine) || (load?.changesAt ?? Infinity) < Infinity,
+    changesAt: Math.min(whileChanging(machine), load?.changesAt ?? Infinity),
   };
 }
 
@@ -63,7 +62,7 @@ function cheapest(
   const compute = (machine: Machine): Cost => costOf(machine, input);
   const costs = perMachine(
     machines,
-    { name: "cost", inputs: loadInputs(input), pods, compute, isVolatile },
+    { name: "cost", inputs: loadInputs(input), pods, compute, changesAt: (it) => it.changesAt },
     input,
   );
   const chosen: Machine[] = [];
@@ -171,7 +170,7 @@ function inTheWay(
     .map(({ machine }) => machine);
 }
 
-function isOutdated(machine: Machine): boolean {
+function leavesAsOutdated(machine: Machine): boolean {
   return reasonOf(machine) === "outdated";
 }
 
@@ -184,6 +183,7 @@ export function chooseSurplus(
   input: PlanInput,
 ): Set<Machine> {
   const removed = sets.flatMap((set) => beyondSize(set, input));
-  const others = all.where(isOutdated).size > 0 ? inTheWay(sets, all, removed, needed, limits, input) : [];
+  const others =
+    all.where(leavesAsOutdated).size > 0 ? inTheWay(sets, all, removed, needed, limits, input) : [];
   return new Set([...removed, ...others]);
 }

@@ -12,9 +12,8 @@ import { lookUp } from "../domain/sharded-map";
 import type { GroupSet, ObservedMachine } from "../domain/snapshot";
 import type { MachinePhase, Status } from "../domain/status";
 import { healthOf } from "../machines/health";
-import { isChanging } from "../machines/machine";
 import type { AssessedMachine } from "../machines/machine";
-import { nameOf, perMachine } from "../machines/per-machine";
+import { nameOf, perMachine, whileChanging } from "../machines/per-machine";
 import { isStarting, transition } from "../machines/phase";
 import { upgradePodOn } from "../pods/classify";
 import { isEmptied } from "../pods/drain";
@@ -131,7 +130,7 @@ export function assessMachines(input: PlanInput): Collection<AssessedMachine> {
       inputs: [cluster.selectorGeneration, status.brokenDaemonSets, controlPlane, ...launchers],
       pods: cluster.agentsByNode,
       compute,
-      isVolatile: isChanging,
+      changesAt: whileChanging,
     },
     input,
   );

@@ -105,7 +105,7 @@ function loadResult(
 }
 
 /** It has been in service, and is not now. Only one that this run saw appear is known to be on its way in. */
-function isDown({ appearedAt, phase, health, disposition }: Machine): boolean {
+function hasGoneDown({ appearedAt, phase, health, disposition }: Machine): boolean {
   if (hasLapsed(phase)) return true;
   return health.name !== "Healthy" && (appearedAt === undefined || disposition.name === "Skip");
 }
@@ -116,7 +116,7 @@ function haveNewNodesLapsed({ spec, status, inventory: { changing, size } }: Pla
   for (const machine of changing) {
     const { current, watched, node, disposition } = machine;
     const wasDownBefore = node && node.health !== "ready" && node.healthSince < status.run.rolloutStartedAt;
-    if (!current || !isDown(machine) || wasDownBefore) continue;
+    if (!current || !hasGoneDown(machine) || wasDownBefore) continue;
     // A machine with no Node may only be on its way out, as in a scale-down.
     if (watched && node && disposition.name !== "Skip") return true;
     excused++;

@@ -15,7 +15,7 @@ import type {
   Machine,
   SetInventory,
 } from "../machines/machine";
-import { keysNamed, perMachine } from "../machines/per-machine";
+import { keysNamed, perMachine, whileChanging } from "../machines/per-machine";
 import { sizesOf } from "../machines/sizes";
 import { chooseSurplus } from "../machines/surplus";
 import { limitsOf, strategyOf, upgradesInPlace } from "../strategies";
@@ -47,7 +47,7 @@ function withDispositions(machines: Collection<AssessedMachine>, pool: PoolFacts
       inputs: [readsData && cluster.storageGeneration],
       pods: readsData ? cluster.podsByNode : undefined,
       compute: (machine) => ({ ...machine, disposition: dispositionOf(machine, pool, false) }),
-      isVolatile: isChanging,
+      changesAt: whileChanging,
     },
     pool,
   );

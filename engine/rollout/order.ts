@@ -5,7 +5,7 @@ import { lookUp } from "../domain/sharded-map";
 import { setOf, zoneOf } from "../domain/snapshot";
 import { isDead, isInPlace, isServing, reasonOf } from "../machines/machine";
 import type { JoinedMachine, Machine } from "../machines/machine";
-import { perMachine } from "../machines/per-machine";
+import { NEXT_PASS, perMachine } from "../machines/per-machine";
 import { budgetsOn, loadInputs, loadOf } from "../pods/load";
 import { suitsTrial } from "./canary";
 import type { PlanContext } from "./context";
@@ -71,13 +71,12 @@ export interface Place {
   readonly machine: JoinedMachine;
   readonly tier: number;
   readonly grace: number;
-  /** Its tier can change while the node and its pods do not. */
-  readonly volatile: boolean;
+  /** When its tier can change while the node and its pods do not. */
+  readonly changesAt: number;
 }
 
 const LONGEST_GRACE = 1e10;
 
-const isVolatile = ({ volatile }: Place): boolean => volatile;
 const zoneOfPlace = ({ machine }: Place): string => zoneOf(machine);
 
 /** As text, it sorts by tier, then by grace period, longest first, and then by name. */
@@ -89,9 +88,13 @@ export function placesOf(machines: Collection<JoinedMachine>, context: PlanConte
   const { cluster, unansweredCordons } = context.snapshot;
   const compute = (machine: JoinedMachine): Place => {
     const { longGrace, changesAt } = loadOf(machine.node, isInPlace(machine), context);
-    const volatile =
-      changesAt < Infinity || unansweredCordons.has(machine.name) || hasInheritedFailure(machine, context);
-    return { machine, tier: tierOf(machine, context), grace: longGrace, volatile };
+    const isUnsettled = unansweredCordons.has(machine.name) || hasInheritedFailure(machine, context);
+    return {
+      machine,
+      tier: tierOf(machine, context),
+      grace: longGrace,
+      changesAt: isUnsettled ? NEXT_PASS : changesAt,
+    };
   };
   const inputs = [
     ...loadInputs(context),
@@ -100,7 +103,7 @@ export function placesOf(machines: Collection<JoinedMachine>, context: PlanConte
   ];
   return perMachine(
     machines,
-    { name: "place", inputs, pods: cluster.podsByNode, compute, isVolatile },
+    { name: "place", inputs, pods: cluster.podsByNode, compute, changesAt: (it) => it.changesAt },
     context,
   );
 }

@@ -3,8 +3,12 @@ import assert from "node:assert/strict";
 import { firstStatus } from "../../engine/controller/first-status";
 import { actionKey } from "../../engine/domain/actions";
 import { machineKey } from "../../engine/domain/cloud";
+import { Collection } from "../../engine/domain/collection";
+import { HOSTNAME_LABEL } from "../../engine/domain/marks";
+import { selectorOf } from "../../engine/domain/matching";
 import { Memo } from "../../engine/domain/memo";
-import type { Pod } from "../../engine/domain/objects";
+import type { NodeTerms, Pod } from "../../engine/domain/objects";
+import { HOUR } from "../../engine/domain/settings";
 import { withChanges } from "../../engine/domain/sharded-map";
 import type { Snapshot } from "../../engine/domain/snapshot";
 import type { Status } from "../../engine/domain/status";
@@ -14,7 +18,7 @@ import { inOrder } from "../../engine/rollout/order";
 import { contextOf, plan } from "../../engine/rollout/plan";
 import type { Planner } from "../../engine/rollout/plan";
 import { simulate } from "./support";
-import type { Up } from "./support";
+import type { Rollouts, Up } from "./support";
 import { playSeed } from "./support/soak/play";
 
 const SEEDS = 12;
@@ -30,8 +34,17 @@ function essenceOf(...inputs: Parameters<Planner>): string {
   return JSON.stringify([calls, waits, status, wakeAt, machines, order], undefined, 1);
 }
 
+function copyOf<T>(collection: Collection<T>): Collection<T> {
+  return Collection.empty<T>().with(collection.keys().map((key) => [key, collection.get(key)]));
+}
+
 function withoutCaches(snapshot: Snapshot): Snapshot {
-  return { ...snapshot, cluster: Object.create(snapshot.cluster, { memo: { value: new Memo() } }) };
+  return {
+    ...snapshot,
+    machines: copyOf(snapshot.machines),
+    otherNodes: copyOf(snapshot.otherNodes),
+    cluster: Object.create(snapshot.cluster, { memo: { value: new Memo() } }),
+  };
 }
 
 function assertUpToDate({ cluster, sets, machines, otherNodes }: Snapshot): void {
@@ -67,49 +80,106 @@ describe("the caches, in random stacks", () => {
   });
 });
 
-type Change = (snapshot: Snapshot, status: Status) => Status;
+const FIRST = "workers-a-1";
+
+/** Changes the cluster in place, or returns what it changes of the planner's inputs. */
+type Change = (
+  snapshot: Snapshot,
+  status: Status,
+) => { snapshot?: Partial<Snapshot>; status?: Partial<Status> } | void;
 
 const alterPod =
   (workload: string, change: Partial<Pod>): Change =>
-  ({ cluster }, status) => {
-    const pod = cluster.podsByNode.get("workers-a-1").find((it) => it.workload?.endsWith(workload));
+  ({ cluster }) => {
+    const pod = cluster.podsByNode.get(FIRST).find((it) => it.workload?.endsWith(workload));
     cluster.pods.set({ ...pod!, ...change });
-    return status;
   };
-const protect = alterPod("web", { annotations: { "karpenter.sh/do-not-disrupt": "true" } });
+const protectFor = (value: string) =>
+  alterPod("web", { annotations: { "karpenter.sh/do-not-disrupt": value } });
+const twoDaysLater: Change = ({ now }) => ({ snapshot: { now: now + 48 * HOUR } });
+const addLocalVolume =
+  (node = FIRST): Change =>
+  ({ cluster }) => {
+    const nodeTerms = [selectorOf({ [HOSTNAME_LABEL]: node })];
+    cluster.volumes.set({ name: "disk", local: true, shared: false, nodeTerms });
+    cluster.claims.set({ namespace: "default", name: "data", volume: "disk" });
+  };
+const retargetAgent =
+  (nodeTerms?: NodeTerms): Change =>
+  ({ cluster: { daemonSets } }) => {
+    const [agent] = daemonSets.values();
+    daemonSets.set({ ...agent, placement: { ...agent.placement, nodeTerms } });
+  };
+const moveAgentOff: Change = (snapshot, status) => {
+  retargetAgent([selectorOf({ nowhere: "true" })])(snapshot, status);
+  alterPod("agent", { node: "workers-a-2" })(snapshot, status);
+};
+const loseCordonAnswer: Change = ({ cluster }) => ({
+  snapshot: {
+    unansweredCordons: new Map([["workers-a-3", cluster.nodes.get("workers-a-3")!.resourceVersion]]),
+  },
+});
 const recordAsUpgraded: Change = ({ machines }, status) => ({
-  ...status,
-  machines: withChanges(status.machines, [
-    [machines.first!.key, { phase: { name: "InService" }, upgraded: true }],
-  ]),
+  status: {
+    machines: withChanges(status.machines, [
+      [machines.first!.key, { phase: { name: "InService" }, upgraded: true }],
+    ]),
+  },
 });
 
-describe("a pass notices, on a node that has not changed itself,", () => {
-  const CASES: Record<string, [Up, Change]> = {
-    "a pod that comes to be protected, in the order of an upgrade": [{ image: "b" }, protect],
-    "a pod that comes to be protected, in the choice of a shrink": [{ size: 2 }, protect],
+describe("a pass notices, for a node that has not changed itself,", () => {
+  const [upgrade, shrink] = [{ image: "b" }, { size: 2 }];
+  const CASES: Record<string, [up: Up, change: Change, prepare?: Change]> = {
+    "a pod that comes to be protected, in an upgrade": [upgrade, protectFor("true")],
+    "a pod that comes to be protected, in a shrink": [shrink, protectFor("true")],
+    "a protection that ends, in an upgrade": [upgrade, twoDaysLater, protectFor("24h")],
+    "a protection that ends, in a shrink": [shrink, twoDaysLater, protectFor("24h")],
+    "a local volume that appears, in an upgrade": [upgrade, addLocalVolume()],
+    "a local volume that appears, in a shrink": [shrink, addLocalVolume()],
+    "a cordon that got no answer": [upgrade, loseCordonAnswer],
     "an agent that stops being Ready": [{}, alterPod("agent", { ready: false })],
+    "a DaemonSet that comes to want it": [{}, retargetAgent(), moveAgentOff],
     "a change of its entry in the status": [{}, recordAsUpgraded],
   };
-  for (const [name, [up, change]] of Object.entries(CASES)) {
+
+  async function assertNoticed(sim: Rollouts, change: Change, prepare?: Change): Promise<void> {
+    const { error } = await sim.run(async (env) => {
+      const pool = await resolvePool(sim.pool().spec(), env);
+      const observer = new Observer(env, pool);
+      const first = firstStatus(pool, env, { purpose: "declared" });
+      const preparation = prepare?.(observer.snapshot(), first);
+      const before = { ...first, ...preparation?.status };
+      const earlier = essenceOf(pool.spec, observer.snapshot(), before);
+      const changed = change(observer.snapshot(), before);
+      const snapshot = { ...observer.snapshot(), ...changed?.snapshot };
+      const status = { ...before, ...changed?.status };
+      const fresh = essenceOf(pool.spec, withoutCaches(snapshot), status);
+      assert.notEqual(fresh, earlier);
+      assert.equal(essenceOf(pool.spec, snapshot, status), fresh);
+    });
+    assert.equal(error, undefined);
+  }
+
+  const workloads = [
+    { name: "web", replicas: 3 },
+    { name: "agent", kind: "DaemonSet" },
+  ];
+  for (const [name, [up, change, prepare]] of Object.entries(CASES)) {
     it(name, async () => {
-      const workloads = [
-        { name: "web", replicas: 3 },
-        { name: "agent", kind: "DaemonSet" as const },
-      ];
       const sim = simulate({ workloads });
       sim.pool().declare(up);
-      const { error } = await sim.run(async (env) => {
-        const pool = await resolvePool(sim.pool().spec(), env);
-        const observer = new Observer(env, pool);
-        const first = firstStatus(pool, env, { purpose: "declared" });
-        const before = essenceOf(pool.spec, observer.snapshot(), first);
-        const status = change(observer.snapshot(), first);
-        const fresh = essenceOf(pool.spec, withoutCaches(observer.snapshot()), status);
-        assert.notEqual(fresh, before);
-        assert.equal(essenceOf(pool.spec, observer.snapshot(), status), fresh);
-      });
-      assert.equal(error, undefined);
+      await assertNoticed(sim, change, prepare);
     });
   }
+
+  it("a local volume that appears, in a rollback", async () => {
+    const sim = simulate({ workloads });
+    await sim.up(upgrade);
+    const [{ name }] = sim.cluster.state.nodes.values();
+    const { revision } = sim.pool().spec();
+    const hold = { revision, reason: "a test", at: 0, failed: false, undo: "rollback" } as const;
+    await assertNoticed(sim, addLocalVolume(name), () => ({
+      status: { completed: "a", phase: { name: "RollingBack", hold } },
+    }));
+  });
 });

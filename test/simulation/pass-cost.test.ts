@@ -53,7 +53,9 @@ const workloadsFor = (size: number): Scenario["workloads"] => [
 const zones = ["a", "b", "c"];
 const surge = { image: "b", settings: { maxSurge: 2 } };
 
-const STORIES: Record<string, (size: number) => [Scenario["pools"], Up]> = {
+const timed = { annotations: { "karpenter.sh/do-not-disrupt": "24h" } };
+
+const STORIES: Record<string, (size: number) => [Scenario["pools"], Up, Scenario["workloads"]?]> = {
   "a surge": (size) => [[{ size, zones }], surge],
   "a surge in an adopted group that spans zones": (size) => [[{ size, zones, adopted: true }], surge],
   "a surge one zone at a time": (size) => [
@@ -63,6 +65,11 @@ const STORIES: Record<string, (size: number) => [Scenario["pools"], Up]> = {
   "a surge before a later pool": (size) => [
     [{ size }, { name: "later", size }],
     { ...surge, spec: { laterPools: [{ name: "later", revision: "b" }] } },
+  ],
+  "a surge past pods that are protected for a time": (size) => [
+    [{ size, zones }],
+    surge,
+    [{ name: "timed", replicas: size / 3, apart: "host", pod: timed }],
   ],
   "an upgrade in place": (size) => [
     [{ size, kubelet: "1.33.4" }],
@@ -75,8 +82,8 @@ describe("with ten times the nodes, no function is called much more often in a p
   for (const [name, story] of Object.entries(STORIES)) {
     it(name, async () => {
       const measure = (size: number) => {
-        const [pools, up] = story(size);
-        return callsPerPass({ pools, workloads: workloadsFor(size) }, up);
+        const [pools, up, more = []] = story(size);
+        return callsPerPass({ pools, workloads: [...workloadsFor(size)!, ...more] }, up);
       };
       const [small, large] = [await measure(45), await measure(450)];
       assert.ok(small.size > 100, "the calls are not counted");

@@ -7,7 +7,8 @@ import type { Snapshot } from "../../engine/domain/snapshot";
 import { statusSchema } from "../../engine/domain/status";
 import { Observer } from "../../engine/observe/observer";
 import { resolvePool } from "../../engine/observe/pool";
-import { plan } from "../../engine/rollout/plan";
+import { inOrder } from "../../engine/rollout/order";
+import { contextOf, plan } from "../../engine/rollout/plan";
 import { TABLE_NAMES, tableOf } from "../../engine/simulation/copy";
 import { simulate } from "./support";
 import type { Rollouts, Up } from "./support";
@@ -70,6 +71,15 @@ async function killedBefore(method: "evict" | "terminate") {
 }
 
 describe("the planner", () => {
+  it("starts the long drains first, with the zones taking turns among them", async () => {
+    const on = ["workers-a-3", "workers-a-4", "workers-b-1", "workers-b-2"];
+    const slow = { name: "slow", replicas: 4, on, pod: { gracePeriodSeconds: 120 } };
+    const pools = [{ size: 8, zones: ["a", "b"] }];
+    const context = contextOf(...(await inputsOf(simulate({ pools, workloads: [slow] }), { image: "b" })));
+    const order = [...inOrder(context.inventory.queued, context)].map(({ name }) => name.slice(-3));
+    assert.deepEqual(order, ["a-3", "b-1", "a-4", "b-2", "a-1", "b-3", "a-2", "b-4"]);
+  });
+
   it("completes at once, with no action, where the pool is as declared", async () => {
     const { actions, waits, status } = plan(...(await inputsOf(simulate({ workloads: [web] }))));
     assert.deepEqual([actions, waits, status.phase], [[], [], { name: "Complete" }]);
