@@ -31,6 +31,8 @@ export class Memo {
   update<T>(name: string, owner: object, inputs: readonly unknown[], next: (last: T | undefined) => T): T {
     const table = this.tableOf(name);
     const known = table.get(owner);
+    // `next` may change the last result in place, so one that throws must leave none behind.
+    table.delete(owner);
     const value = next(known && areSame(known.inputs, inputs) ? (known.value as T) : undefined);
     table.set(owner, { inputs, value });
     return value;

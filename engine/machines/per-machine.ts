@@ -34,7 +34,7 @@ interface Kept<M, R> {
   readonly results: Collection<R>;
   readonly recorded: Status["machines"];
   readonly podsSeen?: number;
-  /** Earliest first. One whose result has been replaced since costs only a needless look. */
+  /** Earliest first. A result that is replaced keeps its entry, which at worst costs a needless look. */
   readonly expiries: TinyQueue<Expiry>;
 }
 
@@ -74,7 +74,9 @@ export function perMachine<M extends ObservedMachine, R>(
       const machine = machines.get(key);
       const result = machine && compute(machine);
       const at = result === undefined ? Infinity : changesAt(result);
-      if (at < Infinity) expiries.push({ key, at });
+      const earlier = results.get(key);
+      const isQueued = at > snapshot.now && earlier !== undefined && changesAt(earlier) === at;
+      if (at < Infinity && !isQueued) expiries.push({ key, at });
       return [key, result] as const;
     });
     return {

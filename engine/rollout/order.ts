@@ -71,7 +71,7 @@ export interface Place {
   readonly machine: JoinedMachine;
   readonly tier: number;
   readonly grace: number;
-  /** When its tier can change while the node and its pods do not. */
+  /** The time from which its tier may change, even if the node and its pods do not. */
   readonly changesAt: number;
 }
 

@@ -87,7 +87,7 @@ export function selectNodes(
   const capacity = new AvailableCapacity(context);
   const objections = new Map<string, readonly Decision[]>();
   let upgradesLeft = canary.slots;
-  // Whatever this reads of a node in service must be part of `kindOf` in candidates.ts.
+  // Apart from the strategy's checks, what this reads of a node in service must be part of `kindOf` in candidates.ts.
   const mayGo = (machine: JoinedMachine): boolean => {
     if ((onlyDead && !isDead(machine)) || (upgradesLeft <= 0 && isBeingUpgraded(machine))) return false;
     // It may be back at any moment, and until then none of its pods can be asked to leave.

@@ -89,9 +89,9 @@ type Change = (
 ) => { snapshot?: Partial<Snapshot>; status?: Partial<Status> } | void;
 
 const alterPod =
-  (workload: string, change: Partial<Pod>): Change =>
+  (workload: string, change: Partial<Pod>, node = FIRST): Change =>
   ({ cluster }) => {
-    const pod = cluster.podsByNode.get(FIRST).find((it) => it.workload?.endsWith(workload));
+    const pod = cluster.podsByNode.get(node).find((it) => it.workload?.endsWith(workload));
     cluster.pods.set({ ...pod!, ...change });
   };
 const protectFor = (value: string) =>
@@ -114,10 +114,22 @@ const moveAgentOff: Change = (snapshot, status) => {
   retargetAgent([selectorOf({ nowhere: "true" })])(snapshot, status);
   alterPod("agent", { node: "workers-a-2" })(snapshot, status);
 };
-const loseCordonAnswer: Change = ({ cluster }) => ({
-  snapshot: {
-    unansweredCordons: new Map([["workers-a-3", cluster.nodes.get("workers-a-3")!.resourceVersion]]),
-  },
+const loseCordonAnswer =
+  (name: string): Change =>
+  ({ cluster }) => ({
+    snapshot: { unansweredCordons: new Map([[name, cluster.nodes.get(name)!.resourceVersion]]) },
+  });
+const protectTwo: Change = (snapshot, status) => {
+  protectFor("24h")(snapshot, status);
+  alterPod(
+    "web",
+    { annotations: { "karpenter.sh/do-not-disrupt": "720h" } },
+    "workers-a-3",
+  )(snapshot, status);
+};
+/** The mark of a cordon that got no answer stays, but no longer matches its Node. */
+const outdateCordon: Change = () => ({
+  snapshot: { unansweredCordons: new Map([["workers-a-3", "earlier"]]) },
 });
 const recordAsUpgraded: Change = ({ machines }, status) => ({
   status: {
@@ -136,7 +148,9 @@ describe("a pass notices, for a node that has not changed itself,", () => {
     "a protection that ends, in a shrink": [shrink, twoDaysLater, protectFor("24h")],
     "a local volume that appears, in an upgrade": [upgrade, addLocalVolume()],
     "a local volume that appears, in a shrink": [shrink, addLocalVolume()],
-    "a cordon that got no answer": [upgrade, loseCordonAnswer],
+    "a cordon that got no answer": [upgrade, loseCordonAnswer("workers-a-3")],
+    "such a cordon that no longer counts": [upgrade, outdateCordon, loseCordonAnswer("workers-a-3")],
+    "the earlier of two protections that end": [upgrade, twoDaysLater, protectTwo],
     "an agent that stops being Ready": [{}, alterPod("agent", { ready: false })],
     "a DaemonSet that comes to want it": [{}, retargetAgent(), moveAgentOff],
     "a change of its entry in the status": [{}, recordAsUpgraded],
@@ -149,7 +163,7 @@ describe("a pass notices, for a node that has not changed itself,", () => {
       const first = firstStatus(pool, env, { purpose: "declared" });
       const preparation = prepare?.(observer.snapshot(), first);
       const before = { ...first, ...preparation?.status };
-      const earlier = essenceOf(pool.spec, observer.snapshot(), before);
+      const earlier = essenceOf(pool.spec, { ...observer.snapshot(), ...preparation?.snapshot }, before);
       const changed = change(observer.snapshot(), before);
       const snapshot = { ...observer.snapshot(), ...changed?.snapshot };
       const status = { ...before, ...changed?.status };

@@ -72,12 +72,13 @@ async function killedBefore(method: "evict" | "terminate") {
 
 describe("the planner", () => {
   it("starts the long drains first, with the zones taking turns among them", async () => {
-    const on = ["workers-a-3", "workers-a-4", "workers-b-1", "workers-b-2"];
+    const on = ["workers-a-2", "workers-a-3", "workers-a-4", "workers-b-1"];
     const slow = { name: "slow", replicas: 4, on, pod: { gracePeriodSeconds: 120 } };
     const pools = [{ size: 8, zones: ["a", "b"] }];
-    const context = contextOf(...(await inputsOf(simulate({ pools, workloads: [slow] }), { image: "b" })));
+    const workloads = [slow, { name: "web", replicas: 8, apart: "host" as const }];
+    const context = contextOf(...(await inputsOf(simulate({ pools, workloads }), { image: "b" })));
     const order = [...inOrder(context.inventory.queued, context)].map(({ name }) => name.slice(-3));
-    assert.deepEqual(order, ["a-3", "b-1", "a-4", "b-2", "a-1", "b-3", "a-2", "b-4"]);
+    assert.deepEqual(order, ["a-2", "b-1", "a-3", "a-4", "b-2", "b-3", "a-1", "b-4"]);
   });
 
   it("completes at once, with no action, where the pool is as declared", async () => {
