@@ -1,6 +1,6 @@
 import { getHeapStatistics, setFlagsFromString } from "node:v8";
 
-/** Under a lower limit, V8 keeps the heap within twice what is live by itself. */
+/** With a heap limit below this, V8 keeps the heap within twice what is live by itself. */
 const PLENTY = 2 * 2 ** 30;
 
 /**

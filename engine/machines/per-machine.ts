@@ -34,7 +34,7 @@ interface Kept<M, R> {
   readonly results: Collection<R>;
   readonly recorded: Status["machines"];
   readonly podsSeen?: number;
-  /** Earliest first. A result that is replaced keeps its entry, which at worst costs a needless look. */
+  /** Earliest first. The entry of a replaced result stays until it is due, and then costs a needless look. */
   readonly expiries: TinyQueue<Expiry>;
 }
 
@@ -75,6 +75,7 @@ export function perMachine<M extends ObservedMachine, R>(
       const result = machine && compute(machine);
       const at = result === undefined ? Infinity : changesAt(result);
       const earlier = results.get(key);
+      // An entry that was due has just been taken off the queue; a later one is still there.
       const isQueued = at > snapshot.now && earlier !== undefined && changesAt(earlier) === at;
       if (at < Infinity && !isQueued) expiries.push({ key, at });
       return [key, result] as const;

@@ -86,7 +86,7 @@ const FIRST = "workers-a-1";
 type Change = (
   snapshot: Snapshot,
   status: Status,
-) => { snapshot?: Partial<Snapshot>; status?: Partial<Status> } | void;
+) => { snapshot?: Partial<Snapshot>; status?: Partial<Status> } | undefined;
 
 const alterPod =
   (workload: string, change: Partial<Pod>, node = FIRST): Change =>
@@ -149,7 +149,7 @@ describe("a pass notices, for a node that has not changed itself,", () => {
     "a local volume that appears, in an upgrade": [upgrade, addLocalVolume()],
     "a local volume that appears, in a shrink": [shrink, addLocalVolume()],
     "a cordon that got no answer": [upgrade, loseCordonAnswer("workers-a-3")],
-    "such a cordon that no longer counts": [upgrade, outdateCordon, loseCordonAnswer("workers-a-3")],
+    "an unanswered cordon that no longer counts": [upgrade, outdateCordon, loseCordonAnswer("workers-a-3")],
     "the earlier of two protections that end": [upgrade, twoDaysLater, protectTwo],
     "an agent that stops being Ready": [{}, alterPod("agent", { ready: false })],
     "a DaemonSet that comes to want it": [{}, retargetAgent(), moveAgentOff],

@@ -1,21 +1,20 @@
 import assert from "node:assert/strict";
+import { mock } from "node:test";
+import TinyQueue from "tinyqueue";
 import { Collection } from "../../../engine/domain/collection";
 import type { PlanInput } from "../../../engine/domain/goal";
 import { Memo } from "../../../engine/domain/memo";
 import type { ObservedMachine } from "../../../engine/domain/snapshot";
 import { NEXT_PASS, perMachine } from "../../../engine/machines/per-machine";
-import { mock } from "node:test";
-import TinyQueue from "tinyqueue";
 
-/** Each call is a pass over one machine. `changed`: it is not as it was in the last one. */
-function passes(changesAt: number) {
+/** Each call is a pass over one machine, whose result is its own expiry. `changed`: since the last pass. */
+function passes() {
   const [cluster, status] = [{ memo: new Memo() }, { machines: {} }];
   let machines = Collection.empty<ObservedMachine>();
-  return (compute: () => number, changed = false) => {
+  return (compute: () => number, { changed = false, now = 0 } = {}) => {
     if (changed) machines = machines.with([["a", { key: "a" } as ObservedMachine]]);
-    const input = { snapshot: { cluster, now: 0 }, status } as PlanInput;
-    return perMachine(machines, { name: "test", inputs: [], compute, changesAt: () => changesAt }, input)
-      .first;
+    const input = { snapshot: { cluster, now }, status } as PlanInput;
+    return perMachine(machines, { name: "test", inputs: [], compute, changesAt: (at) => at }, input).first;
   };
 }
 
@@ -24,22 +23,24 @@ describe("a result for each machine", () => {
 
   it("is queued once for its expiry, however often its machine changes", () => {
     const push = mock.method(TinyQueue.prototype, "push");
-    const pass = passes(1000);
-    for (let count = 0; count < 10; count++)
-      assert.equal(
-        pass(() => count, true),
-        count,
-      );
+    const pass = passes();
+    for (let count = 0; count < 10; count++) pass(() => 1000, { changed: true });
     assert.equal(push.mock.callCount(), 1);
   });
 
+  it("is worked out again at an expiry that has moved, and no sooner", () => {
+    const pass = passes();
+    pass(() => 2000, { changed: true });
+    pass(() => 1000, { changed: true });
+    const results = [999, 1000].map((now) => pass(() => Infinity, { now }));
+    assert.deepEqual(results, [1000, Infinity]);
+  });
+
   it("is worked out again after a pass that threw", () => {
-    const pass = passes(NEXT_PASS);
-    pass(() => 1, true);
+    const pass = passes();
+    pass(() => NEXT_PASS, { changed: true });
     assert.throws(() => pass(() => assert.fail("broken")), /broken/);
-    assert.equal(
-      pass(() => 3),
-      3,
-    );
+    const result = pass(() => 3);
+    assert.equal(result, 3);
   });
 });
