@@ -161,6 +161,29 @@ describe("the plan of a stack", () => {
     assert.deepEqual(workloads.map(goesDown), [true]);
   });
 
+  it("shows the preemption of an operator's only member, beside its run-once pod", async () => {
+    const db = {
+      name: "db",
+      kind: "Cluster.example.com",
+      replicas: 2,
+      cpu: 1500,
+      on: ["other-a-1", "third-a-1"],
+    };
+    const sim = await deployed({
+      pools: [{ size: 1 }, { name: "other", size: 1 }, { name: "third", size: 1 }],
+      workloads: [
+        db,
+        { name: "filler", cpu: 2000, on: ["third-a-1"], placement: { priority: 1000 } },
+        { name: "big", cpu: 3000, on: ["workers-a-1"], placement: { priority: 1000 } },
+      ],
+    });
+    sim.state.pods.set({ ...sim.pods("db").find(({ node }) => node === "third-a-1")!, runsOnce: true });
+    const spec = sim.pool().spec({ image: "b", settings: { maxSurge: 0, maxUnavailable: 1 } });
+    const [{ workloads }] = await plan(sim, [{ spec }]);
+    const planned = workloads.find(({ workload }) => workload.endsWith("/db"));
+    assert.deepEqual([planned?.podsMoved, planned?.fewestReady], [0, 0]);
+  });
+
   it("shows no outage where only an operator's run-once pod moves", async () => {
     const sim = await deployed({
       pools: [{ size: 1 }, { name: "other", size: 1 }],

@@ -2,6 +2,7 @@ import { qualifiedName } from "../../domain/objects";
 import type { Budget, Node } from "../../domain/objects";
 import { DRAINING } from "../../domain/marks";
 import type { PoolDiff } from "../../domain/pool-diff";
+import { membersIn } from "./members";
 import { PodMeasurements } from "./pod-measurements";
 import type { PodObservations } from "./pod-measurements";
 import type { Model } from "./seed";
@@ -50,7 +51,8 @@ export class Measurements {
     this.size = Math.max(diff.machines.length, sizeAfter(diff));
     this.ownNodes = new Set(diff.machines.flatMap(({ node }) => node?.name ?? []));
     this.nodeless = new Set(diff.departures.flatMap(({ node, instance }) => (node ? [] : instance.id)));
-    this.pods = new PodMeasurements(model, this.ownNodes, (node) => this.passages.has(node));
+    const isLeaving = (node: string): boolean => this.passages.has(node);
+    this.pods = new PodMeasurements(model, this.ownNodes, isLeaving, membersIn(diff.state));
     for (const node of state.drainingNodes) this.nodeChanged(undefined, node);
     this.cloudChanged();
     this.endings = [

@@ -3,6 +3,7 @@ import { DRAINING, POOL_LABEL } from "../../domain/marks";
 import type { Pod } from "../../domain/objects";
 import { hasFinished, staysOnNode } from "../../pods/classify";
 import { isActive, isHealthy } from "../pods";
+import type { IsMember } from "./members";
 import type { Model } from "./seed";
 
 export interface WorkloadRecord {
@@ -50,8 +51,9 @@ export class PodMeasurements {
     private readonly model: Model,
     private readonly oldNodes: ReadonlySet<string>,
     private readonly isLeaving: (node: string) => boolean,
+    private readonly isMember: IsMember,
   ) {
-    for (const pod of model.world.state.pods.values()) this.countReady(pod, Number(isHealthy(pod)));
+    for (const pod of model.world.state.pods.values()) this.countReady(pod, Number(this.isReadyMember(pod)));
     this.loadsBefore = this.loads();
   }
 
@@ -63,7 +65,7 @@ export class PodMeasurements {
   podChanged(before: Pod | undefined, after: Pod | undefined): void {
     const pod = after ?? before;
     if (!pod) return;
-    const change = Number(isHealthy(after)) - Number(isHealthy(before));
+    const change = Number(this.isReadyMember(after)) - Number(this.isReadyMember(before));
     const ready = this.countReady(pod, change);
     const record = this.workloads.get(workloadOf(pod));
     if (before && isActive(before) && !isActive(after) && !(after && hasFinished(after)))
@@ -89,7 +91,7 @@ export class PodMeasurements {
     const record = this.workloads.get(key) ?? { pod, moves: 0, fewestReady: ready, downMs: 0, unbound: 0 };
     this.workloads.set(key, record);
     record.fewestReady = Math.min(record.fewestReady, ready);
-    if (ready === 0 && pod.ready) record.downSince ??= clock.now();
+    if (ready === 0 && pod.ready && this.isMember(pod)) record.downSince ??= clock.now();
     if (!isMove) return;
     this.moved++;
     record.moves++;
@@ -113,6 +115,10 @@ export class PodMeasurements {
       for (const pod of state.podsByNode.get(name)) if (isActive(pod) && !staysOnNode(pod, state)) pods++;
       return { node: name, pool: this.isOwn(name) ? this.model.spec.name : labels[POOL_LABEL], pods };
     });
+  }
+
+  private isReadyMember(pod: Pod | undefined): boolean {
+    return pod !== undefined && isHealthy(pod) && this.isMember(pod);
   }
 
   private countReady(pod: Pod, change: number): number {

@@ -11,6 +11,8 @@ import type { PlannedNode, PlannedWorkload } from "../../report/pool-plan";
 import type { Timings } from "..";
 import { isActive, isHealthy } from "../pods";
 import type { DryRun } from "./dry-run";
+import { membersIn } from "./members";
+import type { IsMember } from "./members";
 import { workloadOf } from "./pod-measurements";
 import { windowOf } from "./stage";
 import { inSeconds, nameOf, podsToMove } from "./timeline";
@@ -23,16 +25,7 @@ interface Moving {
   readonly perNode: number[];
 }
 
-function isMember(pod: Pod): boolean {
-  return isActive(pod) && !isJobPod(pod);
-}
-
-/** An operator may own run-once pods, such as backups, beside its members. Only the members keep it up. */
-function isBesideMembers(pod: Pod, { state }: PoolDiff): boolean {
-  return hasOperator(pod) && isJobPod(pod) && state.podsByWorkload.some(pod.workload ?? "", isMember);
-}
-
-function movingFrom(diff: PoolDiff, nodes: readonly string[]): Map<string, Moving> {
+function movingFrom(diff: PoolDiff, nodes: readonly string[], isMember: IsMember): Map<string, Moving> {
   const moving = new Map<string, Moving>();
   for (const name of nodes) {
     const here = new Map<Moving, number>();
@@ -40,7 +33,7 @@ function movingFrom(diff: PoolDiff, nodes: readonly string[]): Map<string, Movin
       const entry = moving.get(workloadOf(pod)) ?? { pod, count: 0, perNode: [] };
       moving.set(workloadOf(pod), entry);
       entry.count++;
-      if (pod.ready && !isBesideMembers(pod, diff)) here.set(entry, (here.get(entry) ?? 0) + 1);
+      if (pod.ready && isMember(pod)) here.set(entry, (here.get(entry) ?? 0) + 1);
     }
     for (const [entry, count] of here) entry.perNode.push(count);
   }
@@ -66,14 +59,6 @@ function allowedAway({ state, spec }: PoolDiff, pod: Pod, replicas: number): num
   return isJobPod(pod) ? Infinity : impliedBudget(replicas);
 }
 
-/** The workload's members if it has any, and one pod that stands for them. */
-function podsThatCount(sample: Pod, { state }: PoolDiff): { pod: Pod; pods: readonly Pod[] } {
-  const all = sample.workload === undefined ? [sample] : state.podsByWorkload.get(sample.workload);
-  const members = all.filter(isMember);
-  const pod = isJobPod(sample) ? (members[0] ?? sample) : sample;
-  return { pod, pods: members.length > 0 ? members : all };
-}
-
 /** The workloads whose pods would not come back. The dry run knows nothing of admission. */
 function refusedIn(findings: readonly Finding[]): Set<string> {
   const refusals = findings.filter(({ code }) => code in ADMISSION_CODES && code !== "recreation-unchecked");
@@ -89,13 +74,18 @@ export function plannedWorkloads(
   findings: readonly Finding[],
 ): PlannedWorkload[] {
   const { state } = diff;
+  const isMember = membersIn(state);
   const own = movingFrom(
     diff,
     nodes.map(({ name }) => name),
+    isMember,
   );
   const drains = [
     { moving: own, window: windowOf(diff) },
-    ...others.map((it) => ({ moving: movingFrom(it, it.departures.map(nameOf)), window: windowOf(it) })),
+    ...others.map((it) => ({
+      moving: movingFrom(it, it.departures.map(nameOf), isMember),
+      window: windowOf(it),
+    })),
   ];
   const seen = dryRun?.seen.pods;
   let timings: Timings | undefined;
@@ -107,7 +97,10 @@ export function plannedWorkloads(
   const isWhole = dryRun?.outcome !== undefined;
   return [...new Set([...own.keys(), ...(seen?.workloads.keys() ?? [])])].sort().map((workload) => {
     const record = seen?.workloads.get(workload);
-    const { pod, pods } = podsThatCount(((own.get(workload) ?? record) as { pod: Pod }).pod, diff);
+    const { pod: sample } = (own.get(workload) ?? record) as { pod: Pod };
+    const pods =
+      sample.workload === undefined ? [sample] : state.podsByWorkload.get(workload).filter(isMember);
+    const pod = isMember(sample) ? sample : (pods.find(isActive) ?? sample);
     const replicas = state.workloads.get(workload)?.replicas ?? pods.filter(isActive).length;
     const atOnce = drains.reduce((sum, it) => sum + mostAtOnce(it.moving.get(workload), it.window), 0);
     const bound = pods.filter(isHealthy).length - Math.min(atOnce, allowedAway(diff, pod, replicas));
