@@ -76,14 +76,16 @@ function awaitedAgents(context: Context): Pod[] {
 }
 
 /** Whether the pool at its largest needs more pods of this DaemonSet than it has. A resumed surge may have them all. */
-function growsWithSurge(
-  { workload = "" }: Pod,
-  { state, maxSurge, machines, leavers, sizes }: Context,
-): boolean {
-  const hosts = new Set(state.podsByWorkload.get(workload).map(({ node }) => node));
-  const running = machines.filter(({ node }) => node && hosts.has(node.name)).length;
-  const size = sizes.reduce((sum, it) => sum + it, 0);
-  return maxSurge > 0 && running < size + Math.min(maxSurge, leavers.length);
+function growsWithSurge({ workload = "" }: Pod, context: Context): boolean {
+  const { state, maxSurge, machines, leavers } = context;
+  const daemonSet = state.daemonSets.get(workload);
+  if (maxSurge === 0 || !daemonSet) return false;
+  const selected = (nodes: readonly Node[]): number => nodes.filter((it) => runsOn(daemonSet, it)).length;
+  const nodes = nodesOf(machines);
+  const running = nodes.filter(({ name }) => state.podsByNode.some(name, (it) => it.workload === workload));
+  const leaving = selected(nodesOf(leavers));
+  const atTheEnd = selected(nodes) - leaving + selected(newNodesOf(context).map(({ node }) => node));
+  return running.length < atTheEnd + Math.min(maxSurge, leaving);
 }
 
 /** Whether the pod's successor has to start while it still runs. */

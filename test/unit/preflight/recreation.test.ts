@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { ZONE_LABEL } from "../../../engine/domain/marks";
+import { selectorOf } from "../../../engine/domain/matching";
 import type { Recreation, Refusal } from "../../../engine/domain/recreation";
 import type { Environment } from "../../../engine/ports/environment";
 import { contextOf } from "../../../engine/preflight/context";
@@ -86,6 +88,19 @@ describe("preflight, for pods that could not be created again", () => {
       },
       true,
     ],
+    ...[
+      ["n1", "n2", "n3"],
+      ["n1", "n2"],
+    ].map((on) => [
+      `a DaemonSet of one zone, with ${on.length} of the 3 pods of its surge`,
+      {
+        nodes: [{}, {}, { fate: "stays" }, { zone: "b" }, { zone: "b" }],
+        sizes: { a: 2, b: 2 },
+        apps: [{ ...agent, on, nodeTerms: [selectorOf({ [ZONE_LABEL]: "a" })] }],
+        diff: { maxSurge: 1 },
+      },
+      on.length < 3,
+    ]),
     [
       "a DaemonSet that the last successor lacks",
       { nodes: [{}, { fate: "stays" }], sizes: { a: 1 }, apps: [{ ...agent, on: ["n1"] }] },
