@@ -1,4 +1,4 @@
-import { DRAINING, POOL_LABEL, SCALED_UP, UPGRADE_LABEL } from "./marks";
+import { DRAINING, HOSTNAME_LABEL, POOL_LABEL, SCALED_UP, UPGRADE_LABEL } from "./marks";
 import { matches } from "./matching";
 import { qualifiedName, workloadKey } from "./objects";
 import type * as k8s from "./objects";
@@ -31,6 +31,10 @@ export class ClusterState {
   /** The pods that one with the default priority may preempt. */
   readonly podsByNegativePriority = this.pods.index(({ placement: { priority = 0 } }) =>
     priority < 0 ? String(priority) : undefined,
+  );
+  /** By node: the pods that keep others off more nodes than their own. */
+  readonly widelyRepellingPods = this.pods.index(({ node, placement }) =>
+    placement.antiAffinity.some(({ topologyKey }) => topologyKey !== HOSTNAME_LABEL) ? node : undefined,
   );
   readonly attachmentsByNode = this.attachments.index((attachment) => attachment.node);
   readonly autoscalersByWorkload = this.autoscalers.index((autoscaler) => autoscaler.workload);

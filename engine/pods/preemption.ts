@@ -72,9 +72,8 @@ export class PreemptionGuard {
       );
       this.newestFirst = usable.sort((a, b) => b.createdAt - a.createdAt);
       // Nodes are read as they are needed, but these pods keep others off more nodes than their own.
-      for (const { placement, node = "" } of this.state.pods.values()) {
-        const repelsWidely = placement.antiAffinity.some((it) => it.topologyKey !== HOSTNAME_LABEL);
-        const host = repelsWidely && this.state.nodes.get(node);
+      for (const name of this.state.widelyRepellingPods.keys()) {
+        const host = this.state.nodes.get(name);
         if (host) this.infoOf(host);
       }
       for (const other of this.onTheirWay()) this.place(other);
