@@ -51,6 +51,8 @@ export interface OrphanNode {
   readonly offSince?: number;
   /** This run has seen it belong to an instance. */
   readonly wasMember: boolean;
+  /** When this run first saw it without one. */
+  readonly since: number;
   /** It is marked as terminating, and a new machine has its id. */
   readonly superseded: boolean;
 }

@@ -54,6 +54,8 @@ export class MachineView {
   private orphans = Collection.empty<Node>();
   /** UIDs of the Nodes that have belonged to an instance. */
   private readonly members = new Set<string>();
+  /** By the Node's UID. */
+  private orphanedAt = new Map<string, number>();
 
   constructor(
     private readonly pool: string,
@@ -180,6 +182,7 @@ export class MachineView {
   private orphanNodes(): OrphanNode[] {
     const orphans = this.orphans.toArray().map((node) => ({
       node,
+      since: this.orphanedAt.get(node.uid) ?? this.env.clock.now(),
       offSince: this.cloud.offSince.get(node.providerId ?? ""),
       wasMember: this.members.has(node.uid),
       superseded:
@@ -188,6 +191,7 @@ export class MachineView {
           .get(this.nodes.get(node.name)?.instanceId ?? "")
           .some(({ key }) => !this.machines.get(key)?.terminatedBy),
     }));
+    this.orphanedAt = new Map(orphans.map(({ node, since }) => [node.uid, since]));
     const unsure = orphans.filter(
       (it) => !it.superseded && it.offSince === undefined && this.mayBeOff(it.node),
     );

@@ -12,6 +12,8 @@ import type { PlanContext } from "./context";
 
 /** Kubernetes clears an out-of-service node within this time. Deleting the Node does the same, more slowly. */
 const OUT_OF_SERVICE_TIMEOUT = MINUTE;
+/** A machine that an earlier run had terminated, and that has left its group, is off by then. */
+const SHUTDOWN_ALLOWANCE = 5 * MINUTE;
 const OUT_OF_SERVICE = { key: OUT_OF_SERVICE_TAINT, value: "nodeshutdown", effect: "NoExecute" } as const;
 
 function deleteWhenFree(
@@ -32,24 +34,31 @@ function deleteWhenFree(
   ];
 }
 
+/** The removal of one group leaves the pool's other Nodes to their own runs. */
+function isOurs({ wasMember }: OrphanNode, { status }: PlanContext): boolean {
+  return wasMember || status.run.purpose !== "retire";
+}
+
 /** Nothing for a Node whose machine may live on: it may have been detached, or be another group's. */
-function cleanUp(
-  { node, offSince, wasMember, superseded }: OrphanNode,
-  context: PlanContext,
-): Decision[] | undefined {
+function cleanUp(orphan: OrphanNode, context: PlanContext): Decision[] | undefined {
+  const { node, offSince, wasMember, since, superseded } = orphan;
   if (superseded) return [{ kind: "delete-node", node }];
   if (offSince !== undefined) return deleteWhenFree(node, offSince, context);
-  const isOurs = wasMember || context.status.run.purpose !== "retire";
-  return isOurs && isMarkedTerminating(node) ? [{ for: "power-off", node: node.name }] : undefined;
+  if (!isOurs(orphan, context) || !isMarkedTerminating(node)) return undefined;
+  // An earlier run may have died between the mark and the call, in a group that this run does not know.
+  const until = wasMember ? undefined : since + SHUTDOWN_ALLOWANCE;
+  return context.snapshot.now < (until ?? Infinity)
+    ? [{ for: "power-off", node: node.name, until }]
+    : undefined;
 }
 
 /** `lingering`: how many Nodes outlive their instance. With no decisions, nothing here is awaited. */
 export function cleanUpNodes(context: PlanContext): { decisions: Decision[]; lingering: number } {
-  const { inventory, snapshot, status } = context;
+  const { inventory, snapshot } = context;
   const decisions: Decision[] = [];
   for (const { instance, node, terminatedBy } of inventory.terminating) {
-    const isOurs = terminatedBy === "us" || (node && drainMarkOf(node));
-    if (isOurs || inventory.queued.size > 0)
+    const isByUs = terminatedBy === "us" || (node && drainMarkOf(node));
+    if (isByUs || inventory.queued.size > 0)
       decisions.push({
         for: "termination",
         node: node?.name ?? instance.id,
@@ -62,7 +71,7 @@ export function cleanUpNodes(context: PlanContext): { decisions: Decision[]; lin
     const steps = cleanUp(orphan, context);
     const mark = drainMarkOf(orphan.node);
     if (steps) lingering++;
-    else if (mark && (orphan.wasMember || status.run.purpose !== "retire"))
+    else if (mark && isOurs(orphan, context) && !isMarkedTerminating(orphan.node))
       decisions.push(uncordon(orphan.node, mark));
     decisions.push(...(steps ?? []));
   }
