@@ -27,6 +27,8 @@ export interface Judgement {
 export interface Measures {
   readonly seconds: readonly [number, number];
   readonly batchEnded: boolean;
+  /** The plan's headline says that it may take less, if run-once pods end early. */
+  readonly saysOrLess: boolean;
   /** For each workload that the plan lists or the run touched. */
   readonly fewestReady: readonly (readonly [number, number])[];
   /** For each workload that went down and came back. */
@@ -108,6 +110,7 @@ function measuresOf(plans: readonly PoolPlan[], run: Run, seen: Observation): Me
   return {
     seconds: [plannedSeconds(plans), run.seconds],
     batchEnded: seen.batchEnded,
+    saysOrLess: plans.some(({ guesses }) => guesses?.some(({ step }) => step === "run-once")),
     fewestReady: fates
       .filter(({ fate, entries }) => entries.length > 0 || fate.fewest < fate.before)
       .map(({ name, fate }) => [promisedReady(plans, name, fate), fate.fewest]),

@@ -5,6 +5,8 @@ import type { Judgement, Measures } from "./judge";
 /** A trial that threw has only an `error`. */
 export interface Result {
   readonly seed: number;
+  /** Its scenario's kind of change. */
+  readonly change?: string;
   readonly judgement?: Judgement;
   /** Why its run did not complete. */
   readonly failure?: string;
@@ -40,6 +42,20 @@ function outOf(count: number, total: number): string {
 
 function errorsOf(pairs: readonly Pair[]): number[] {
   return pairs.filter(([, actual]) => actual > 0).map(([planned, actual]) => planned / actual - 1);
+}
+
+function isOftenOff(pairs: readonly Pair[]): boolean {
+  return percentile(errorsOf(pairs).map(Math.abs), 0.9) > MOST_TIME_ERROR;
+}
+
+function timesOf(results: readonly Result[]): Pair[] {
+  const measures = results.flatMap(({ judgement }) => judgement?.measures ?? []);
+  return measures.filter(({ batchEnded }) => !batchEnded).map(({ seconds }) => seconds);
+}
+
+/** A plan that says "or less" is wrong only where the run takes longer. */
+function againstBound({ seconds: [planned, actual], saysOrLess }: Measures): Pair {
+  return [saysOrLess ? Math.min(planned, actual) : planned, actual];
 }
 
 function errorRow(name: string, pairs: readonly Pair[]): Record<string, string> {
@@ -102,7 +118,9 @@ export function reportOf(title: string, results: readonly Result[]): Report {
     count("blocked", true) + count("stalls", true),
   ];
   const measures = judgements.flatMap((it) => it.measures ?? []);
-  const times = measures.filter(({ batchEnded }) => !batchEnded).map(({ seconds }) => seconds);
+  const times = timesOf(results);
+  const batchTimes = measures.filter(({ batchEnded }) => batchEnded).map(againstBound);
+  const changes = [...new Set(results.flatMap(({ change }) => change ?? []))].sort();
   const figures = {
     Plans: `${count("green")} green, ${count("blocked")} blocked, ${count("stalls")} that foretell a stall`,
     "False greens": outOf(count("green", true), count("green")),
@@ -115,7 +133,11 @@ export function reportOf(title: string, results: readonly Result[]): Report {
       "The stack's time, all runs",
       measures.map(({ seconds }) => seconds),
     ),
-    errorRow("The same, where no batch work ended by itself", times),
+    errorRow("Where no batch work ended by itself", times),
+    ...changes.map((change) =>
+      errorRow(`Of those, ${change}`, timesOf(results.filter((it) => it.change === change))),
+    ),
+    errorRow('Where some did, with "or less" taken as a bound', batchTimes),
     errorRow(
       "A workload's downtime",
       measures.flatMap(({ downSeconds }) => downSeconds),
@@ -125,7 +147,8 @@ export function reportOf(title: string, results: readonly Result[]): Report {
     "every trial ends": judgements.length < results.length,
     "no false green": count("green", true) > 0,
     "under 2% false blockers": falseBlockers >= MOST_FALSE_BLOCKERS * results.length,
-    "nine times in ten within 20%": percentile(errorsOf(times).map(Math.abs), 0.9) > MOST_TIME_ERROR,
+    "nine times in ten within 20%": isOftenOff(times),
+    "the same with batch work": isOftenOff(batchTimes),
   }).flatMap(([target, isMissed]) => (isMissed ? target : []));
   const disagreements = disagreementRows(results);
   const text = [

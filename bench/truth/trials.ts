@@ -36,7 +36,12 @@ export function trySeeds(on: PlatformName, seeds: readonly number[]): Promise<Re
       const scenario = scenarioOf(seed, scale);
       const { result, seconds } = await timed(() =>
         withTestbed(scenario, (testbed) => tryOut(testbed, scenario)).then(
-          ({ judgement, run }): Result => ({ seed, judgement, failure: run.failure?.split("\n")[0] }),
+          ({ judgement, run }): Result => ({
+            seed,
+            change: scenario.change,
+            judgement,
+            failure: run.failure?.split("\n")[0],
+          }),
           (error: unknown): Result => ({ seed, error: String(error) }),
         ),
       );

@@ -32,6 +32,8 @@ export interface PoolPlan {
   readonly pace?: { readonly kind: "budget" | "boot" | "pods" | "gate"; readonly name?: string };
   /** Absent where it is blocked. */
   readonly seconds?: number;
+  /** The parts of that time that neither the cluster nor an earlier rollout shows. */
+  readonly guesses?: readonly Guess[];
   /** When it begins, from the start of the stack's rollout. Absent: when the pool before it ends. */
   readonly startSeconds?: number;
   /** Why the rollout stops short in the dry run. It then has no time. */
@@ -43,6 +45,13 @@ export interface PoolPlan {
   /** Why a held pool is left alone. */
   readonly reason?: string;
   readonly findings: readonly Finding[];
+}
+
+export interface Guess {
+  /** `upgrade` is one node's upgrade in place. */
+  readonly step: "boot" | "shutdown" | "upgrade" | "pod-stop" | "run-once";
+  /** Absent for `pod-stop`, which differs from pod to pod. */
+  readonly seconds?: number;
 }
 
 /** A config key, such as `instanceTypes` or `labels.team`. The values are absent where they are long or not known. */

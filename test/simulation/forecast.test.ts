@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { readJournal } from "../../engine";
+import { poolFactLines } from "../../engine/report/plan-text/lines";
 import { planPool } from "../../engine/simulation/forecast";
 import type { PlanOptions } from "../../engine/simulation/forecast";
 import { silentHost } from "../../engine/simulation/host";
@@ -151,6 +152,35 @@ describe("the plan", () => {
     await sim.converge({ kubelet: "1.34.2" });
     const { seconds } = await plan(sim, { kubelet: "1.34.3" });
     assertNear(seconds, (await sim.up({ kubelet: "1.34.3" })).seconds, 0.1);
+  });
+
+  it("names its guesses, until a rollout has measured them", async () => {
+    const sim = simulate({ workloads: [{ name: "web", replicas: 6 }] });
+    const first = await plan(sim, { image: "b" });
+    assert.deepEqual(first.guesses, [{ step: "pod-stop" }, { step: "shutdown", seconds: 15 }]);
+    assert.match(
+      poolFactLines(first).join("\n"),
+      /guessed +a few seconds for a pod to stop, 15s for a shutdown/,
+    );
+    await sim.converge({ image: "b" });
+    assert.equal((await plan(sim, { image: "c" })).guesses, undefined);
+  });
+
+  it("says how to speed up an upgrade in place, and what it takes one to last", async () => {
+    const sim = simulate({ pools: [{ kubelet: "1.34.1", settings: { strategy: "in-place" } }] });
+    const facts = poolFactLines(await plan(sim, { kubelet: "1.34.2" })).join("\n");
+    assert.match(facts, /a larger maxUnavailable is faster\n +guessed .*45s for each node's upgrade/);
+  });
+
+  it("waits for the slowest boot of those that go together", async () => {
+    const secondsWith = async (...laterMs: number[]) => {
+      const sim = simulate({ pools: [{ size: 3, settings: { strategy: "blue-green" } }] });
+      [...sim.state.nodes.values()].forEach((node, index) =>
+        sim.state.nodes.set({ ...node, healthSince: node.healthSince + laterMs[index]! }),
+      );
+      return (await plan(sim, { image: "b" })).seconds!;
+    };
+    assertNear((await secondsWith(-20_000, 0, 20_000)) - (await secondsWith(0, 0, 0)), 20, 0.1);
   });
 
   it("learns nothing of pods from the repair of a dead node", async () => {

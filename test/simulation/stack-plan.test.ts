@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { readJournal } from "../../engine";
 import type { PoolSpec } from "../../engine/domain/spec";
+import { headlineOf } from "../../engine/report/plan-text/headline";
+import { summarize } from "../../engine/report/plan-text/summary";
 import { goesDown } from "../../engine/report/plan-text/phrases";
 import { planStack } from "../../engine/simulation/forecast";
 import type { StackPool } from "../../engine/simulation/forecast";
@@ -193,6 +195,36 @@ describe("the plan of a stack", () => {
     const [{ workloads }] = await plan(sim, [{ spec: sim.pool().spec({ image: "b" }) }]);
     assert.deepEqual(workloads.map(goesDown), [false]);
   });
+
+  it("takes the times that a pool has not measured from another pool", async () => {
+    const sim = await deployed({
+      pools: [{ size: 2 }, { name: "other", size: 2 }],
+      timings: { terminateMs: 200_000 },
+    });
+    await sim.converge({ image: "b" });
+    const [, { seconds, guesses }] = await plan(sim, [
+      { spec: sim.pool().spec({ image: "b" }) },
+      { spec: sim.pool("other").spec({ image: "b" }) },
+    ]);
+    assert.ok(seconds! > 400, `${seconds}`);
+    assert.equal(guesses, undefined);
+  });
+
+  const marked = { annotations: { "karpenter.sh/do-not-disrupt": "true" } };
+  for (const [name, job, expected] of [
+    ["a Job", { on: ["workers-a-1"] }, true],
+    ["a Job that must not be disrupted", { on: ["workers-a-1"], pod: marked }, true],
+    ["a Job in another pool", { on: ["other-a-1"] }, false],
+  ] as const) {
+    it(`${expected ? "may" : "does not"} take less time with ${name}`, async () => {
+      const sim = await deployed({
+        pools: [{ size: 2 }, { name: "other", size: 1 }],
+        workloads: [{ name: "report", kind: "Job", runMs: 86_400_000, ...job, on: [...job.on] }],
+      });
+      const plans = await plan(sim, [{ spec: sim.pool().spec({ image: "b" }) }]);
+      assert.equal(/or less if run-once pods/.test(headlineOf(summarize(plans)).gist), expected);
+    });
+  }
 
   it("tells how to change a setting of a pool that has left the config", async () => {
     const pod = { annotations: { "karpenter.sh/do-not-disrupt": "true" } };

@@ -65,6 +65,16 @@ describe("the judge of plans", () => {
     assert.deepEqual(missedBy(judgement), ["nine times in ten within 20%"]);
   });
 
+  it("lets a run with batch work be shorter only where the plan said so, and never longer", () => {
+    const missedAt = (share: number, guesses?: PoolPlan["guesses"]) => {
+      const seconds = share * honest.run.seconds;
+      const plans = honest.plans.map((plan) => ({ ...plan, startSeconds: 0, seconds, guesses }));
+      return missedBy(judge(plans, honest.run, { ...honest.seen, batchEnded: true })).length;
+    };
+    const orLess = [{ step: "run-once" }] as const;
+    assert.deepEqual([missedAt(2, orLess), missedAt(2), missedAt(0.5, orLess)], [0, 1, 1]);
+  });
+
   it("reports a green plan whose run does not complete", async () => {
     const { judgement } = await trialOf(scenarioWith("overlap"), green);
     assert.deepEqual(kindsOf(judgement), ["the run did not complete"]);

@@ -67,7 +67,7 @@ function workSentence(summary: Summary): string {
   const draining = pools.filter(({ plan }) => plan.verdict === "ready" && plan.nodes.length > 0);
   const nodes = draining.reduce((sum, { plan }) => sum + plan.nodes.length, 0);
   const isWhole = unplanned(summary).length === 0;
-  const awaitsJobs = draining.some(({ plan }) => plan.findings.some(({ code }) => code === "running-jobs"));
+  const awaitsJobs = draining.some(({ plan }) => plan.guesses?.some(({ step }) => step === "run-once"));
   const time = `${isWhole ? "about" : "at least"} ${estimate(seconds)}${awaitsJobs ? ", or less if run-once pods end early" : ""}`;
   if (nodes > 0) {
     return `${counted(nodes, "node")} to drain in ${counted(draining.length, "pool")}${where}${seconds ? `, in ${time}` : ""}.`;

@@ -58,6 +58,7 @@ export function poolFacts(plan: PoolPlan): [label: string, text: string][] {
     nodes: drains ? say.nodesPhrase(plan) : undefined,
     capacity: drains ? say.capacityPhrase(plan) : undefined,
     pace: drains ? say.pacePhrase(plan) : undefined,
+    guessed: say.guessesPhrase(plan),
     moves: say.movesPhrase(plan, Infinity),
     left: plan.verdict === "held" ? undefined : say.leftPhrase(plan),
   };

@@ -1,5 +1,5 @@
 // The sentences that every form of a plan shares, so that the preview, the terminal and the pull request agree.
-import type { PlannedWorkload, PoolPlan } from "../pool-plan";
+import type { Guess, PlannedWorkload, PoolPlan } from "../pool-plan";
 import type { Reason } from "../../domain/progress";
 import { SECOND } from "../../domain/settings";
 import { stopsRollout } from "../../domain/finding-codes";
@@ -103,19 +103,35 @@ function instanceHours(hours: number): string {
   return String(Number(hours.toFixed(hours < 1 ? 2 : 1)));
 }
 
-export function pacePhrase({ pace }: PoolPlan): string | undefined {
+export function pacePhrase({ pace, strategy }: PoolPlan): string | undefined {
   switch (pace?.kind) {
     case undefined:
       return undefined;
     case "budget":
       return `set by the budget of ${pace.name ?? "a workload"}`;
     case "boot":
-      return "set by how long a node takes to boot; a larger maxSurge is faster";
+      return strategy === "in-place"
+        ? "set by how long a node takes to upgrade; a larger maxUnavailable is faster"
+        : "set by how long a node takes to boot; a larger maxSurge is faster";
     case "pods":
       return `set by how long ${pace.name ? `pods of ${pace.name}` : "pods"} take to stop and start`;
     case "gate":
       return `set by ${pace.name ?? "a soak, hook or maintenance window"}`;
   }
+}
+
+const GUESS_PHRASES: Readonly<Record<Guess["step"], string>> = {
+  boot: "for a boot",
+  shutdown: "for a shutdown",
+  upgrade: "for each node's upgrade",
+  "pod-stop": "for a pod to stop",
+  "run-once": "for run-once pods to end",
+};
+
+export function guessesPhrase({ guesses = [] }: PoolPlan): string {
+  const timeOf = ({ seconds }: Guess): string =>
+    seconds === undefined ? "a few seconds" : formatEstimate(seconds * SECOND);
+  return guesses.map((it) => `${timeOf(it)} ${GUESS_PHRASES[it.step]}`).join(", ");
 }
 
 export function movesPhrase({ pool, moves = [] }: PoolPlan, shown = 3): string | undefined {

@@ -4,6 +4,7 @@ import { UserError } from "../../domain/errors";
 import type { History, Outcome } from "../../domain/progress";
 import { HOUR } from "../../domain/settings";
 import { readHistory } from "../../ports/records";
+import type { Guess } from "../../report/pool-plan";
 import { StuckError, VirtualClock } from "..";
 import { silentHost } from "../host";
 import { Measurements } from "./measurements";
@@ -15,6 +16,7 @@ import type { Stage } from "./stage";
 
 export interface DryRun {
   readonly seen: Observations;
+  readonly guesses: readonly Guess[];
   readonly history?: History;
   /** With neither, it was cut short. */
   readonly outcome?: Outcome;
@@ -79,11 +81,15 @@ class Round {
     for (const [stage, seen] of this.running) if (hasSeenEnough(stage, seen)) this.end(stage, {});
   }
 
+  private modelOf({ cluster }: Stage): ModelledCluster {
+    return this.clusters.get(cluster) as ModelledCluster;
+  }
+
   /** Returns whether the pools after it may start. */
   private async playStage(stage: Stage): Promise<boolean> {
     const { clock } = this;
     const { diff, removed } = stage;
-    const model = (this.clusters.get(stage.cluster) as ModelledCluster).seed(stage);
+    const model = this.modelOf(stage).seed(stage);
     const { spec, cluster, cloud } = model;
     const seen = new Measurements(model, diff);
     this.running.set(stage, seen);
@@ -111,7 +117,7 @@ class Round {
     }
   }
 
-  private end(stage: Stage, ending: Omit<DryRun, "seen" | "alone">): void {
+  private end(stage: Stage, ending: Omit<DryRun, "seen" | "guesses" | "alone">): void {
     const seen = this.running.get(stage);
     if (!seen) return;
     this.running.delete(stage);
@@ -120,7 +126,8 @@ class Round {
       it.diff.needsRun &&
       it.diff.held === undefined &&
       !this.stages.includes(it);
-    this.results.set(stage, { ...ending, seen: seen.stop(), alone: stage.after.some(isMissing) });
+    const guesses = this.modelOf(stage).timings.guessesOf(stage);
+    this.results.set(stage, { ...ending, seen: seen.stop(), guesses, alone: stage.after.some(isMissing) });
   }
 }
 

@@ -77,6 +77,7 @@ export function poolPlanOf(
       // No setting changes the pace of a control plane.
       pace: spec.role === "control-plane" ? undefined : paceOf(dryRun),
       seconds: inSeconds(ms),
+      ...(dryRun.guesses.length > 0 && { guesses: dryRun.guesses }),
       extraInstanceHours: Number(
         (((dryRun.seen.extraInstanceMs / HOUR) * ms) / (dryRun.seen.elapsedMs || 1)).toPrecision(3),
       ),

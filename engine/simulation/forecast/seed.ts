@@ -108,7 +108,7 @@ function withoutGates({ spec }: PoolDiff, { state }: World): PoolSpec["settings"
 export class ModelledCluster {
   private readonly world: World;
   private readonly cluster: ModelCluster;
-  private readonly timings: PoolTimings;
+  readonly timings: PoolTimings;
 
   /** `stages`: all the pools of this cluster, and at least one. */
   constructor(stages: readonly Stage[], clock: VirtualClock) {

@@ -1,53 +1,20 @@
 // How long things will take, going by how long they took.
-import { lastBootOf } from "../../domain/cloud";
 import type { Pod } from "../../domain/objects";
 import { classify, deadlineOf, isJobPod, mayFinish } from "../../pods/classify";
 import { isStuckTerminating } from "../../pods/drain";
 import type { Timings } from "..";
 import { MINUTE, SECOND } from "../../domain/settings";
 import type { PoolDiff } from "../../domain/pool-diff";
+import type { Journal } from "../../domain/records/journal";
+import type { Guess } from "../../report/pool-plan";
+import { bootTimes, meanOf, usualStart } from "./samples";
 
 const USUAL_BOOT_MS = 90 * SECOND;
 const USUAL_POD_START_MS = 10 * SECOND;
 const USUAL_UPGRADE_MS = 45 * SECOND;
-/** A longer time is a later change of readiness, not the start. */
-const LONGEST_START_MS = 15 * MINUTE;
 const MOST_SAMPLES = 50;
 /** What controllers, the scheduler and the API server add to a start. */
 const CONTROL_PLANE_MS = 100;
-
-/**
- * The mean, without outliers. The median alone is rough where there are few samples, and Kubernetes keeps only whole
- * seconds.
- */
-function typical(samples: readonly number[]): number | undefined {
-  const sorted = samples.filter((ms) => ms >= 0 && ms <= LONGEST_START_MS).sort((a, b) => a - b);
-  const median = sorted[Math.floor((sorted.length - 1) / 2)];
-  if (median === undefined) return undefined;
-  const near = sorted.filter((ms) => Math.abs(ms - median) <= Math.max(SECOND, median / 2));
-  return near.reduce((sum, ms) => sum + ms, 0) / near.length;
-}
-
-function startTimes(pods: Iterable<Pod>, most: number): number[] {
-  const samples = [];
-  for (const { readyAt, startedAt } of pods) {
-    if (readyAt !== undefined && startedAt !== undefined) samples.push(readyAt - startedAt);
-    if (samples.length === most) break;
-  }
-  return samples;
-}
-
-function truncated(time: number): number {
-  return time - (time % SECOND);
-}
-
-function bootTime({ journal, machines }: PoolDiff): number {
-  const samples = machines.flatMap(({ instance, node }) => {
-    const bootedAt = lastBootOf(instance);
-    return bootedAt !== undefined && node?.health === "ready" ? node.healthSince - truncated(bootedAt) : [];
-  });
-  return journal?.timings?.bootMs ?? typical(samples) ?? USUAL_BOOT_MS;
-}
 
 /** A long grace period is no hint: ingress controllers and databases ask for minutes, and stop in seconds. */
 function guessedStop(startMs: number): number {
@@ -68,26 +35,51 @@ function runTime(pod: Pod, { state, now, spec: { settings } }: PoolDiff): number
   const untilDeadline = Math.max(0, deadlineOf(pod) - Math.max(now, pod.readyAt ?? now));
   const { kind } = classify(pod, state, { settings, inPlace: false }, now);
   const isHeld = kind === "protected" || kind === "unmanaged-job" || state.budgetKeysOf(pod).length > 0;
-  const guess =
+  const likely =
     isHeld && mayFinish(pod) ? Math.min(settings.jobWaitMs, settings.drainTimeoutMs / 2) : Infinity;
-  return Math.min(untilDeadline, guess);
+  return Math.min(untilDeadline, likely);
+}
+
+export interface Sources {
+  /** Times are rounded to this, so that more happens in the same instant. */
+  readonly grainMs: number;
+  /** What rollouts have measured. */
+  readonly measured?: Journal["timings"];
+}
+
+export interface ObservedTimings extends Timings {
+  /** The guesses that have been asked for so far. */
+  readonly guesses: ReadonlyMap<Guess["step"], number | undefined>;
 }
 
 /**
  * A cluster keeps no trace of how long things take to stop. Until a rollout has measured that, it is guessed
- * from how long they take to start. Times are rounded to `grainMs`, so that more happens in the same instant.
+ * from how long they take to start.
  */
-export function observedTimings(diff: PoolDiff, grainMs: number, shutdownMs?: number): Timings {
-  const { state, journal, now } = diff;
+export function observedTimings(diff: PoolDiff, { grainMs, measured = {} }: Sources): ObservedTimings {
+  const { state, now } = diff;
   const round = (ms: number): number => Math.round(ms / grainMs) * grainMs;
-  const boot = round(bootTime(diff));
-  const anyStart = typical(startTimes(state.pods.values(), 20 * MOST_SAMPLES)) ?? USUAL_POD_START_MS;
+  const guesses = new Map<Guess["step"], number | undefined>();
+  const guess = (step: Guess["step"], ms: number): number => {
+    // Each pod has a guess of its own.
+    guesses.set(step, step === "pod-stop" ? undefined : ms);
+    return ms;
+  };
+  const drained = new Set(diff.departures.map(({ node }) => node?.name));
+  const runOf = (pod: Pod): number => {
+    if (mayFinish(pod) && drained.has(pod.node)) guess("run-once", diff.spec.settings.jobWaitMs);
+    return runTime(pod, diff);
+  };
+  const boots = bootTimes(diff);
+  let launches = 0;
+  const boot = round(meanOf(boots) ?? USUAL_BOOT_MS);
+  const anyStart = usualStart(state.pods.values(), 20 * MOST_SAMPLES) ?? USUAL_POD_START_MS;
   const lag = round(CONTROL_PLANE_MS);
   const starts = new Map<string, number>();
   const startOf = ({ workload = "" }: Pod): number => {
     const ms =
       starts.get(workload) ??
-      round(typical(startTimes(state.podsByWorkload.get(workload), MOST_SAMPLES)) ?? anyStart) + lag;
+      round(usualStart(state.podsByWorkload.get(workload), MOST_SAMPLES) ?? anyStart) + lag;
     starts.set(workload, ms);
     return ms;
   };
@@ -99,19 +91,21 @@ export function observedTimings(diff: PoolDiff, grainMs: number, shutdownMs?: nu
   // A run-once pod need not be Ready to be at work.
   const isAtWork = (pod: Pod): boolean => mayFinish(pod) || deadlineOf(pod) < Infinity;
   const stopOf = (pod: Pod): number => {
-    const { slowStopsMs, podStopMs } = journal?.timings ?? {};
-    const likely = slowStopsMs?.[pod.workload ?? ""] ?? podStopMs ?? guessedStop(startOf(pod));
+    const { slowStopsMs, podStopMs } = measured;
+    const likely =
+      slowStopsMs?.[pod.workload ?? ""] ?? podStopMs ?? guess("pod-stop", guessedStop(startOf(pod)));
     // Only what is certain may stall a dry run.
     const inTime = Math.min(round(likely), 0.9 * diff.spec.settings.drainTimeoutMs);
     return Math.max(inTime, (pod.preStopSeconds ?? 0) * SECOND);
   };
   return {
-    boot: () => boot,
-    terminate: () => round(journal?.timings?.terminateMs ?? shutdownMs ?? Math.min(boot / 4, MINUTE)),
+    guesses,
+    boot: () => round(boots[launches++ % boots.length] ?? guess("boot", boot)),
+    terminate: () => round(measured.terminateMs ?? guess("shutdown", Math.min(boot / 4, MINUTE))),
     podStart: (pod) => (isStuck(pod) && !isAtWork(pod) ? Infinity : startOf(pod)),
     podStop: (pod) => (isStuckTerminating(pod, now) ? Infinity : stopOf(pod)),
-    podRun: (pod) => runTime(pod, diff),
+    podRun: runOf,
     detach: () => round(Math.min(boot / 8, 15 * SECOND)),
-    upgrade: () => round(journal?.timings?.upgradeMs ?? guessedUpgrade(boot)),
+    upgrade: () => round(measured.upgradeMs ?? guess("upgrade", guessedUpgrade(boot))),
   };
 }

@@ -91,7 +91,10 @@ export function plannedWorkloads(
   let timings: Timings | undefined;
   const startMsOf = (pod: Pod): number | undefined => {
     const node = state.nodes.get(pod.node ?? "");
-    return node && (timings ??= observedTimings(diff, 50)).podStart({ ...pod, createdAt: diff.now }, node);
+    return (
+      node &&
+      (timings ??= observedTimings(diff, { grainMs: 50 })).podStart({ ...pod, createdAt: diff.now }, node)
+    );
   };
   const refused = refusedIn(findings);
   const isWhole = dryRun?.outcome !== undefined;
