@@ -12,6 +12,8 @@ export class StuckError extends Error {
 
 /** Time that passes only while everything waits for it. */
 export class VirtualClock implements Clock {
+  /** In the order of their start. A simulated run may make a dry run, which takes none of its time. */
+  private static readonly running: VirtualClock[] = [];
   /** How often `run` has let the work go on. */
   turns = 0;
   private readonly instants = new TinyQueue<number>();
@@ -40,13 +42,24 @@ export class VirtualClock implements Clock {
 
   /** Lets time pass until the work settles. The work must do no real I/O. */
   async run<T>(work: Promise<T>, limitMs = Infinity): Promise<T> {
+    const { running } = VirtualClock;
+    running.push(this);
+    try {
+      return await this.passTime(work, limitMs);
+    } finally {
+      running.splice(running.lastIndexOf(this), 1);
+    }
+  }
+
+  private async passTime<T>(work: Promise<T>, limitMs: number): Promise<T> {
     const deadline = this.time + limitMs;
     const progress = { settled: false };
     const settle = (): boolean => (progress.settled = true);
     work.then(settle, settle);
     for (let spins = 0; spins < MOST_SPINS; spins++) {
       this.turns++;
-      await this.idle();
+      do await setImmediate();
+      while (VirtualClock.running.at(-1) !== this);
       if (progress.settled) return work;
       const next = this.instants.peek();
       if (next === undefined) throw new StuckError("deadlock: the work waits, and no timer is set");
@@ -64,11 +77,6 @@ export class VirtualClock implements Clock {
       this.fire(next);
     }
     this.time = end;
-  }
-
-  /** Resolves once the work can only go on if time passes. */
-  protected idle(): Promise<void> {
-    return setImmediate();
   }
 
   private fire(instant: number): void {

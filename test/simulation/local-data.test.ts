@@ -79,7 +79,7 @@ describe("a machine with local data", () => {
     sim.state.nodes.delete(HOME);
     await sim.wait(20 * MINUTE);
     const spec = sim.pool().spec({ image: "b" });
-    const { summary: plan } = await sim.run((env) => sim.clock.forecasting(() => planPool(spec, env)));
+    const { summary: plan } = await sim.run((env) => planPool(spec, env));
     assert.deepEqual([plan.outcome, plan.nodes.length, plan.remaining.length], ["partial", 2, 1]);
   });
 

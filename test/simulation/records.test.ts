@@ -159,7 +159,7 @@ describe("a pool whose records are deleted", () => {
   it("is planned from its nodes, although the preview does not know its groups", async () => {
     const sim = await forgotten();
     const spec = { ...sim.pool().spec({ image: "b" }), groups: [{ zone: "a" }] };
-    const { summary: plan } = await sim.run((env) => sim.clock.forecasting(() => planPool(spec, env)));
+    const { summary: plan } = await sim.run((env) => planPool(spec, env));
     assert.deepEqual([plan.size.before, plan.nodes.length, plan.from.revision], [3, 3, "a"]);
   });
 
@@ -168,7 +168,7 @@ describe("a pool whose records are deleted", () => {
     await sim.converge();
     sim.faults.people.deleteRecords(sim.pool(), { all: true });
     const spec = { ...sim.pool().spec({ size: 2 }), groups: [{ zone: "a" }] };
-    const { summary: plan } = await sim.run((env) => sim.clock.forecasting(() => planPool(spec, env)));
+    const { summary: plan } = await sim.run((env) => planPool(spec, env));
     assert.deepEqual(
       [plan.size.before, plan.size.after, plan.nodes.map(({ zone }) => zone)],
       [4, 2, ["b", "b"]],

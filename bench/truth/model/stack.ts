@@ -1,6 +1,6 @@
-// Pulumi's part on the model: templates, groups, the order of pools, and their removal.
+// Pulumi's part on the model: each pool's gate, templates, groups, the order of pools, and their removal.
 import { announceRemovals, claimGroup, forgetPool, retireGroup } from "../../../engine/controller/retirement";
-import { runRollout } from "../../../engine/controller/run";
+import { refuseIfBlocked, runRollout } from "../../../engine/controller/run";
 import { UserError } from "../../../engine/domain/errors";
 import { POOL_LABEL, REVISION_LABEL } from "../../../engine/domain/marks";
 import { DEFAULT_SETTINGS, HOUR } from "../../../engine/domain/settings";
@@ -9,7 +9,7 @@ import type { Environment } from "../../../engine/ports/environment";
 import { preflight } from "../../../engine/preflight";
 import type { PoolPlan } from "../../../engine/report/pool-plan";
 import type { ModelCloud, ModelTemplate } from "../../../engine/simulation";
-import { planStack } from "../../../engine/simulation/forecast/stack";
+import { planPool, planStack } from "../../../engine/simulation/forecast/stack";
 import type { PoolConfig } from "../scenario";
 
 const RUNTIME = "containerd://2.1.4";
@@ -104,6 +104,11 @@ export class ModelStack {
     ignore: readonly string[],
   ): Promise<void> {
     const { env } = this;
+    const plan = planPool(this.specOf(pool, pools, ignore), env);
+    await refuseIfBlocked(
+      pool.name,
+      plan.then(({ findings }) => [...findings]),
+    );
     const template = templateOf(pool);
     env.cloud.templates.set(template.id, template);
     for (const zone of pool.zones) {

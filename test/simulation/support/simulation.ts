@@ -1,13 +1,12 @@
 import assert from "node:assert/strict";
 import type { Node, Pod } from "../../../engine/domain/objects";
 import type { ClusterState } from "../../../engine/domain/cluster-state";
-import { StuckError, World } from "../../../engine/simulation";
+import { StuckError, VirtualClock, World } from "../../../engine/simulation";
 import type { Timings } from "../../../engine/simulation";
 import { sleep } from "../../../engine/ports/clock";
 import type { Environment } from "../../../engine/ports/environment";
 import type { Notice } from "../../../engine/domain/progress";
 import { HOUR } from "../../../engine/domain/settings";
-import { SimulatedClock } from "./clock";
 import { SimulatedCloud } from "./cloud";
 import { SimulatedCluster } from "./cluster";
 import type { SimulatedControlPlane } from "./control-plane";
@@ -29,7 +28,7 @@ const LONGEST_RUN = 48 * HOUR;
 
 /** A cluster in working order, with its faults and its referee. It knows nothing of the engine. */
 export class Simulation {
-  readonly clock = new SimulatedClock(START - 2 * HOUR);
+  readonly clock = new VirtualClock(START - 2 * HOUR);
   readonly timings: typeof DEFAULT_TIMINGS;
   readonly world: World;
   readonly state: ClusterState;

@@ -193,7 +193,7 @@ export class Stack {
     const { sim } = this;
     const spec = this.specAtGate(pool);
     const readAt = sim.clock.now();
-    const plan = await sim.clock.forecasting(() => planPool(spec, run.env, { workLimit: 0 }));
+    const plan = await planPool(spec, run.env, { workLimit: 0 });
     const alone = sim.runs.every((it) => it === run || it.state !== "running");
     if (!run.hindered && alone) sim.referee.endings.judgePlan(pool, plan, readAt);
     const inputs = {
