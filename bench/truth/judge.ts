@@ -40,7 +40,7 @@ export interface Measures {
 }
 
 /** The warnings that say of a pod that nothing may bring it back. */
-const LOSS_CODES = ["unmanaged-pods", "running-jobs", "local-volumes"];
+const LOSS_CODES = ["unmanaged-pods", "running-jobs", "local-volumes", "headroom-lost"];
 
 function sum(values: readonly number[]): number {
   return values.reduce((total, value) => total + value, 0);

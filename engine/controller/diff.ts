@@ -4,6 +4,7 @@ import { shareOf } from "../domain/settings";
 import type { Purpose } from "../domain/status";
 import { reasonOf } from "../machines/machine";
 import type { Machine } from "../machines/machine";
+import { alternatesIn } from "../machines/surplus";
 import { Observer } from "../observe/observer";
 import type { ResolvedPool } from "../observe/pool";
 import type { Environment } from "../ports/environment";
@@ -99,6 +100,7 @@ export function diffOf(pool: ResolvedPool, env: Environment, purpose: Purpose): 
     launch: pool.launch,
     machines: machines.map(machineOf),
     departures: leaving.map((it) => ({ ...machineOf(it), reason: reasonOf(it) ?? "outdated" })),
+    alternates: context.inventory.sets.flatMap((set) => alternatesIn(set, context)).map(machineOf),
     skipped,
     sizes,
     maxSurge: limits.surge,

@@ -50,6 +50,8 @@ export interface PoolDiff {
   readonly machines: readonly Machine[];
   /** Machines that will be drained, in the planner's order of preference. */
   readonly departures: readonly Departure[];
+  /** Machines that a shrink takes instead of one of those, if their run-once pods have ended by then. */
+  readonly alternates?: readonly Machine[];
   /** Outdated or broken machines that this run leaves, and why. */
   readonly skipped: readonly (Machine & { readonly why: string })[];
   /** The size at the end, for each of `spec.groups`. */

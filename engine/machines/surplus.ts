@@ -1,7 +1,7 @@
 // Which machines leave with nothing in their place.
 import type { Collection } from "../domain/collection";
 import type { Goal, PlanInput } from "../domain/goal";
-import { loadInputs, loadOf } from "../pods/load";
+import { lastingLoadOf, loadInputs, loadOf } from "../pods/load";
 import { recoveringIn } from "../pods/workloads";
 import { holdsLocalData, isMarkedDoNotDisrupt } from "./disposition";
 import { isChanging, isInPlace, isLaunchedFor, isStaying, isUpToDate, reasonOf } from "./machine";
@@ -26,10 +26,13 @@ function works({ serving, health, mark }: Machine): boolean {
   return serving || (health.name === "Healthy" && !!mark?.cordoned);
 }
 
-function costOf(machine: Machine, input: PlanInput): Cost {
+function costOf(
+  machine: Machine,
+  input: PlanInput,
+  load = machine.node && loadOf(machine.node, false, input),
+): Cost {
   const { givesBack } = input.goal;
   const { key, node, health, mark } = machine;
-  const load = node && loadOf(node, false, input);
   const isPrecious =
     health.name === "Healthy" && (isMarkedDoNotDisrupt(machine) || holdsLocalData(machine, input));
   const isUnwanted = givesBack ? machine.revision === givesBack.revision : !machine.current;
@@ -186,4 +189,20 @@ export function chooseSurplus(
   const others =
     all.where(leavesAsOutdated).size > 0 ? inTheWay(sets, all, removed, needed, limits, input) : [];
   return new Set([...removed, ...others]);
+}
+
+/** The machines that stay only for as long as their run-once pods run. For a plan, which is made some time before. */
+export function alternatesIn({ machines }: SetInventory, input: PlanInput): Machine[] {
+  const surplus = machines.toArray().filter((it) => reasonOf(it) === "surplus" && !hasBegun(it));
+  if (surplus.length === 0) return [];
+  const dearest = surplus.map((it) => costOf(it, input).rank).reduce((a, b) => (a > b ? a : b));
+  return machines
+    .where(isStaying)
+    .toArray()
+    .filter(
+      (it) =>
+        it.node &&
+        costOf(it, input).rank > dearest &&
+        costOf(it, input, lastingLoadOf(it.node, input)).rank < dearest,
+    );
 }

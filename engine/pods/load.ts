@@ -3,7 +3,7 @@ import type { ClusterState } from "../domain/cluster-state";
 import type { PlanInput } from "../domain/goal";
 import type { Node, Pod } from "../domain/objects";
 import type { Loss } from "../domain/waits";
-import { classify, isFollowed, staysOnNode } from "./classify";
+import { classify, isFollowed, mayFinish, staysOnNode } from "./classify";
 import { localDataLoss } from "./volumes";
 
 export interface Load {
@@ -35,6 +35,12 @@ export function loadOf(node: Node, inPlace: boolean, input: PlanInput): Load {
   const inputs = [pods, inPlace, ...loadInputs(input)];
   const measure = (): Load => measureLoad(node, pods, inPlace, input);
   return cluster.memo.get("load", node, inputs, measure, ({ changesAt }) => now < changesAt);
+}
+
+/** As it will be once its run-once pods have ended. */
+export function lastingLoadOf(node: Node, input: PlanInput): Load {
+  const pods = input.snapshot.cluster.podsByNode.get(node.name).filter((pod) => !mayFinish(pod));
+  return measureLoad(node, pods, false, input);
 }
 
 function measureLoad(

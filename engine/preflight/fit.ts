@@ -170,6 +170,12 @@ function meanwhile(context: Context, moves: readonly Move[], packing: () => Pack
   return { findings, trials: trialsWithoutSurge(context, packing(), byNode) };
 }
 
+export function spareRoomFindings(context: Context, moves: readonly Move[]): Finding[] {
+  const packing = Packing.before(context);
+  const { findings, trials } = meanwhile(context, returningOf(context, moves), () => packing);
+  return [...findings, ...preemptionFindings(context, trials)];
+}
+
 export function fitFindings(context: Context, moves: readonly Move[]): Finding[] {
   const returning = returningOf(context, moves);
   let known: Packing | undefined;

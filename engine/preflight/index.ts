@@ -1,5 +1,6 @@
 import { controlPlaneFindings } from "./control-plane";
 import { messageOf, TransientError, UserError } from "../domain/errors";
+import { blockersIn } from "../domain/findings";
 import type { Finding } from "../domain/findings";
 import { kubeProxyFindings } from "../rollout/kube-proxy";
 import type { Environment } from "../ports/environment";
@@ -10,7 +11,7 @@ import { configFindings } from "./config";
 import { recreationFindings } from "./recreation";
 import { applyPolicy, unknownCodeFindings } from "./policy";
 import { delayFindings } from "./delays";
-import { fitFindings } from "./fit";
+import { fitFindings, spareRoomFindings } from "./fit";
 import { healthFindings } from "./health";
 import { checkMoves } from "./ignore";
 import { inPlaceFindings } from "./in-place";
@@ -121,6 +122,15 @@ async function checkRun(context: Context, env: Environment, options: PreflightOp
     ...blockingIf(changesMachines || disrupted.size > 0, [...cloud, ...permissionFindings(denied)]),
     ...others.flat(),
   ];
+}
+
+/** Only what a pool with no surge needs of the other nodes, before `ignore` and the like. It reads only the diff. */
+export async function spareRoomBlockers(diff: PoolDiff): Promise<Finding[]> {
+  const context = contextOf(diff);
+  if (context.maxSurge > 0) return [];
+  return blockersIn(
+    await checkMoves(context, movesOf(context), (moves) => spareRoomFindings(context, moves)),
+  );
 }
 
 /** The owner of an adopted group may change its template at any time, unseen by any plan. */

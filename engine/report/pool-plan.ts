@@ -87,3 +87,8 @@ export interface PlannedWorkload {
 
 /** What a preview prints where no pool changes. `plan --from` knows by it that the preview is of ours. */
 export const NO_CHANGE_LINE = "noderoll: no node changes in";
+
+/** A plan's times have one decimal. */
+export function inSeconds(ms: number): number {
+  return Math.round(ms / 100) / 10;
+}

@@ -1,39 +1,17 @@
 import assert from "node:assert/strict";
 import { readJournal } from "../../engine";
-import type { PoolSpec } from "../../engine/domain/spec";
 import { headlineOf } from "../../engine/report/plan-text/headline";
 import { summarize } from "../../engine/report/plan-text/summary";
 import { goesDown } from "../../engine/report/plan-text/phrases";
-import { planStack } from "../../engine/simulation/forecast";
-import type { StackPool } from "../../engine/simulation/forecast";
-import { silentHost } from "../../engine/simulation/host";
-import { simulate } from "./support";
-import type { Rollouts, Scenario } from "./support";
+import type { Rollouts } from "./support";
 import { Stack } from "./support/soak/stack";
+import { codesOf, deployed, plan } from "./support/stack-plans";
 
 const web = { name: "web", replicas: 4, budget: { maxUnavailable: 1 } };
-
-async function deployed(scenario: Scenario) {
-  const sim = simulate(scenario);
-  await sim.finish(new Stack(sim, true).up().result);
-  return sim;
-}
-
-function plan({ cluster, cloud, clock }: Rollouts, pools: Omit<StackPool, "env">[], workLimit?: number) {
-  const env = { cluster, cloud, clock, host: silentHost("laptop") };
-  const atGate = (spec: PoolSpec) => ({ ...spec, groups: spec.groups.map(({ zone }) => ({ zone })) });
-  return planStack(
-    pools.map((it) => ({ ...it, env, spec: it.removed ? it.spec : atGate(it.spec) })),
-    { readOnly: true, workLimit },
-  );
-}
 
 async function removal(sim: Rollouts, pool: string) {
   return { spec: (await readJournal(sim.cluster, pool))!.spec, removed: true };
 }
-
-const codesOf = ({ findings }, severity = "blocker") =>
-  findings.filter((it) => it.severity === severity).map(({ code }) => code);
 
 describe("the plan of a stack", () => {
   const moving = { pools: [{ size: 2 }, { name: "bigger", size: 2, absent: true }], workloads: [web] };

@@ -15,6 +15,19 @@ export const FORECAST_CODES = {
       "Another pool, or the fullest node, would end with half as many pods again, and at least ten more.",
     fix: "Keep more nodes, surge, or give the workloads a node selector.",
   },
+  "headroom-lost": {
+    severity: "warning",
+    harm: "advice",
+    meaning: "Pause pods that hold spare room would be left Pending.",
+    fix: "Keep more nodes, or let an autoscaler add one.",
+  },
+  "surplus-unchecked": {
+    severity: "warning",
+    harm: "unchecked",
+    meaning:
+      "A shrink spares a node for its run-once pods, and takes it if they end first. The plan counts that node's workloads, but looks for blockers only on the nodes that it would take now.",
+    fix: "None: the update checks the nodes that it takes. Cordon a node to have it taken.",
+  },
   "held-version": {
     severity: "blocker",
     harm: "stall",

@@ -110,7 +110,7 @@ export function pacePhrase({ pace, strategy }: PoolPlan): string | undefined {
     case "budget":
       return `set by the budget of ${pace.name ?? "a workload"}`;
     case "boot":
-      return strategy === "in-place"
+      return upgradesInPlace({ strategy })
         ? "set by how long a node takes to upgrade; a larger maxUnavailable is faster"
         : "set by how long a node takes to boot; a larger maxSurge is faster";
     case "pods":

@@ -1,9 +1,12 @@
 // The real controller, run against a model: each pool at its turn, in one world for each cluster.
 import { runRollout } from "../../controller/run";
 import { UserError } from "../../domain/errors";
+import type { Finding } from "../../domain/findings";
+import type { PoolDiff } from "../../domain/pool-diff";
 import type { History, Outcome } from "../../domain/progress";
 import { HOUR } from "../../domain/settings";
 import { readHistory } from "../../ports/records";
+import { spareRoomBlockers } from "../../preflight";
 import type { Guess } from "../../report/pool-plan";
 import { StuckError, VirtualClock } from "..";
 import { silentHost } from "../host";
@@ -17,6 +20,8 @@ import type { Stage } from "./stage";
 export interface DryRun {
   readonly seen: Observations;
   readonly guesses: readonly Guess[];
+  /** The blockers that it will meet at its turn, from the pods that earlier pools have left on its nodes. */
+  readonly atItsTurn?: readonly Finding[];
   readonly history?: History;
   /** With neither, it was cut short. */
   readonly outcome?: Outcome;
@@ -102,15 +107,19 @@ class Round {
       this.cutShort();
     });
     const env = { cluster, cloud, clock, host: silentHost(stage.env.host.hostname) };
+    let atItsTurn: Finding[] = [];
+    const preflight = async (then: PoolDiff): Promise<Finding[]> => {
+      if (stage.after.some((it) => this.results.get(it)?.seen.podsMoved))
+        atItsTurn = await spareRoomBlockers(then);
+      return [];
+    };
     try {
-      const summary = await (removed
-        ? removePool(diff, spec, env)
-        : runRollout(spec, env, { preflight: async () => [] }));
+      const summary = await (removed ? removePool(diff, spec, env) : runRollout(spec, env, { preflight }));
       const history = removed ? undefined : await readHistory(cluster, spec.name);
-      this.end(stage, { outcome: summary?.outcome ?? "complete", history });
+      this.end(stage, { outcome: summary?.outcome ?? "complete", history, atItsTurn });
       return true;
     } catch (error) {
-      this.end(stage, { failure: failureOf(error) });
+      this.end(stage, { failure: failureOf(error), atItsTurn });
       return false;
     } finally {
       unsubscribe();

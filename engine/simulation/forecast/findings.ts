@@ -2,13 +2,16 @@
 import type { Finding } from "../../domain/findings";
 import type { PoolDiff } from "../../domain/pool-diff";
 import { poolRecordName, requestIn } from "../../domain/records/pool-record";
-import { hasFinished } from "../../pods/classify";
+import { firstFew } from "../../domain/words";
+import { hasFinished, onlyHoldsRoom } from "../../pods/classify";
+import { ifAny, workloadName } from "../../preflight/phrases";
 import { applyPolicy } from "../../preflight/policy";
 import { isHealthy } from "../pods";
 import type { DryRun } from "./dry-run";
 import type { NodeLoad } from "./pod-measurements";
 import { sizeAfter } from "./stage";
 import type { Stage } from "./stage";
+import { nameOf } from "./timeline";
 
 /** A load is a pile-up once it has grown by both this factor and this many pods. */
 const PILE_UP = { factor: 1.5, pods: 10 };
@@ -21,6 +24,17 @@ export function pauseWarnings({ state, spec }: PoolDiff): Finding[] {
     : `${request.by} has paused this pool, so no drain starts; the plan is of what follows the pause`;
   const fix = `\`noderoll resume --pool ${spec.name}\``;
   return [{ code: "paused", severity: "warning", message, fix, objects: [] }];
+}
+
+function alternateFindings({ diff: { alternates = [] } }: Stage): Finding[] {
+  const names = alternates.map(nameOf);
+  return ifAny(names, () => ({
+    code: "surplus-unchecked",
+    severity: "warning",
+    message: `the shrink may take ${names.length > 1 ? "nodes" : "node"} ${firstFew(names)} instead, once the run-once pods there have ended; the plan counts those workloads too, but looked for no blocker in them`,
+    fix: "`pulumi up` checks the nodes that it takes; to choose a node yourself, cordon it",
+    objects: names.map((name) => `Node/${name}`),
+  }));
 }
 
 /** No pod recovers in the model and no autoscaler adds a node, so a stall is certain only where neither is awaited. */
@@ -99,8 +113,31 @@ function pileUpFindings({ diff }: Stage, { seen: { pods, podsMoved }, outcome }:
   ];
 }
 
+function turnFindings({ findings }: Stage, { atItsTurn = [] }: DryRun): Finding[] {
+  const known = findings.filter(({ ignored }) => ignored?.severity === "blocker").map(({ code }) => code);
+  return atItsTurn
+    .filter(({ code }) => !known.includes(code))
+    .map((it) => ({ ...it, message: `once earlier pools have moved their pods, ${it.message}` }));
+}
+
+function headroomFindings({ diff }: Stage, { seen, outcome }: DryRun): Finding[] {
+  const lost = [...seen.pods.workloads]
+    .filter(([key, { pod }]) => outcome && onlyHoldsRoom(pod, diff.state) && seen.pods.pending.has(key))
+    .map(([key]) => key);
+  return ifAny(lost, () => ({
+    code: "headroom-lost",
+    severity: "warning",
+    message: `placeholder pods of ${firstFew(lost.map(workloadName))} would be left Pending, so the room that they hold is gone`,
+    fix: "keep more nodes, unless an autoscaler will add one for them",
+    objects: lost,
+  }));
+}
+
 export function forecastFindings(stage: Stage, dryRun: DryRun | undefined): Finding[] {
-  return dryRun
-    ? applyPolicy([...stallFindings(stage, dryRun), ...pileUpFindings(stage, dryRun)], stage.diff)
-    : [];
+  if (!dryRun) return [];
+  const checks = [turnFindings, stallFindings, pileUpFindings, headroomFindings, alternateFindings];
+  return applyPolicy(
+    checks.flatMap((check) => check(stage, dryRun)),
+    stage.diff,
+  );
 }

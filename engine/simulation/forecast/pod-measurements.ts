@@ -34,6 +34,8 @@ export function workloadOf(pod: Pod): string {
 export interface PodObservations {
   /** Only those that the pool disturbs. */
   readonly workloads: ReadonlyMap<string, WorkloadRecord>;
+  /** Those of them that end with a pod that has no node. */
+  readonly pending: ReadonlySet<string>;
   /** Replacements that landed outside the pool, by the pool of their node. */
   readonly strays: ReadonlyMap<string | undefined, number>;
   readonly loadsBefore: readonly NodeLoad[];
@@ -59,7 +61,15 @@ export class PodMeasurements {
 
   stop(): PodObservations {
     const { workloads, strays, loadsBefore } = this;
-    return { workloads, strays, loadsBefore, loadsAfter: this.loads() };
+    const { podsByWorkload } = this.model.world.state;
+    const isPending = (key: string): boolean => podsByWorkload.some(key, (it) => isActive(it) && !it.node);
+    return {
+      workloads,
+      pending: new Set([...workloads.keys()].filter(isPending)),
+      strays,
+      loadsBefore,
+      loadsAfter: this.loads(),
+    };
   }
 
   podChanged(before: Pod | undefined, after: Pod | undefined): void {

@@ -5,6 +5,7 @@ import type { PoolDiff } from "../../domain/pool-diff";
 import type { Outcome } from "../../domain/progress";
 import { HOUR } from "../../domain/settings";
 import { compareVersions } from "../../domain/versions";
+import { inSeconds } from "../../report/pool-plan";
 import type { PoolPlan } from "../../report/pool-plan";
 import { parseStrategyName } from "../../strategies";
 import { changedFields } from "./changes";
@@ -12,7 +13,7 @@ import type { DryRun } from "./dry-run";
 import { paceOf } from "./pace";
 import { besides, sizeAfter } from "./stage";
 import type { Stage } from "./stage";
-import { inSeconds, nameOf, timelineOf } from "./timeline";
+import { nameOf, timelineOf } from "./timeline";
 import { plannedWorkloads } from "./workloads";
 
 function changeOf({

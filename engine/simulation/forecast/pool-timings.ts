@@ -1,10 +1,10 @@
 // The pools of a cluster share one world, and each has measured times of its own.
 import type { Instance } from "../../domain/cloud";
 import type { Journal } from "../../domain/records/journal";
+import { inSeconds } from "../../report/pool-plan";
 import type { Guess } from "../../report/pool-plan";
 import type { ModelCloud, Timings } from "..";
 import type { Stage } from "./stage";
-import { inSeconds } from "./timeline";
 import { observedTimings } from "./timings";
 import type { ObservedTimings } from "./timings";
 

@@ -5,13 +5,13 @@ import type { PoolSpec } from "../../domain/spec";
 import type { Environment } from "../../ports/environment";
 import { preflight } from "../../preflight";
 import { withUnusedEntries } from "../../preflight/policy";
+import { inSeconds } from "../../report/pool-plan";
 import type { PoolPlan } from "../../report/pool-plan";
 import { runDry } from "./dry-run";
 import { forecastFindings, pauseWarnings } from "./findings";
 import { poolPlanOf, verdictOf } from "./pool-plan";
 import { diffRemoval, forRemovedPool } from "./removal";
 import type { Stage } from "./stage";
-import { inSeconds } from "./timeline";
 
 export interface PlanOptions {
   readonly readOnly?: boolean;

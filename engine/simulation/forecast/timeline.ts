@@ -1,9 +1,9 @@
 // When each node leaves: as played through, and by extrapolation where the dry run was cut short.
 import type { Pod } from "../../domain/objects";
 import { staysOnNode } from "../../pods/classify";
-import { SECOND } from "../../domain/settings";
 import type { Departure, PoolDiff } from "../../domain/pool-diff";
 import type { Passage } from "./measurements";
+import { inSeconds } from "../../report/pool-plan";
 import type { PlannedNode } from "../../report/pool-plan";
 import { windowOf } from "./stage";
 import type { DryRun } from "./dry-run";
@@ -19,10 +19,6 @@ export function nameOf({ node, instance }: Pick<Departure, "node" | "instance">)
 
 export function podsToMove({ state }: PoolDiff, name: string): Pod[] {
   return state.podsByNode.get(name).filter((pod) => !staysOnNode(pod, state) && pod.deletionAt === undefined);
-}
-
-export function inSeconds(ms: number): number {
-  return Math.round(ms / 100) / (SECOND / 100);
 }
 
 /** The time from one node's end to the next one's, over whole turns of the sliding window. */
@@ -66,6 +62,7 @@ function extrapolate(diff: PoolDiff, dryRun: DryRun, names: readonly string[]): 
 /** Without a dry run that went well, the nodes come in the planner's order of preference, with no times. */
 export function timelineOf(diff: PoolDiff, dryRun: DryRun | undefined): Timeline {
   const departures = new Map(diff.departures.map((it) => [nameOf(it), it]));
+  const alternates = new Set(diff.alternates?.map(nameOf));
   const machines = new Map(diff.machines.map((it) => [nameOf(it), it]));
   const timed = dryRun && dryRun.failure === undefined ? dryRun : undefined;
   const begun = [...(timed?.seen.passages.keys() ?? [])].filter((name) => machines.has(name));
@@ -76,7 +73,7 @@ export function timelineOf(diff: PoolDiff, dryRun: DryRun | undefined): Timeline
     return {
       name,
       zone: machines.get(name)?.instance.zone ?? "",
-      reason: departures.get(name)?.reason ?? "unhealthy",
+      reason: departures.get(name)?.reason ?? (alternates.has(name) ? "surplus" : "unhealthy"),
       pods: podsToMove(diff, name).length,
       drainStartSeconds: passage && inSeconds(passage.startMs),
       doneSeconds: passage && inSeconds(passage.endMs ?? timed?.seen.elapsedMs ?? 0),

@@ -2,6 +2,7 @@
 import type { Pod } from "../../domain/objects";
 import { classify, deadlineOf, isJobPod, mayFinish } from "../../pods/classify";
 import { isStuckTerminating } from "../../pods/drain";
+import { allowsNothing, hasOperator } from "../../pods/operators";
 import type { Timings } from "..";
 import { MINUTE, SECOND } from "../../domain/settings";
 import type { PoolDiff } from "../../domain/pool-diff";
@@ -67,7 +68,9 @@ export function observedTimings(diff: PoolDiff, { grainMs, measured = {} }: Sour
   };
   const drained = new Set(diff.departures.map(({ node }) => node?.name));
   const runOf = (pod: Pod): number => {
-    if (mayFinish(pod) && drained.has(pod.node)) guess("run-once", diff.spec.settings.jobWaitMs);
+    const isMigrated = (): boolean => hasOperator(pod) && state.budgetsOf(pod).some(allowsNothing);
+    if (mayFinish(pod) && drained.has(pod.node) && !isMigrated())
+      guess("run-once", diff.spec.settings.jobWaitMs);
     return runTime(pod, diff);
   };
   const boots = bootTimes(diff);

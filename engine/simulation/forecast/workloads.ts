@@ -7,6 +7,7 @@ import type { PoolDiff } from "../../domain/pool-diff";
 import { impliedBudget, isJobPod, onlyHoldsRoom } from "../../pods/classify";
 import { allowsNothing, hasOperator, operatorMoveOf } from "../../pods/operators";
 import { canAddReplica } from "../../pods/single-replica";
+import { inSeconds } from "../../report/pool-plan";
 import type { PlannedNode, PlannedWorkload } from "../../report/pool-plan";
 import type { Timings } from "..";
 import { isActive, isHealthy } from "../pods";
@@ -15,7 +16,7 @@ import { membersIn } from "./members";
 import type { IsMember } from "./members";
 import { workloadOf } from "./pod-measurements";
 import { windowOf } from "./stage";
-import { inSeconds, nameOf, podsToMove } from "./timeline";
+import { nameOf, podsToMove } from "./timeline";
 import { observedTimings } from "./timings";
 
 interface Moving {
@@ -23,6 +24,10 @@ interface Moving {
   count: number;
   /** How many of its Ready pods each node has, for the nodes that have any. */
   readonly perNode: number[];
+}
+
+function mayLeave({ departures, alternates = [] }: PoolDiff): string[] {
+  return [...departures, ...alternates].map(nameOf);
 }
 
 function movingFrom(diff: PoolDiff, nodes: readonly string[], isMember: IsMember): Map<string, Moving> {
@@ -41,8 +46,11 @@ function movingFrom(diff: PoolDiff, nodes: readonly string[], isMember: IsMember
 }
 
 /** Its Ready pods on the fullest nodes that can be on their way out together. */
-function mostAtOnce(moving: Moving | undefined, window: number): number {
-  const fullest = moving?.perNode.toSorted((a, b) => b - a).slice(0, window) ?? [];
+function mostAtOnce(moving: Moving | undefined, diff: PoolDiff): number {
+  if (!moving) return 0;
+  // With no surge, pods land on nodes whose turn is yet to come, and any number may meet on one.
+  if (diff.maxSurge === 0 && diff.departures.length > 1 && moving.perNode.length > 0) return Infinity;
+  const fullest = moving.perNode.toSorted((a, b) => b - a).slice(0, windowOf(diff));
   return fullest.reduce((sum, count) => sum + count, 0);
 }
 
@@ -75,17 +83,10 @@ export function plannedWorkloads(
 ): PlannedWorkload[] {
   const { state } = diff;
   const isMember = membersIn(state);
-  const own = movingFrom(
-    diff,
-    nodes.map(({ name }) => name),
-    isMember,
-  );
+  const own = movingFrom(diff, [...new Set([...nodes.map(({ name }) => name), ...mayLeave(diff)])], isMember);
   const drains = [
-    { moving: own, window: windowOf(diff) },
-    ...others.map((it) => ({
-      moving: movingFrom(it, it.departures.map(nameOf), isMember),
-      window: windowOf(it),
-    })),
+    { moving: own, diff },
+    ...others.map((it) => ({ moving: movingFrom(it, mayLeave(it), isMember), diff: it })),
   ];
   const seen = dryRun?.seen.pods;
   let timings: Timings | undefined;
@@ -105,7 +106,7 @@ export function plannedWorkloads(
       sample.workload === undefined ? [sample] : state.podsByWorkload.get(workload).filter(isMember);
     const pod = isMember(sample) ? sample : (pods.find(isActive) ?? sample);
     const replicas = state.workloads.get(workload)?.replicas ?? pods.filter(isActive).length;
-    const atOnce = drains.reduce((sum, it) => sum + mostAtOnce(it.moving.get(workload), it.window), 0);
+    const atOnce = drains.reduce((sum, it) => sum + mostAtOnce(it.moving.get(workload), it.diff), 0);
     const bound = pods.filter(isHealthy).length - Math.min(atOnce, allowedAway(diff, pod, replicas));
     // A run-once pod with no controller is lost, if it is evicted.
     const servesNothing = isJobPod(pod) ? pod.workload !== undefined || !record : onlyHoldsRoom(pod, state);
