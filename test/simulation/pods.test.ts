@@ -180,6 +180,30 @@ describe("storage", () => {
     assert.equal(sim.evictions(), 0);
   });
 
+  it("waits once for a marked node whose machine runs on outside the groups, and then names it", async () => {
+    const name = "workers-a-1";
+    const sim = simulate({ workloads: [{ name: "web", replicas: 2, on: ["workers-a-2", "workers-a-3"] }] });
+    const mark = {
+      format: 1,
+      pool: "workers",
+      reason: "outdated",
+      since: sim.clock.now(),
+      cordoned: true,
+      excluded: false,
+    };
+    const annotations = { "noderoll/terminating": "true", "noderoll/draining": JSON.stringify(mark) };
+    sim.referee.excuseNode(name);
+    sim.world.nodes.update(name, { unschedulable: true, annotations });
+    sim.cloud.groups.get("workers-a")!.instances.delete(name);
+    sim.cloud.setDesired("workers-a", 3);
+    await sim.wait(600_000);
+    const [first, second] = [await sim.up(), await sim.up()];
+    assert.deepEqual([Math.round(first.seconds / 60), Math.round(second.seconds / 60)], [5, 0]);
+    assert.match(sim.transcript.text(), /node workers-a-1 is drained and stays cordoned/);
+    const { summary } = await sim.up({ image: "b", settings: { maxClusterDrains: 1 } });
+    assert.deepEqual([summary?.outcome, sim.state.nodes.get(name)?.unschedulable], ["complete", true]);
+  });
+
   it("leaves an unreachable Node and its volume alone, whose machine runs on outside the group", async () => {
     const name = "workers-a-1";
     const sim = simulate({ workloads: [{ name: "db", kind: "StatefulSet", volume: "zonal", on: [name] }] });
