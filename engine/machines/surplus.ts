@@ -1,6 +1,7 @@
 // Which machines leave with nothing in their place.
 import type { Collection } from "../domain/collection";
 import type { Goal, PlanInput } from "../domain/goal";
+import { OUTDATED_TAINT } from "../domain/marks";
 import { lastingLoadOf, loadInputs, loadOf } from "../pods/load";
 import { recoveringIn } from "../pods/workloads";
 import { holdsLocalData, isMarkedDoNotDisrupt } from "./disposition";
@@ -44,6 +45,8 @@ function costOf(
     !isUnwanted,
     !mark,
     load?.blocker !== undefined,
+    // Once a run has tainted its choice, a Job's end does not move it to a node that preflight never saw.
+    !node?.taints.some(({ key, value }) => key === OUTDATED_TAINT && value === input.spec.name),
     load?.slow ?? false,
   ];
   return {

@@ -1,7 +1,7 @@
 // Services that a drain can take down although no budget is broken.
 import { matches } from "../domain/matching";
 import type { Pod } from "../domain/objects";
-import { isJobPod } from "../pods/classify";
+import { isJobPod, onlyHoldsRoom } from "../pods/classify";
 import { isVirtualMachine, servesUntilStopped } from "../pods/operators";
 import { canAddReplica } from "../pods/single-replica";
 import type { Finding } from "../domain/findings";
@@ -22,7 +22,7 @@ export function unguardedFindings(context: Context, moves: readonly Move[]): Fin
   // Under a budget, its operator moves the work before the pod stops.
   const isMigrated = (pod: Pod): boolean => servesUntilStopped(pod) && state.budgetKeysOf(pod).length > 0;
   const serving = podsOf(moves).filter(
-    (pod) => pod.ready && pod.workload && !isJobPod(pod) && !isMigrated(pod),
+    (pod) => pod.ready && pod.workload && !isJobPod(pod) && !isMigrated(pod) && !onlyHoldsRoom(pod, state),
   );
   const counts = new Map<string, number>();
   const replicasOf = (key: string): number => {

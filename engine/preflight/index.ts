@@ -1,6 +1,5 @@
 import { controlPlaneFindings } from "./control-plane";
 import { messageOf, TransientError, UserError } from "../domain/errors";
-import { blockersIn } from "../domain/findings";
 import type { Finding } from "../domain/findings";
 import { kubeProxyFindings } from "../rollout/kube-proxy";
 import type { Environment } from "../ports/environment";
@@ -124,13 +123,12 @@ async function checkRun(context: Context, env: Environment, options: PreflightOp
   ];
 }
 
-/** Only what a pool with no surge needs of the other nodes, before `ignore` and the like. It reads only the diff. */
+/** Only what a pool with no surge needs of the other nodes, ignored or not. It reads only the diff. */
 export async function spareRoomBlockers(diff: PoolDiff): Promise<Finding[]> {
   const context = contextOf(diff);
   if (context.maxSurge > 0) return [];
-  return blockersIn(
-    await checkMoves(context, movesOf(context), (moves) => spareRoomFindings(context, moves)),
-  );
+  const found = await checkMoves(context, movesOf(context), (moves) => spareRoomFindings(context, moves));
+  return found.filter((it) => (it.ignored ?? it).severity === "blocker");
 }
 
 /** The owner of an adopted group may change its template at any time, unseen by any plan. */

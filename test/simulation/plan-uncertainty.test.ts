@@ -1,18 +1,27 @@
 // Where a rollout can go more ways than one, the plan covers the worst.
 import assert from "node:assert/strict";
-import { goesDown } from "../../engine/report/plan-text/phrases";
+import { headlineOf } from "../../engine/report/plan-text/headline";
+import { summarize } from "../../engine/report/plan-text/summary";
 import { codesOf, deployed, plan } from "./support/stack-plans";
+
+const NO_SURGE = { maxSurge: 0, maxUnavailable: 1 };
+
+function firstLine(planned) {
+  const { words, gist } = headlineOf(summarize([planned]));
+  return `${words}. ${gist}`;
+}
 
 describe("a plan, where the rollout may differ from its dry run,", () => {
   it("lets a budget alone bound a workload whose pods may meet on a node", async () => {
     const web = { name: "web", replicas: 4, budget: { maxUnavailable: 3 } };
-    const fewestWith = async (settings: object) => {
-      const sim = await deployed({ pools: [{ size: 4 }], workloads: [web] });
+    const fewestWith = async (settings: object, apart?: "host") => {
+      const sim = await deployed({ pools: [{ size: 4 }], workloads: [{ ...web, apart }] });
       const [{ workloads }] = await plan(sim, [{ spec: sim.pool().spec({ image: "b", settings }) }]);
       return workloads[0]!.fewestReady;
     };
     assert.equal(await fewestWith({ maxSurge: 1 }), 3);
-    assert.equal(await fewestWith({ maxSurge: 0, maxUnavailable: 1 }), 1);
+    assert.equal(await fewestWith(NO_SURGE), 1);
+    assert.equal(await fewestWith(NO_SURGE, "host"), 3);
   });
 
   for (const [name, others, isCounted] of [
@@ -34,7 +43,7 @@ describe("a plan, where the rollout may differ from its dry run,", () => {
       assert.deepEqual(
         {
           nodes: planned.nodes.map((it) => it.name),
-          planned: planned.workloads.some((it) => it.workload.endsWith("/lone") && goesDown(it)),
+          planned: /^May roll with downtime.* 1 workload may go down/.test(firstLine(planned)),
           warned: codesOf(planned, "warning").includes("surplus-unchecked"),
           happened: sim.evictions("lone") > 0,
         },
@@ -43,6 +52,29 @@ describe("a plan, where the rollout may differ from its dry run,", () => {
     });
   }
 
+  it("is kept to by a shrink, where a Job ends on another node in mid-run", async () => {
+    const busy = (name: string, node: string) => ({
+      name,
+      replicas: 3,
+      startMs: 60_000,
+      on: Array(3).fill(node),
+      budget: { maxUnavailable: 1 },
+    });
+    const sim = await deployed({
+      workloads: [
+        { name: "report", kind: "Job", runMs: 4 * 3_600_000, on: ["workers-a-1"] },
+        { name: "lone", on: ["workers-a-1"], budget: { maxUnavailable: 0 } },
+        busy("two", "workers-a-2"),
+        busy("three", "workers-a-3"),
+      ],
+    });
+    sim.clock.after(30_000, () =>
+      sim.state.pods.set({ ...sim.pods("report")[0]!, phase: "Succeeded", ready: false }),
+    );
+    await sim.converge({ size: 1 });
+    assert.deepEqual([...sim.state.nodes.keys()], ["workers-a-1"]);
+  });
+
   it("says that placeholders are left without room, and only then", async () => {
     const pod = { image: "example.com/pause:3.10" };
     const spare = { name: "spare", replicas: 2, cpu: 2500, placement: { priority: -10 }, pod };
@@ -50,32 +82,81 @@ describe("a plan, where the rollout may differ from its dry run,", () => {
     const warns = async (change: object) =>
       codesOf((await plan(sim, [{ spec: sim.pool().spec(change) }]))[0], "warning").includes("headroom-lost");
     assert.deepEqual([await warns({ size: 1 }), await warns({ image: "b" })], [true, false]);
+    await sim.up({ size: 1 });
+    assert.equal(await warns({ size: 1, image: "b" }), false, "one is Pending already");
   });
 
-  it("has the blocker that a pool meets once an earlier one has filled it", async () => {
-    const sim = await deployed({
-      pools: [
-        { name: "first", size: 1 },
-        { size: 2, labels: { tier: "web" } },
-      ],
-      workloads: [
-        {
-          name: "guest",
-          replicas: 2,
-          cpu: 1900,
-          on: ["first-a-1", "first-a-1"],
-          budget: { maxUnavailable: 2 },
-        },
-        { name: "web", replicas: 4, cpu: 900, nodeSelector: { tier: "web" }, budget: { maxUnavailable: 1 } },
-      ],
+  describe("for a pool with no surge that an earlier one fills,", () => {
+    async function planned(settings = {}, workLimit?: number) {
+      const rest = [3, 4, 5, 6].map((it) => `workers-a-${it}`);
+      const sim = await deployed({
+        pools: [
+          { name: "first", size: 1 },
+          { size: 6, labels: { tier: "web" } },
+        ],
+        workloads: [
+          {
+            name: "guest",
+            replicas: 2,
+            cpu: 1800,
+            on: ["first-a-1", "first-a-1"],
+            budget: { maxUnavailable: 2 },
+          },
+          {
+            name: "big",
+            replicas: 2,
+            cpu: 1800,
+            on: ["workers-a-2", "workers-a-2"],
+            nodeSelector: { tier: "web" },
+            budget: { maxUnavailable: 1 },
+          },
+          { name: "tiny", cpu: 10, on: ["workers-a-2"] },
+          {
+            name: "fill",
+            replicas: 40,
+            cpu: 250,
+            on: rest.flatMap((it) => Array(10).fill(it)),
+            budget: { maxUnavailable: 10 },
+          },
+        ],
+      });
+      const plans = await plan(
+        sim,
+        [
+          { spec: sim.pool("first").spec({ image: "b", settings: NO_SURGE }) },
+          {
+            spec: sim.pool("workers").spec({ image: "b", settings: { ...NO_SURGE, ...settings } }),
+            after: [0],
+          },
+        ],
+        workLimit,
+      );
+      return plans[1]!;
+    }
+
+    for (const [name, workLimit] of [
+      ["whole", undefined],
+      ["cut short", 100],
+    ] as const) {
+      it(`has the blocker of its turn, from a dry run that is ${name}`, async () => {
+        const second = await planned({}, workLimit);
+        assert.match(second.findings[0]!.message, /^once earlier pools have moved their pods, with no surge/);
+        assert.deepEqual([second.verdict, codesOf(second)[0]], ["blocked", "no-spare-room"]);
+      });
+    }
+
+    it("shows that blocker as ignored where an entry names the pool", async () => {
+      const second = await planned({ ignoreEntries: [{ code: "no-spare-room", object: "Pool/workers" }] });
+      assert.ok(
+        second.findings.some(
+          ({ code, ignored }) => code === "no-spare-room" && ignored?.severity === "blocker",
+        ),
+      );
+      assert.ok(!codesOf(second, "warning").includes("unused-ignore"));
     });
-    const change = { image: "b", settings: { maxSurge: 0, maxUnavailable: 1 } };
-    const [first, second] = await plan(sim, [
-      { spec: sim.pool("first").spec(change) },
-      { spec: sim.pool("workers").spec(change), after: [0] },
-    ]);
-    assert.deepEqual(codesOf(first), []);
-    assert.match(second.findings[0]!.message, /^once earlier pools have moved their pods, with no surge/);
-    assert.deepEqual([second.verdict, codesOf(second)[0]], ["blocked", "no-spare-room"]);
+
+    it("says that it could not look, where the earlier one is cut short", async () => {
+      assert.ok(codesOf(await planned({}, 0), "warning").includes("scheduling-unchecked"));
+    });
   });
 });

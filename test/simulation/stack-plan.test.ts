@@ -192,6 +192,14 @@ describe("the plan of a stack", () => {
   for (const [name, job, expected] of [
     ["a Job", { on: ["workers-a-1"] }, true],
     ["a Job that must not be disrupted", { on: ["workers-a-1"], pod: marked }, true],
+    [
+      "a Job that may be evicted at once",
+      {
+        on: ["workers-a-1"],
+        pod: { annotations: { "cluster-autoscaler.kubernetes.io/safe-to-evict": "true" } },
+      },
+      false,
+    ],
     ["a Job in another pool", { on: ["other-a-1"] }, false],
   ] as const) {
     it(`${expected ? "may" : "does not"} take less time with ${name}`, async () => {
@@ -203,6 +211,17 @@ describe("the plan of a stack", () => {
       assert.equal(/or less if run-once pods/.test(headlineOf(summarize(plans)).gist), expected);
     });
   }
+
+  it("gives the wait for a run-once pod that its time includes", async () => {
+    const sim = await deployed({
+      workloads: [{ name: "report", kind: "Job", runMs: 86_400_000, pod: marked }],
+    });
+    const waitWith = async (jobWaitMs: number) => {
+      const spec = sim.pool().spec({ image: "b", settings: { jobWaitMs, drainTimeoutMs: 1_200_000 } });
+      return (await plan(sim, [{ spec }]))[0]!.guesses?.find(({ step }) => step === "run-once")?.seconds;
+    };
+    assert.deepEqual([await waitWith(7_200_000), await waitWith(0)], [600, undefined]);
+  });
 
   it("tells how to change a setting of a pool that has left the config", async () => {
     const pod = { annotations: { "karpenter.sh/do-not-disrupt": "true" } };

@@ -47,7 +47,8 @@ function verdictOf(summary: Summary): Omit<Headline, "gist"> {
   if (verdict === "held") return { words: "Held", tone: "held" };
   if (verdict === "no-change") return { words: "No change", tone: "good" };
   if (stalls.length > 0) return { words: "The rollout will stop", tone: "stops" };
-  if (downtime.length > 0) return { words: "Rolls with downtime", tone: "caution" };
+  if (downtime.some(({ possible }) => !possible)) return { words: "Rolls with downtime", tone: "caution" };
+  if (downtime.length > 0) return { words: "May roll with downtime", tone: "caution" };
   if (outsideWindow(summary).length > 0) return { words: "Waits for a window", tone: "caution" };
   if (unplanned(summary).length > 0) return { words: "Not fully planned", tone: "caution" };
   if (downgraded(summary).length > 0) return { words: "Rolls to an older version", tone: "caution" };
@@ -78,8 +79,10 @@ function workSentence(summary: Summary): string {
 
 function harmSentences(summary: Summary): (string | false)[] {
   const { verdict, downtime, workloads, stalls } = summary;
-  const down = downtime.filter(({ lost }) => !lost);
-  const lost = downtime.length - down.length;
+  const certain = downtime.filter(({ possible }) => !possible);
+  const possible = downtime.length - certain.length;
+  const down = certain.filter(({ lost }) => !lost);
+  const lost = certain.length - down.length;
   const timed = down.filter(({ seconds }) => seconds !== undefined);
   const longest = timed[0]?.seconds;
   const verb = verdict === "blocked" ? "would go" : down.length === 1 ? "goes" : "go";
@@ -90,6 +93,7 @@ function harmSentences(summary: Summary): (string | false)[] {
   return [
     down.length > 0 && `${counted(down.length, "workload")} ${verb} down${time}.`,
     lost > 0 && `${counted(lost, "pod")} ${lost === 1 ? "is" : "are"} deleted for good.`,
+    possible > 0 && `${counted(possible, "workload")} may go down, if the shrink takes other nodes.`,
     isCertain &&
       workloads.length > 0 &&
       downtime.length === 0 &&

@@ -103,13 +103,15 @@ function instanceHours(hours: number): string {
   return String(Number(hours.toFixed(hours < 1 ? 2 : 1)));
 }
 
-export function pacePhrase({ pace, strategy }: PoolPlan): string | undefined {
+export function pacePhrase({ pace, strategy, change, size }: PoolPlan): string | undefined {
   switch (pace?.kind) {
     case undefined:
       return undefined;
     case "budget":
       return `set by the budget of ${pace.name ?? "a workload"}`;
     case "boot":
+      if (change === "resize" && size.after < size.before)
+        return "set by how long a machine takes to shut down";
       return upgradesInPlace({ strategy })
         ? "set by how long a node takes to upgrade; a larger maxUnavailable is faster"
         : "set by how long a node takes to boot; a larger maxSurge is faster";
@@ -168,19 +170,23 @@ export function byExposure<T extends PlannedWorkload>(workloads: readonly T[]): 
 
 export function workloadsPhrase({ workloads }: PoolPlan): string {
   const pods = workloads.reduce((sum, { podsMoved }) => sum + podsMoved, 0);
-  const lost = workloads.filter(isLost).length;
-  const down = workloads.filter((it) => goesDown(it) && !isLost(it)).length;
+  const certain = workloads.filter(({ possible }) => !possible);
+  const lost = certain.filter(isLost).length;
+  const down = certain.filter((it) => goesDown(it) && !isLost(it)).length;
+  const possible = workloads.filter((it) => it.possible && goesDown(it)).length;
   const effects = [
     down > 0 && `${down} will be DOWN for a while`,
     lost > 0 && `${lost} will be DOWN for good`,
+    possible > 0 && `${possible} may go down`,
   ];
   const effect = effects.filter(Boolean).join(", ") || "none goes down";
   return `${counted(pods, "pod")} of ${counted(workloads.length, "workload")} to move; ${effect}`;
 }
 
 export function outagePhrase(workload: PlannedWorkload): string {
-  if (isLost(workload)) return " for good";
-  return workload.downSeconds === undefined ? "" : ` for ${formatEstimate(workload.downSeconds * SECOND)}`;
+  const { downSeconds, possible } = workload;
+  const time = downSeconds === undefined ? "" : ` for ${formatEstimate(downSeconds * SECOND)}`;
+  return `${isLost(workload) ? " for good" : time}${possible ? ", if its node is taken" : ""}`;
 }
 
 export function workloadCells(workload: PlannedWorkload): string[] {

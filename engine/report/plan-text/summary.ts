@@ -20,6 +20,8 @@ export interface Downtime {
   readonly seconds?: number;
   /** A pod that nothing brings back. */
   readonly lost?: true;
+  /** Only if a shrink takes other nodes than the plan's. */
+  readonly possible?: true;
   readonly pools: readonly string[];
 }
 
@@ -62,7 +64,8 @@ export function scheduleOf(pools: readonly PoolPlan[]): { starts: number[]; end:
 
 /** Each pool counts the whole workload's replicas, but only its own moves and its own outage. */
 function added(sum: StackWorkload, part: StackWorkload): StackWorkload {
-  const outages = [sum, part].filter(goesDown).map(({ downSeconds }) => downSeconds ?? NaN);
+  const down = [sum, part].filter(goesDown);
+  const outages = down.map(({ downSeconds }) => downSeconds ?? NaN);
   const downSeconds = outages.reduce((total, seconds) => total + seconds, 0);
   return {
     ...sum,
@@ -70,6 +73,7 @@ function added(sum: StackWorkload, part: StackWorkload): StackWorkload {
     podsMoved: sum.podsMoved + part.podsMoved,
     fewestReady: Math.min(sum.fewestReady, part.fewestReady),
     downSeconds: outages.length === 0 || Number.isNaN(downSeconds) ? undefined : downSeconds,
+    possible: (down.length > 0 ? down : [sum, part]).every(({ possible }) => possible) || undefined,
     budget: sum.budget ?? part.budget,
     downIn: [...sum.downIn, ...part.downIn],
   };
@@ -99,6 +103,7 @@ function downtimeOf(workloads: readonly StackWorkload[]): Downtime[] {
       workload: it.workload,
       ...(it.cluster && { cluster: it.cluster }),
       ...(isLost(it) ? { lost: true } : it.downSeconds !== undefined && { seconds: it.downSeconds }),
+      ...(it.possible && { possible: true }),
       pools: it.downIn,
     }))
     .sort((a, b) => length(b) - length(a));

@@ -237,12 +237,17 @@ function downtimeItems({ downtime }: Summary, stated: readonly StackFinding[], m
     ...item(
       "deleted for good",
       "unmanaged-pods",
-      downtime.filter(({ lost }) => lost),
+      downtime.filter(({ lost, possible }) => lost && !possible),
     ),
     ...item(
       "down",
       "single-replica",
-      downtime.filter(({ lost }) => !lost),
+      downtime.filter(({ lost, possible }) => !lost && !possible),
+    ),
+    ...item(
+      "may go down",
+      "surplus-unchecked",
+      downtime.filter(({ possible }) => possible),
     ),
   ];
 }

@@ -21,7 +21,7 @@ export interface DryRun {
   readonly seen: Observations;
   readonly guesses: readonly Guess[];
   /** The blockers that it will meet at its turn, from the pods that earlier pools have left on its nodes. */
-  readonly atItsTurn?: readonly Finding[];
+  readonly atItsTurn: readonly Finding[];
   readonly history?: History;
   /** With neither, it was cut short. */
   readonly outcome?: Outcome;
@@ -53,6 +53,7 @@ class Round {
   private readonly clock: VirtualClock;
   private readonly clusters = new Map<unknown, ModelledCluster>();
   private readonly running = new Map<Stage, Measurements>();
+  private readonly turnBlockers = new Map<Stage, Finding[]>();
   private cutShort = (): void => undefined;
 
   constructor(
@@ -107,26 +108,25 @@ class Round {
       this.cutShort();
     });
     const env = { cluster, cloud, clock, host: silentHost(stage.env.host.hostname) };
-    let atItsTurn: Finding[] = [];
     const preflight = async (then: PoolDiff): Promise<Finding[]> => {
       if (stage.after.some((it) => this.results.get(it)?.seen.podsMoved))
-        atItsTurn = await spareRoomBlockers(then);
+        this.turnBlockers.set(stage, await spareRoomBlockers(then));
       return [];
     };
     try {
       const summary = await (removed ? removePool(diff, spec, env) : runRollout(spec, env, { preflight }));
       const history = removed ? undefined : await readHistory(cluster, spec.name);
-      this.end(stage, { outcome: summary?.outcome ?? "complete", history, atItsTurn });
+      this.end(stage, { outcome: summary?.outcome ?? "complete", history });
       return true;
     } catch (error) {
-      this.end(stage, { failure: failureOf(error), atItsTurn });
+      this.end(stage, { failure: failureOf(error) });
       return false;
     } finally {
       unsubscribe();
     }
   }
 
-  private end(stage: Stage, ending: Omit<DryRun, "seen" | "guesses" | "alone">): void {
+  private end(stage: Stage, ending: Pick<DryRun, "outcome" | "history" | "failure">): void {
     const seen = this.running.get(stage);
     if (!seen) return;
     this.running.delete(stage);
@@ -135,8 +135,13 @@ class Round {
       it.diff.needsRun &&
       it.diff.held === undefined &&
       !this.stages.includes(it);
-    const guesses = this.modelOf(stage).timings.guessesOf(stage);
-    this.results.set(stage, { ...ending, seen: seen.stop(), guesses, alone: stage.after.some(isMissing) });
+    this.results.set(stage, {
+      ...ending,
+      seen: seen.stop(),
+      guesses: this.modelOf(stage).timings.guessesOf(stage),
+      atItsTurn: this.turnBlockers.get(stage) ?? [],
+      alone: stage.after.some(isMissing),
+    });
   }
 }
 

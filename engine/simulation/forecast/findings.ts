@@ -113,22 +113,30 @@ function pileUpFindings({ diff }: Stage, { seen: { pods, podsMoved }, outcome }:
   ];
 }
 
-function turnFindings({ findings }: Stage, { atItsTurn = [] }: DryRun): Finding[] {
-  const known = findings.filter(({ ignored }) => ignored?.severity === "blocker").map(({ code }) => code);
-  return atItsTurn
-    .filter(({ code }) => !known.includes(code))
-    .map((it) => ({ ...it, message: `once earlier pools have moved their pods, ${it.message}` }));
+function turnFindings({ diff }: Stage, { atItsTurn, alone }: DryRun): Finding[] {
+  const unchecked: Finding = {
+    code: "scheduling-unchecked",
+    severity: "warning",
+    message:
+      "whether this pool has room to roll with no surge was judged without the pods that earlier pools leave on it",
+    fix: "`pulumi up` checks it at its turn, before it is touched; a rollout.maxSurge of 1 or more needs no such room",
+    objects: [`Pool/${diff.spec.name}`],
+  };
+  return [
+    ...atItsTurn.map((it) => ({ ...it, message: `once earlier pools have moved their pods, ${it.message}` })),
+    ...(alone && diff.maxSurge === 0 && diff.departures.length > 0 ? [unchecked] : []),
+  ];
 }
 
 function headroomFindings({ diff }: Stage, { seen, outcome }: DryRun): Finding[] {
   const lost = [...seen.pods.workloads]
-    .filter(([key, { pod }]) => outcome && onlyHoldsRoom(pod, diff.state) && seen.pods.pending.has(key))
+    .filter(([key, { pod }]) => outcome && onlyHoldsRoom(pod, diff.state) && seen.pods.leftPending.has(key))
     .map(([key]) => key);
   return ifAny(lost, () => ({
     code: "headroom-lost",
     severity: "warning",
-    message: `placeholder pods of ${firstFew(lost.map(workloadName))} would be left Pending, so the room that they hold is gone`,
-    fix: "keep more nodes, unless an autoscaler will add one for them",
+    message: `placeholder pods of ${firstFew(lost.map(workloadName))} would be left Pending when this pool is done, so the room that they hold is gone`,
+    fix: "keep more nodes, unless an autoscaler or another pool will add one",
     objects: lost,
   }));
 }

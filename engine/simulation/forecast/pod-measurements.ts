@@ -34,8 +34,8 @@ export function workloadOf(pod: Pod): string {
 export interface PodObservations {
   /** Only those that the pool disturbs. */
   readonly workloads: ReadonlyMap<string, WorkloadRecord>;
-  /** Those of them that end with a pod that has no node. */
-  readonly pending: ReadonlySet<string>;
+  /** Those of them that end with more pods that have no node than they began with. */
+  readonly leftPending: ReadonlySet<string>;
   /** Replacements that landed outside the pool, by the pool of their node. */
   readonly strays: ReadonlyMap<string | undefined, number>;
   readonly loadsBefore: readonly NodeLoad[];
@@ -46,6 +46,7 @@ export class PodMeasurements {
   private readonly workloads = new Map<string, WorkloadRecord>();
   private readonly strays = new Map<string | undefined, number>();
   private readonly loadsBefore: readonly NodeLoad[];
+  private readonly pendingBefore = new Map<string, number>();
   moved = 0;
   private readonly ready = new Map<string, number>();
 
@@ -56,20 +57,16 @@ export class PodMeasurements {
     private readonly isMember: IsMember,
   ) {
     for (const pod of model.world.state.pods.values()) this.countReady(pod, Number(this.isReadyMember(pod)));
+    for (const key of model.world.state.unreadyPodsByWorkload.keys())
+      this.pendingBefore.set(key, this.pendingOf(key));
     this.loadsBefore = this.loads();
   }
 
   stop(): PodObservations {
     const { workloads, strays, loadsBefore } = this;
-    const { podsByWorkload } = this.model.world.state;
-    const isPending = (key: string): boolean => podsByWorkload.some(key, (it) => isActive(it) && !it.node);
-    return {
-      workloads,
-      pending: new Set([...workloads.keys()].filter(isPending)),
-      strays,
-      loadsBefore,
-      loadsAfter: this.loads(),
-    };
+    const grew = (key: string): boolean => this.pendingOf(key) > (this.pendingBefore.get(key) ?? 0);
+    const leftPending = new Set([...workloads.keys()].filter(grew));
+    return { workloads, leftPending, strays, loadsBefore, loadsAfter: this.loads() };
   }
 
   podChanged(before: Pod | undefined, after: Pod | undefined): void {
@@ -112,6 +109,10 @@ export class PodMeasurements {
     if (this.isOwn(name)) return;
     const pool = this.model.world.state.nodes.get(name)?.labels[POOL_LABEL];
     this.strays.set(pool, (this.strays.get(pool) ?? 0) + 1);
+  }
+
+  private pendingOf(workload: string): number {
+    return this.model.world.state.unreadyPodsByWorkload.get(workload).filter(({ node }) => !node).length;
   }
 
   private isOwn(node: string): boolean {

@@ -41,6 +41,12 @@ function runTime(pod: Pod, { state, now, spec: { settings } }: PoolDiff): number
   return Math.min(untilDeadline, likely);
 }
 
+/** An operator that keeps its budget closed is taken to move the pod. */
+function isWaitedFor(pod: Pod, { state, now, spec: { settings } }: PoolDiff): boolean {
+  const isMigrated = hasOperator(pod) && state.budgetsOf(pod).some(allowsNothing);
+  return !isMigrated && classify(pod, state, { settings, inPlace: false }, now).kind !== "evict";
+}
+
 export interface Sources {
   /** Times are rounded to this, so that more happens in the same instant. */
   readonly grainMs: number;
@@ -68,10 +74,12 @@ export function observedTimings(diff: PoolDiff, { grainMs, measured = {} }: Sour
   };
   const drained = new Set(diff.departures.map(({ node }) => node?.name));
   const runOf = (pod: Pod): number => {
-    const isMigrated = (): boolean => hasOperator(pod) && state.budgetsOf(pod).some(allowsNothing);
-    if (mayFinish(pod) && drained.has(pod.node) && !isMigrated())
-      guess("run-once", diff.spec.settings.jobWaitMs);
-    return runTime(pod, diff);
+    const ms = runTime(pod, diff);
+    if (mayFinish(pod) && drained.has(pod.node) && isWaitedFor(pod, diff)) {
+      const waitMs = Math.min(ms, diff.spec.settings.jobWaitMs, diff.spec.settings.drainTimeoutMs);
+      if (waitMs > (guesses.get("run-once") ?? 0)) guess("run-once", waitMs);
+    }
+    return ms;
   };
   const boots = bootTimes(diff);
   let launches = 0;

@@ -1,6 +1,7 @@
 // The worst that each workload will see. The dry run is one way that things can go, so the budgets bound the rest.
 import { ADMISSION_CODES } from "../../domain/finding-codes/admission";
 import type { Finding } from "../../domain/findings";
+import { HOSTNAME_LABEL } from "../../domain/marks";
 import { qualifiedName } from "../../domain/objects";
 import type { Pod } from "../../domain/objects";
 import type { PoolDiff } from "../../domain/pool-diff";
@@ -9,6 +10,7 @@ import { allowsNothing, hasOperator, operatorMoveOf } from "../../pods/operators
 import { canAddReplica } from "../../pods/single-replica";
 import { inSeconds } from "../../report/pool-plan";
 import type { PlannedNode, PlannedWorkload } from "../../report/pool-plan";
+import { selects } from "../../scheduling/selectors";
 import type { Timings } from "..";
 import { isActive, isHealthy } from "../pods";
 import type { DryRun } from "./dry-run";
@@ -45,11 +47,16 @@ function movingFrom(diff: PoolDiff, nodes: readonly string[], isMember: IsMember
   return moving;
 }
 
+function keepsApart(pod: Pod): boolean {
+  return pod.placement.antiAffinity.some((term) => term.topologyKey === HOSTNAME_LABEL && selects(term, pod));
+}
+
 /** Its Ready pods on the fullest nodes that can be on their way out together. */
 function mostAtOnce(moving: Moving | undefined, diff: PoolDiff): number {
   if (!moving) return 0;
   // With no surge, pods land on nodes whose turn is yet to come, and any number may meet on one.
-  if (diff.maxSurge === 0 && diff.departures.length > 1 && moving.perNode.length > 0) return Infinity;
+  if (diff.maxSurge === 0 && diff.departures.length > 1 && moving.perNode.length > 0)
+    return keepsApart(moving.pod) ? windowOf(diff) : Infinity;
   const fullest = moving.perNode.toSorted((a, b) => b - a).slice(0, windowOf(diff));
   return fullest.reduce((sum, count) => sum + count, 0);
 }
@@ -83,11 +90,13 @@ export function plannedWorkloads(
 ): PlannedWorkload[] {
   const { state } = diff;
   const isMember = membersIn(state);
-  const own = movingFrom(diff, [...new Set([...nodes.map(({ name }) => name), ...mayLeave(diff)])], isMember);
+  const names = nodes.map(({ name }) => name);
+  const own = movingFrom(diff, [...new Set([...names, ...mayLeave(diff)])], isMember);
   const drains = [
     { moving: own, diff },
     ...others.map((it) => ({ moving: movingFrom(it, mayLeave(it), isMember), diff: it })),
   ];
+  const planned = diff.alternates?.length ? movingFrom(diff, names, isMember) : own;
   const seen = dryRun?.seen.pods;
   let timings: Timings | undefined;
   const startMsOf = (pod: Pod): number | undefined => {
@@ -124,8 +133,9 @@ export function plannedWorkloads(
     return {
       workload,
       replicas,
-      podsMoved: (isWhole ? record?.moves : undefined) ?? own.get(workload)?.count ?? record?.moves ?? 0,
+      podsMoved: (isWhole ? record?.moves : undefined) ?? planned.get(workload)?.count ?? record?.moves ?? 0,
       fewestReady,
+      ...(own !== planned && !record && !planned.has(workload) && { possible: true }),
       ...(servesNothing && { servesNothing }),
       ...(downMs !== undefined && downMs < Infinity && { downSeconds: inSeconds(downMs) }),
       budget: budget && qualifiedName(budget),
