@@ -13,7 +13,8 @@ export function drainsInCluster({ snapshot: { cluster, deadPools } }: PlanInput)
   return cluster.drainingNodes
     .flatMap((node) => {
       const mark = drainMarkOf(node);
-      return mark && !mark.standby && !deadPools.has(mark.pool) ? { name: node.name, since: mark.since } : [];
+      const isLive = mark && !mark.standby && !mark.abandoned && !deadPools.has(mark.pool);
+      return isLive ? { name: node.name, since: mark.since } : [];
     })
     .sort((a, b) => a.since - b.since || (a.name < b.name ? -1 : 1))
     .map(({ name }) => name);

@@ -79,7 +79,7 @@ export interface PlannedWorkload {
   readonly fewestReady: number;
   /** Its pods run once or only hold room, so having none Ready is no outage. */
   readonly servesNothing?: true;
-  /** It moves only if a shrink takes other nodes than the plan's. */
+  /** It has so few only if a shrink takes other nodes than the plan's. */
   readonly possible?: true;
   /** For how long it has no Ready replica. Absent where it keeps one, never comes back, or the time is not known. */
   readonly downSeconds?: number;

@@ -1,11 +1,12 @@
 // After a termination: wait until the machine is off, free what it still holds, and delete its Node.
 import type { Decision } from "../domain/decisions";
-import { DRAINING, OUT_OF_SERVICE_TAINT } from "../domain/marks";
+import { OUT_OF_SERVICE_TAINT } from "../domain/marks";
 import type { Node } from "../domain/objects";
 import { drainMarkOf, isMarkedTerminating } from "../domain/records/drain-mark";
+import type { DrainMark } from "../domain/records/drain-mark";
 import { MINUTE } from "../domain/settings";
 import type { OrphanNode } from "../domain/snapshot";
-import { editNode, setAnnotation, uncordon } from "../machines/marks";
+import { changeDrainMark, editNode, uncordon } from "../machines/marks";
 import { staysOnNode } from "../pods/classify";
 import { lingeringVolumes } from "../pods/volumes";
 import type { PlanContext } from "./context";
@@ -39,13 +40,10 @@ function isOurs({ wasMember }: OrphanNode, { status }: PlanContext): boolean {
   return wasMember || status.run.purpose !== "retire";
 }
 
-/**
- * An earlier run may have died between the mark and the call, in a group that this run does not know.
- * Without its drain mark, the node holds no drain slot, and no later run waits for it.
- */
-function abandon(node: Node): Decision[] {
+/** An earlier run may have died between the mark and the call, in a group that this run does not know. */
+function abandon(node: Node, mark: DrainMark): Decision[] {
   const message = `node ${node.name} is drained and stays cordoned: its machine is on, and in none of the pool's groups; terminate it, unless its group is being removed`;
-  return [...setAnnotation(node, DRAINING, undefined), { kind: "warn", message }];
+  return [changeDrainMark(node, mark, { abandoned: true }), { kind: "warn", message }];
 }
 
 /** Nothing for a Node whose machine may live on: it may have been detached, or be another group's. */
@@ -55,9 +53,11 @@ function cleanUp(orphan: OrphanNode, context: PlanContext): Decision[] | undefin
   if (offSince !== undefined) return deleteWhenFree(node, offSince, context);
   if (!isOurs(orphan, context) || !isMarkedTerminating(node)) return undefined;
   if (wasMember) return [{ for: "power-off", node: node.name }];
-  if (!drainMarkOf(node)) return undefined;
+  const mark = drainMarkOf(node);
+  if (mark?.abandoned && node.health === "ready") return undefined;
   const until = since + SHUTDOWN_ALLOWANCE;
-  return context.snapshot.now < until ? [{ for: "power-off", node: node.name, until }] : abandon(node);
+  if (context.snapshot.now < until) return [{ for: "power-off", node: node.name, until }];
+  return mark && !mark.abandoned ? abandon(node, mark) : undefined;
 }
 
 /** `lingering`: how many Nodes outlive their instance. With no decisions, nothing here is awaited. */
@@ -79,7 +79,8 @@ export function cleanUpNodes(context: PlanContext): { decisions: Decision[]; lin
     const steps = cleanUp(orphan, context);
     const mark = drainMarkOf(orphan.node);
     if (steps) lingering++;
-    else if (mark && isOurs(orphan, context)) decisions.push(uncordon(orphan.node, mark));
+    else if (mark && isOurs(orphan, context) && !isMarkedTerminating(orphan.node))
+      decisions.push(uncordon(orphan.node, mark));
     decisions.push(...(steps ?? []));
   }
   return { decisions, lingering };

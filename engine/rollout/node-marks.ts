@@ -35,6 +35,8 @@ interface Rules extends Pick<PlanContext, "spec" | "goal" | "strategy"> {
   /** Pods are steered away from the nodes that leave. */
   readonly steers: boolean;
   readonly surges: boolean;
+  /** No machine counts as surplus while a size is in doubt, and the taint is what keeps a shrink to its choice. */
+  readonly keepsTaints: boolean;
   readonly avoidedPools: readonly string[];
   /** The spec is the config's, and not a stored one. */
   readonly isDeclared: boolean;
@@ -81,7 +83,11 @@ function marksOf(machine: JoinedMachine, rules: Rules): readonly Decision[] {
   const isForeign =
     goal.replaces === "none" &&
     (node.taints.find(({ key }) => key === OUTDATED_TAINT)?.value ?? pool) !== pool;
-  if (!isForeign && !(leaves && (mark || (steers && activity === "suspended"))))
+  if (
+    !isForeign &&
+    (leaves || !rules.keepsTaints) &&
+    !(leaves && (mark || (steers && activity === "suspended")))
+  )
     decisions.push(...setTaint(node, OUTDATED_TAINT, pool, steers && leaves));
   if (!leaves || !mark) {
     const hasFailed = goal.hold !== undefined && isFailure(goal.hold) && revision === goal.hold.revision;
@@ -132,11 +138,12 @@ export function markNodes(settled: boolean, context: PlanContext): Decision[] {
     (inventory.proven > 0 || status.run.purpose === "retire") &&
     queued.size + inFlight.length > 0;
   const surges = limits.surge > 0;
+  const keepsTaints = !goal.givesBack && inventory.sets.some(({ set }) => set.ledger.doubt);
   const avoidedPools = steers ? poolsToAvoid(context) : [];
   const rules = cluster.memo.get(
     "mark rules",
     goal,
-    [activity, steers, surges, avoidedPools.join()],
+    [activity, steers, surges, keepsTaints, avoidedPools.join()],
     (): Rules => {
       return {
         spec,
@@ -146,6 +153,7 @@ export function markNodes(settled: boolean, context: PlanContext): Decision[] {
         activity,
         steers,
         surges,
+        keepsTaints,
         avoidedPools,
         isDeclared: status.run.purpose === "declared",
       };

@@ -6,6 +6,10 @@ import { codesOf, deployed, plan } from "./support/stack-plans";
 
 const NO_SURGE = { maxSurge: 0, maxUnavailable: 1 };
 
+function busy(name: string, node: string, replicas: number) {
+  return { name, replicas, startMs: 60_000, on: Array(replicas).fill(node), budget: { maxUnavailable: 1 } };
+}
+
 function firstLine(planned) {
   const { words, gist } = headlineOf(summarize([planned]));
   return `${words}. ${gist}`;
@@ -53,19 +57,12 @@ describe("a plan, where the rollout may differ from its dry run,", () => {
   }
 
   it("is kept to by a shrink, where a Job ends on another node in mid-run", async () => {
-    const busy = (name: string, node: string) => ({
-      name,
-      replicas: 3,
-      startMs: 60_000,
-      on: Array(3).fill(node),
-      budget: { maxUnavailable: 1 },
-    });
     const sim = await deployed({
       workloads: [
         { name: "report", kind: "Job", runMs: 4 * 3_600_000, on: ["workers-a-1"] },
         { name: "lone", on: ["workers-a-1"], budget: { maxUnavailable: 0 } },
-        busy("two", "workers-a-2"),
-        busy("three", "workers-a-3"),
+        busy("two", "workers-a-2", 3),
+        busy("three", "workers-a-3", 5),
       ],
     });
     sim.clock.after(30_000, () =>
@@ -73,6 +70,34 @@ describe("a plan, where the rollout may differ from its dry run,", () => {
     );
     await sim.converge({ size: 1 });
     assert.deepEqual([...sim.state.nodes.keys()], ["workers-a-1"]);
+  });
+
+  it("is given up by a shrink, for a node whose pod asks in mid-run to be left alone", async () => {
+    const sim = await deployed({
+      workloads: [
+        busy("one", "workers-a-1", 5),
+        busy("two", "workers-a-2", 3),
+        busy("three", "workers-a-3", 4),
+      ],
+    });
+    const annotations = { "karpenter.sh/do-not-disrupt": "true" };
+    sim.clock.after(30_000, () => sim.state.pods.set({ ...sim.pods("three")[0]!, annotations }));
+    await sim.converge({ size: 1 });
+    assert.deepEqual([...sim.state.nodes.keys()], ["workers-a-3"]);
+  });
+
+  it("counts no more nodes at once than a shrink takes", async () => {
+    const sim = await deployed({
+      workloads: [
+        { name: "report", kind: "Job", runMs: 4 * 3_600_000, on: ["workers-a-1"] },
+        { name: "pair", replicas: 2, on: ["workers-a-1", "workers-a-2"], budget: { maxUnavailable: 2 } },
+        busy("two", "workers-a-2", 2),
+        busy("three", "workers-a-3", 5),
+      ],
+    });
+    const [planned] = await plan(sim, [{ spec: sim.pool().spec({ size: 2, settings: { maxSurge: 2 } }) }]);
+    assert.ok(codesOf(planned, "warning").includes("surplus-unchecked"));
+    assert.match(firstLine(planned), /^Ready to roll/);
   });
 
   it("says that placeholders are left without room, and only then", async () => {

@@ -202,6 +202,10 @@ describe("storage", () => {
     assert.match(sim.transcript.text(), /node workers-a-1 is drained and stays cordoned/);
     const { summary } = await sim.up({ image: "b", settings: { maxClusterDrains: 1 } });
     assert.deepEqual([summary?.outcome, sim.state.nodes.get(name)?.unschedulable], ["complete", true]);
+    sim.cloud.powerOff(sim.cloud.groups.get("workers-a")!, name);
+    await sim.wait(600_000);
+    await sim.up({ image: "b" });
+    assert.equal(sim.state.nodes.get(name), undefined, "its Node goes once the machine is off");
   });
 
   it("leaves an unreachable Node and its volume alone, whose machine runs on outside the group", async () => {

@@ -21,6 +21,8 @@ const drainMarkSchema = z.object({
   workloads: z.record(z.string(), baselineSchema).optional(),
   /** It is drained and kept through a soak, so it does not count towards `maxClusterDrains`. */
   standby: z.boolean().optional(),
+  /** Its machine stayed on, in no group of ours. That does not count either. */
+  abandoned: z.boolean().optional(),
 });
 
 export type DrainMark = Readonly<z.infer<typeof drainMarkSchema>>;

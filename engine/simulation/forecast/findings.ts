@@ -113,7 +113,14 @@ function pileUpFindings({ diff }: Stage, { seen: { pods, podsMoved }, outcome }:
   ];
 }
 
-function turnFindings({ diff }: Stage, { atItsTurn, alone }: DryRun): Finding[] {
+function turnFindings({ diff, findings }: Stage, { atItsTurn, alone }: DryRun): Finding[] {
+  const isNew = ({ code, objects }: Finding): boolean =>
+    !findings.some(
+      (it) =>
+        it.code === code &&
+        it.ignored?.severity === "blocker" &&
+        objects.every((one) => it.objects.includes(one)),
+    );
   const unchecked: Finding = {
     code: "scheduling-unchecked",
     severity: "warning",
@@ -123,8 +130,12 @@ function turnFindings({ diff }: Stage, { atItsTurn, alone }: DryRun): Finding[] 
     objects: [`Pool/${diff.spec.name}`],
   };
   return [
-    ...atItsTurn.map((it) => ({ ...it, message: `once earlier pools have moved their pods, ${it.message}` })),
-    ...(alone && diff.maxSurge === 0 && diff.departures.length > 0 ? [unchecked] : []),
+    ...atItsTurn
+      .filter(isNew)
+      .map((it) => ({ ...it, message: `once earlier pools have moved their pods, ${it.message}` })),
+    ...(alone && diff.maxSurge === 0 && diff.departures.some(({ reason }) => reason !== "surplus")
+      ? [unchecked]
+      : []),
   ];
 }
 

@@ -57,7 +57,9 @@ function mostAtOnce(moving: Moving | undefined, diff: PoolDiff): number {
   // With no surge, pods land on nodes whose turn is yet to come, and any number may meet on one.
   if (diff.maxSurge === 0 && diff.departures.length > 1 && moving.perNode.length > 0)
     return keepsApart(moving.pod) ? windowOf(diff) : Infinity;
-  const fullest = moving.perNode.toSorted((a, b) => b - a).slice(0, windowOf(diff));
+  const fullest = moving.perNode
+    .toSorted((a, b) => b - a)
+    .slice(0, Math.min(windowOf(diff), diff.departures.length));
   return fullest.reduce((sum, count) => sum + count, 0);
 }
 
@@ -92,10 +94,7 @@ export function plannedWorkloads(
   const isMember = membersIn(state);
   const names = nodes.map(({ name }) => name);
   const own = movingFrom(diff, [...new Set([...names, ...mayLeave(diff)])], isMember);
-  const drains = [
-    { moving: own, diff },
-    ...others.map((it) => ({ moving: movingFrom(it, mayLeave(it), isMember), diff: it })),
-  ];
+  const besides = others.map((it) => ({ moving: movingFrom(it, mayLeave(it), isMember), diff: it }));
   const planned = diff.alternates?.length ? movingFrom(diff, names, isMember) : own;
   const seen = dryRun?.seen.pods;
   let timings: Timings | undefined;
@@ -115,14 +114,18 @@ export function plannedWorkloads(
       sample.workload === undefined ? [sample] : state.podsByWorkload.get(workload).filter(isMember);
     const pod = isMember(sample) ? sample : (pods.find(isActive) ?? sample);
     const replicas = state.workloads.get(workload)?.replicas ?? pods.filter(isActive).length;
-    const atOnce = drains.reduce((sum, it) => sum + mostAtOnce(it.moving.get(workload), it.diff), 0);
-    const bound = pods.filter(isHealthy).length - Math.min(atOnce, allowedAway(diff, pod, replicas));
+    const elsewhere = besides.reduce((sum, it) => sum + mostAtOnce(it.moving.get(workload), it.diff), 0);
+    const fewestWith = (moving: ReadonlyMap<string, Moving>): number => {
+      const atOnce = elsewhere + mostAtOnce(moving.get(workload), diff);
+      const bound = pods.filter(isHealthy).length - Math.min(atOnce, allowedAway(diff, pod, replicas));
+      return Math.max(0, Math.min(bound, record?.fewestReady ?? bound));
+    };
     // A run-once pod with no controller is lost, if it is evicted.
     const servesNothing = isJobPod(pod) ? pod.workload !== undefined || !record : onlyHoldsRoom(pod, state);
     const [budget] = state.budgetsOf(pod);
     // A run-once pod may end at any time, and any pod may preempt a pause pod. One that may be migrated keeps its count.
     const isPromised = !servesNothing || (hasOperator(pod) && budget !== undefined && allowsNothing(budget));
-    const fewestReady = !isPromised ? 0 : Math.max(0, Math.min(bound, record?.fewestReady ?? bound));
+    const fewestReady = isPromised ? fewestWith(own) : 0;
     const returns =
       !servesNothing &&
       pod.workload !== undefined &&
@@ -135,7 +138,7 @@ export function plannedWorkloads(
       replicas,
       podsMoved: (isWhole ? record?.moves : undefined) ?? planned.get(workload)?.count ?? record?.moves ?? 0,
       fewestReady,
-      ...(own !== planned && !record && !planned.has(workload) && { possible: true }),
+      ...(isPromised && own !== planned && fewestWith(planned) > fewestReady && { possible: true }),
       ...(servesNothing && { servesNothing }),
       ...(downMs !== undefined && downMs < Infinity && { downSeconds: inSeconds(downMs) }),
       budget: budget && qualifiedName(budget),
