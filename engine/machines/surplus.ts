@@ -45,7 +45,7 @@ function costOf(
     !isUnwanted,
     !mark,
     load?.blocker !== undefined,
-    !!node && !!load?.guarded && lastingLoadOf(node, input).guarded,
+    load?.guardedForGood ?? false,
     // Once a run has tainted its choice, a Job's end does not move it to a node that preflight never saw.
     !node?.taints.some(({ key, value }) => key === OUTDATED_TAINT && value === input.spec.name),
     load?.slow ?? false,

@@ -15,6 +15,8 @@ export interface Load {
   readonly followed: boolean;
   /** It has a pod that asks to be left alone. */
   readonly guarded: boolean;
+  /** Such a pod asks for that with no end, and does not end by itself. */
+  readonly guardedForGood: boolean;
   /** The longest grace period past the default: its owner expects that pod to be slow to stop. */
   readonly longGrace: number;
   readonly blocker?: Loss;
@@ -50,7 +52,15 @@ function measureLoad(
   { spec: { settings }, snapshot }: PlanInput,
 ): Load {
   const { cluster, now } = snapshot;
-  const load = { pods: 0, slow: false, followed: false, guarded: false, longGrace: 0, changesAt: Infinity };
+  const load = {
+    pods: 0,
+    slow: false,
+    followed: false,
+    guarded: false,
+    guardedForGood: false,
+    longGrace: 0,
+    changesAt: Infinity,
+  };
   let blocker: Loss | undefined;
   for (const pod of pods) {
     const treatment = classify(pod, cluster, { settings, inPlace }, now);
@@ -63,6 +73,8 @@ function measureLoad(
       load.changesAt = Math.min(load.changesAt, treatment.until ?? Infinity);
     load.slow ||= treatment.kind !== "evict";
     load.followed ||= isFollowed(pod, cluster);
+    load.guardedForGood ||=
+      treatment.kind === "protected" && treatment.until === undefined && !mayFinish(pod);
     load.guarded ||= treatment.kind === "protected" || treatment.kind === "unmanaged-job";
   }
   if (!inPlace && settings.localVolumes === "block") blocker ??= localDataLoss(node, cluster);

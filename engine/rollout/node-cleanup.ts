@@ -4,7 +4,7 @@ import { OUT_OF_SERVICE_TAINT } from "../domain/marks";
 import type { Node } from "../domain/objects";
 import { drainMarkOf, isMarkedTerminating } from "../domain/records/drain-mark";
 import type { DrainMark } from "../domain/records/drain-mark";
-import { MINUTE } from "../domain/settings";
+import { MINUTE, SECOND } from "../domain/settings";
 import type { OrphanNode } from "../domain/snapshot";
 import { changeDrainMark, editNode, uncordon } from "../machines/marks";
 import { staysOnNode } from "../pods/classify";
@@ -15,6 +15,8 @@ import type { PlanContext } from "./context";
 const OUT_OF_SERVICE_TIMEOUT = MINUTE;
 /** A machine that an earlier run had terminated, and that has left its group, is off by then. */
 const SHUTDOWN_ALLOWANCE = 5 * MINUTE;
+/** For the cloud to say whether the machine of a Node that is down is off. */
+const ANSWER_ALLOWANCE = 20 * SECOND;
 const OUT_OF_SERVICE = { key: OUT_OF_SERVICE_TAINT, value: "nodeshutdown", effect: "NoExecute" } as const;
 
 function deleteWhenFree(
@@ -54,10 +56,11 @@ function cleanUp(orphan: OrphanNode, context: PlanContext): Decision[] | undefin
   if (!isOurs(orphan, context) || !isMarkedTerminating(node)) return undefined;
   if (wasMember) return [{ for: "power-off", node: node.name }];
   const mark = drainMarkOf(node);
-  if (mark?.abandoned && node.health === "ready") return undefined;
-  const until = since + SHUTDOWN_ALLOWANCE;
+  const isAwaited = mark !== undefined && !mark.abandoned;
+  if (!isAwaited && node.health === "ready") return undefined;
+  const until = since + (isAwaited ? SHUTDOWN_ALLOWANCE : ANSWER_ALLOWANCE);
   if (context.snapshot.now < until) return [{ for: "power-off", node: node.name, until }];
-  return mark && !mark.abandoned ? abandon(node, mark) : undefined;
+  return isAwaited ? abandon(node, mark) : undefined;
 }
 
 /** `lingering`: how many Nodes outlive their instance. With no decisions, nothing here is awaited. */

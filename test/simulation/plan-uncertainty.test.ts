@@ -72,6 +72,25 @@ describe("a plan, where the rollout may differ from its dry run,", () => {
     assert.deepEqual([...sim.state.nodes.keys()], ["workers-a-1"]);
   });
 
+  it("is kept to by a shrink, where another node's timed protection ends in mid-run", async () => {
+    const sim = await deployed({
+      workloads: [
+        busy("one", "workers-a-1", 6),
+        busy("two", "workers-a-2", 3),
+        busy("three", "workers-a-3", 4),
+      ],
+    });
+    for (const [name, seconds] of [
+      ["one", 60],
+      ["three", 200],
+    ] as const) {
+      const annotations = { "karpenter.sh/do-not-disrupt": `${seconds}s` };
+      sim.state.pods.set({ ...sim.pods(name)[0]!, startedAt: sim.clock.now(), annotations });
+    }
+    await sim.converge({ size: 1 });
+    assert.deepEqual([...sim.state.nodes.keys()], ["workers-a-1"]);
+  });
+
   it("is given up by a shrink, for a node whose pod asks in mid-run to be left alone", async () => {
     const sim = await deployed({
       workloads: [
@@ -84,6 +103,17 @@ describe("a plan, where the rollout may differ from its dry run,", () => {
     sim.clock.after(30_000, () => sim.state.pods.set({ ...sim.pods("three")[0]!, annotations }));
     await sim.converge({ size: 1 });
     assert.deepEqual([...sim.state.nodes.keys()], ["workers-a-3"]);
+  });
+
+  it("is not sure of the downtime of a broken workload on a node that a shrink may take", async () => {
+    const report = { name: "report", kind: "Job", runMs: 4 * 3_600_000, on: ["workers-a-1"] };
+    const sim = await deployed({
+      pools: [{ size: 2 }],
+      workloads: [report, { name: "broken", on: ["workers-a-1"] }, busy("two", "workers-a-2", 2)],
+    });
+    sim.state.pods.set({ ...sim.pods("broken")[0]!, ready: false });
+    const [planned] = await plan(sim, [{ spec: sim.pool().spec({ size: 1 }) }]);
+    assert.match(firstLine(planned), /^May roll with downtime/);
   });
 
   it("counts no more nodes at once than a shrink takes", async () => {

@@ -202,6 +202,9 @@ describe("storage", () => {
     assert.match(sim.transcript.text(), /node workers-a-1 is drained and stays cordoned/);
     const { summary } = await sim.up({ image: "b", settings: { maxClusterDrains: 1 } });
     assert.deepEqual([summary?.outcome, sim.state.nodes.get(name)?.unschedulable], ["complete", true]);
+    sim.faults.stopKubelet(name);
+    await sim.wait(600_000);
+    assert.ok((await sim.up({ image: "b" })).seconds < 30, "one that is down is only asked about");
     sim.cloud.powerOff(sim.cloud.groups.get("workers-a")!, name);
     await sim.wait(600_000);
     await sim.up({ image: "b" });

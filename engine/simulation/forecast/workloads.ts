@@ -126,6 +126,7 @@ export function plannedWorkloads(
     // A run-once pod may end at any time, and any pod may preempt a pause pod. One that may be migrated keeps its count.
     const isPromised = !servesNothing || (hasOperator(pod) && budget !== undefined && allowsNothing(budget));
     const fewestReady = isPromised ? fewestWith(own) : 0;
+    const isSpared = (!record && !planned.has(workload)) || (isPromised && fewestWith(planned) > fewestReady);
     const returns =
       !servesNothing &&
       pod.workload !== undefined &&
@@ -138,7 +139,7 @@ export function plannedWorkloads(
       replicas,
       podsMoved: (isWhole ? record?.moves : undefined) ?? planned.get(workload)?.count ?? record?.moves ?? 0,
       fewestReady,
-      ...(isPromised && own !== planned && fewestWith(planned) > fewestReady && { possible: true }),
+      ...(own !== planned && isSpared && { possible: true }),
       ...(servesNothing && { servesNothing }),
       ...(downMs !== undefined && downMs < Infinity && { downSeconds: inSeconds(downMs) }),
       budget: budget && qualifiedName(budget),
