@@ -12,8 +12,11 @@ import type { Site } from "../../sandbox/site";
 import { reconciler } from "../reconciler";
 import type { WebhookServer } from "./webhook-server";
 
-/** How many times faster than in production pods and operators are. */
-const PACE = 12;
+/**
+ * How many times faster than in production pods and operators are. Kubernetes records a pod's start in whole
+ * seconds, so starts must take several for a plan to read them within 20%.
+ */
+const PACE = 4;
 /** Added to the work of a run-once pod, which begins before the plan is made. */
 const LEAD_SECONDS = 10;
 

@@ -17,10 +17,10 @@ import { serveWebhooks } from "./webhook-server";
 export const SANDBOX_SCALE: Scale = { mostNodes: 6, mostSystems: 3, without: ["smallerMachines"] };
 
 const BOOT_SECONDS = 2;
-const SETTLING_MS = 15 * SECOND;
-const TIMEOUTS = { drainTimeout: "40s", jobWait: "10s" };
+const SETTLING_MS = 45 * SECOND;
+const TIMEOUTS = { drainTimeout: "120s", jobWait: "30s" };
 /** Most runs past a blocker stall. */
-const SHORT_TIMEOUTS = { drainTimeout: "15s", jobWait: "10s" };
+const SHORT_TIMEOUTS = { drainTimeout: "45s", jobWait: "30s" };
 const STACK = "truth";
 
 interface Output {
