@@ -212,16 +212,19 @@ describe("the plan of a stack", () => {
     });
   }
 
-  it("gives the wait for a run-once pod that its time includes", async () => {
-    const sim = await deployed({
-      workloads: [{ name: "report", kind: "Job", runMs: 86_400_000, pod: marked }],
-    });
-    const waitWith = async (jobWaitMs: number) => {
+  for (const [name, pod, jobWaitMs, seconds] of [
+    ["a Job all of jobWait", {}, 300_000, 300],
+    ["a Job no time where jobWait is 0", {}, 0, undefined],
+    ["a Job that must not be disrupted most of drainTimeout", marked, 300_000, 1080],
+  ] as const) {
+    it(`gives ${name}, and says so`, async () => {
+      const sim = await deployed({ workloads: [{ name: "report", kind: "Job", runMs: 86_400_000, pod }] });
       const spec = sim.pool().spec({ image: "b", settings: { jobWaitMs, drainTimeoutMs: 1_200_000 } });
-      return (await plan(sim, [{ spec }]))[0]!.guesses?.find(({ step }) => step === "run-once")?.seconds;
-    };
-    assert.deepEqual([await waitWith(7_200_000), await waitWith(0)], [600, undefined]);
-  });
+      const [planned] = await plan(sim, [{ spec }]);
+      assert.equal(planned!.guesses?.find(({ step }) => step === "run-once")?.seconds, seconds);
+      assert.ok(planned!.seconds! > (seconds ?? 0));
+    });
+  }
 
   it("tells how to change a setting of a pool that has left the config", async () => {
     const pod = { annotations: { "karpenter.sh/do-not-disrupt": "true" } };

@@ -13,6 +13,8 @@ import { bootTimes, meanOf, usualStart } from "./samples";
 const USUAL_BOOT_MS = 90 * SECOND;
 const USUAL_POD_START_MS = 10 * SECOND;
 const USUAL_UPGRADE_MS = 45 * SECOND;
+/** The share of `drainTimeout` that something of unknown length may take. */
+const IN_TIME = 0.9;
 const MOST_SAMPLES = 50;
 /** What controllers, the scheduler and the API server add to a start. */
 const CONTROL_PLANE_MS = 100;
@@ -29,22 +31,25 @@ function guessedUpgrade(bootMs: number): number {
 
 /**
  * How long a pod goes on. Run-once pods get all of `jobWait`, and are then evicted. One that may not be evicted
- * is taken to finish in time, as its finding says.
+ * is taken to finish just in time, as its finding says, so that the plan's "or less" holds.
  */
 function runTime(pod: Pod, { state, now, spec: { settings } }: PoolDiff): number {
   if (!isJobPod(pod)) return Infinity;
   const untilDeadline = Math.max(0, deadlineOf(pod) - Math.max(now, pod.readyAt ?? now));
+  if (!mayFinish(pod)) return untilDeadline;
+  const { jobWaitMs, drainTimeoutMs } = settings;
   const { kind } = classify(pod, state, { settings, inPlace: false }, now);
-  const isHeld = kind === "protected" || kind === "unmanaged-job" || state.budgetKeysOf(pod).length > 0;
-  const likely =
-    isHeld && mayFinish(pod) ? Math.min(settings.jobWaitMs, settings.drainTimeoutMs / 2) : Infinity;
-  return Math.min(untilDeadline, likely);
+  if (kind === "protected" || kind === "unmanaged-job")
+    return Math.min(untilDeadline, IN_TIME * drainTimeoutMs);
+  const hasBudget = state.budgetKeysOf(pod).length > 0;
+  return Math.min(untilDeadline, hasBudget ? Math.min(jobWaitMs, drainTimeoutMs / 2) : Infinity);
 }
 
-/** An operator that keeps its budget closed is taken to move the pod. */
-function isWaitedFor(pod: Pod, { state, now, spec: { settings } }: PoolDiff): boolean {
-  const isMigrated = hasOperator(pod) && state.budgetsOf(pod).some(allowsNothing);
-  return !isMigrated && classify(pod, state, { settings, inPlace: false }, now).kind !== "evict";
+/** For how long a drain waits for a pod that runs for `runMs`. An operator that keeps its budget closed moves it. */
+function waitFor(pod: Pod, runMs: number, { state, now, spec: { settings } }: PoolDiff): number {
+  const { kind } = classify(pod, state, { settings, inPlace: false }, now);
+  if (kind === "evict" || (hasOperator(pod) && state.budgetsOf(pod).some(allowsNothing))) return 0;
+  return Math.min(runMs, settings.drainTimeoutMs, kind === "job" ? settings.jobWaitMs : Infinity);
 }
 
 export interface Sources {
@@ -75,10 +80,8 @@ export function observedTimings(diff: PoolDiff, { grainMs, measured = {} }: Sour
   const drained = new Set(diff.departures.map(({ node }) => node?.name));
   const runOf = (pod: Pod): number => {
     const ms = runTime(pod, diff);
-    if (mayFinish(pod) && drained.has(pod.node) && isWaitedFor(pod, diff)) {
-      const waitMs = Math.min(ms, diff.spec.settings.jobWaitMs, diff.spec.settings.drainTimeoutMs);
-      if (waitMs > (guesses.get("run-once") ?? 0)) guess("run-once", waitMs);
-    }
+    const waitMs = mayFinish(pod) && drained.has(pod.node) ? waitFor(pod, ms, diff) : 0;
+    if (waitMs > (guesses.get("run-once") ?? 0)) guess("run-once", waitMs);
     return ms;
   };
   const boots = bootTimes(diff);
@@ -106,7 +109,7 @@ export function observedTimings(diff: PoolDiff, { grainMs, measured = {} }: Sour
     const likely =
       slowStopsMs?.[pod.workload ?? ""] ?? podStopMs ?? guess("pod-stop", guessedStop(startOf(pod)));
     // Only what is certain may stall a dry run.
-    const inTime = Math.min(round(likely), 0.9 * diff.spec.settings.drainTimeoutMs);
+    const inTime = Math.min(round(likely), IN_TIME * diff.spec.settings.drainTimeoutMs);
     return Math.max(inTime, (pod.preStopSeconds ?? 0) * SECOND);
   };
   return {
