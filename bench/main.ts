@@ -85,8 +85,8 @@ const SUITES = {
 } satisfies Record<string, (options: Options) => Promise<string>>;
 
 function count(text: string): number {
-  if (!/^[1-9]\d{0,3}$/.test(text))
-    throw new InvalidArgumentError("It must be a whole number from 1 to 9999.");
+  if (!/^[1-9]\d{0,4}$/.test(text))
+    throw new InvalidArgumentError("It must be a whole number from 1 to 99999.");
   return Number(text);
 }
 
