@@ -26,16 +26,15 @@ export function sizeAfter({ sizes }: PoolDiff): number {
   return sizes.reduce((sum, size) => sum + size, 0);
 }
 
+/** The dry run plays removed pools one after the other, but Pulumi may delete them side by side. */
+function areOrdered(a: Stage, b: Stage): boolean {
+  return !(a.removed && b.removed) && (a.after.includes(b) || b.after.includes(a));
+}
+
 /** The pools of its cluster that may be draining at the same time. */
 export function besides(stage: Pick<Stage, "diff">, stages: readonly Stage[]): Stage[] {
   const own = stages.find((it) => it === stage);
   return stages.filter(
-    (it) =>
-      own &&
-      it !== own &&
-      it.rolls &&
-      it.cluster === own.cluster &&
-      !it.after.includes(own) &&
-      !own.after.includes(it),
+    (it) => own && it !== own && it.rolls && it.cluster === own.cluster && !areOrdered(it, own),
   );
 }
