@@ -35,8 +35,6 @@ interface Rules extends Pick<PlanContext, "spec" | "goal" | "strategy"> {
   /** Pods are steered away from the nodes that leave. */
   readonly steers: boolean;
   readonly surges: boolean;
-  /** No machine counts as surplus while a size is in doubt, and the taint is what keeps a shrink to its choice. */
-  readonly keepsTaints: boolean;
   readonly avoidedPools: readonly string[];
   /** The spec is the config's, and not a stored one. */
   readonly isDeclared: boolean;
@@ -83,11 +81,7 @@ function marksOf(machine: JoinedMachine, rules: Rules): readonly Decision[] {
   const isForeign =
     goal.replaces === "none" &&
     (node.taints.find(({ key }) => key === OUTDATED_TAINT)?.value ?? pool) !== pool;
-  if (
-    !isForeign &&
-    (leaves || !rules.keepsTaints) &&
-    !(leaves && (mark || (steers && activity === "suspended")))
-  )
+  if (!isForeign && !(leaves && (mark || (steers && activity === "suspended"))))
     decisions.push(...setTaint(node, OUTDATED_TAINT, pool, steers && leaves));
   if (!leaves || !mark) {
     const hasFailed = goal.hold !== undefined && isFailure(goal.hold) && revision === goal.hold.revision;
@@ -126,6 +120,10 @@ function otherNeedsMarks(node: Node, rules: Rules): boolean {
   return marksOfOther(node, rules).length > 0;
 }
 
+function liftsOutdatedTaint(decision: Decision): boolean {
+  return "removeTaint" in decision && decision.removeTaint === OUTDATED_TAINT;
+}
+
 export function markNodes(settled: boolean, context: PlanContext): Decision[] {
   const { spec, goal, strategy, status, inventory, limits, snapshot } = context;
   const { cluster } = snapshot;
@@ -138,12 +136,11 @@ export function markNodes(settled: boolean, context: PlanContext): Decision[] {
     (inventory.proven > 0 || status.run.purpose === "retire") &&
     queued.size + inFlight.length > 0;
   const surges = limits.surge > 0;
-  const keepsTaints = !goal.givesBack && inventory.sets.some(({ set }) => set.ledger.doubt);
   const avoidedPools = steers ? poolsToAvoid(context) : [];
   const rules = cluster.memo.get(
     "mark rules",
     goal,
-    [activity, steers, surges, keepsTaints, avoidedPools.join()],
+    [activity, steers, surges, avoidedPools.join()],
     (): Rules => {
       return {
         spec,
@@ -153,7 +150,6 @@ export function markNodes(settled: boolean, context: PlanContext): Decision[] {
         activity,
         steers,
         surges,
-        keepsTaints,
         avoidedPools,
         isDeclared: status.run.purpose === "declared",
       };
@@ -161,5 +157,12 @@ export function markNodes(settled: boolean, context: PlanContext): Decision[] {
   );
   const others = steers && !isActive ? [] : snapshot.otherNodes.where(otherNeedsMarks, rules).toArray();
   const own = inventory.machines.where(needsMarks, rules).toArray() as JoinedMachine[];
-  return [...others.flatMap((it) => marksOfOther(it, rules)), ...own.flatMap((it) => marksOf(it, rules))];
+  const marks = own.flatMap((it) => marksOf(it, rules));
+  // No machine counts as surplus while a size is in doubt, and the taint is what keeps a shrink to its choice.
+  // This is none of the rules, since a change of those has every machine looked at again.
+  const keepsTaints = !goal.givesBack && inventory.sets.some(({ set }) => set.ledger.doubt);
+  return [
+    ...others.flatMap((it) => marksOfOther(it, rules)),
+    ...(keepsTaints ? marks.filter((it) => !liftsOutdatedTaint(it)) : marks),
+  ];
 }
