@@ -8,6 +8,23 @@ export type Hook = { readonly timeoutMs: number } & (
   { readonly command: readonly string[] } | { readonly url: string; readonly tokenEnv?: string }
 );
 
+/** One entry of `rollout.checks`. */
+export interface RolloutCheck {
+  /** Unique in its pool. */
+  readonly name: string;
+  /** Plain JSON that only the driver of its `kind` understands. It holds no credential. */
+  readonly source: { readonly kind: string; readonly [key: string]: unknown };
+  readonly min?: number;
+  readonly max?: number;
+  readonly intervalMs: number;
+  /** This many failing readings in a row fail the check. */
+  readonly failures: number;
+  /** For one reading. */
+  readonly timeoutMs: number;
+  /** The nodes that its query names. It has no data, and is not read, while no such node runs moved or old pods. */
+  readonly needs?: readonly ("oldNodes" | "newNodes")[];
+}
+
 export interface MaintenanceWindow {
   /** When it opens, as five cron fields. */
   readonly schedule: string;
@@ -65,6 +82,8 @@ export interface RolloutSettings {
   readonly hooks: { readonly afterJoin?: Hook; readonly beforeDrain?: Hook; readonly beforeTerminate?: Hook };
   /** Absent: `DEFAULT_CONCURRENT_HOOKS`. */
   readonly maxConcurrentHooks?: number;
+  /** Absent where there is none. */
+  readonly checks?: readonly RolloutCheck[];
   readonly repair: boolean;
   readonly repairAfterMs: number;
   readonly repairMaxUnhealthy: Amount;
@@ -93,6 +112,10 @@ export const OUTAGE_TIMEOUT = 5 * MINUTE;
 export const LONGEST_RUN = 24 * HOUR;
 
 export const DEFAULT_CONCURRENT_HOOKS = 10;
+
+/** With these limits, all of a pool's checks fit into its records. */
+export const MOST_CHECKS = 20;
+export const LONGEST_CHECK_NAME = 63;
 
 export const DEFAULT_SETTINGS: RolloutSettings = {
   strategy: "surge",

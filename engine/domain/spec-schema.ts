@@ -1,6 +1,7 @@
 // Checks a spec that was read back from a record. The config has its own, friendlier, schema.
 import { Cron } from "croner";
 import { z } from "zod";
+import { LONGEST_CHECK_NAME, MOST_CHECKS } from "./settings";
 import type { Amount, RolloutSettings } from "./settings";
 import type { PoolSpec, VersionTuple } from "./spec";
 
@@ -34,6 +35,17 @@ const hook = z
   ])
   .optional();
 
+const check = z.object({
+  name: text.max(LONGEST_CHECK_NAME),
+  source: z.looseObject({ kind: text }),
+  min: z.number().optional(),
+  max: z.number().optional(),
+  intervalMs: ms.positive(),
+  failures: count.positive(),
+  timeoutMs: ms.positive(),
+  needs: z.array(z.enum(["oldNodes", "newNodes"])).optional(),
+});
+
 const settings: z.ZodType<RolloutSettings> = z.object({
   strategy: text,
   maxSurge: amount,
@@ -66,6 +78,7 @@ const settings: z.ZodType<RolloutSettings> = z.object({
   ),
   hooks: z.object({ afterJoin: hook, beforeDrain: hook, beforeTerminate: hook }),
   maxConcurrentHooks: count.positive().optional(),
+  checks: z.array(check).max(MOST_CHECKS).optional(),
   repair: z.boolean(),
   repairAfterMs: ms,
   repairMaxUnhealthy: amount,

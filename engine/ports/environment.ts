@@ -1,6 +1,7 @@
 import type { HookCall } from "../domain/actions";
 import type { Notice } from "../domain/progress";
-import type { Hook, Notifications } from "../domain/settings";
+import type { CheckCall, Reading } from "../domain/readings";
+import type { Hook, Notifications, RolloutCheck } from "../domain/settings";
 import type { Clock } from "./clock";
 import type { Cloud } from "./cloud";
 import type { Cluster } from "./cluster";
@@ -19,6 +20,11 @@ export interface Host {
   stopReason(): string | undefined;
   /** One attempt, ended after `timeoutMs`. Throws with the hook's own output unless it passes. */
   runHook(hook: Hook, call: HookCall, timeoutMs: number, signal?: AbortSignal): Promise<void>;
+  /**
+   * One reading, ended after `timeoutMs` or by the signal. An error counts as unknown, with its message as the
+   * cause. Absent: every reading is unknown.
+   */
+  readCheck?(check: RolloutCheck, call: CheckCall, timeoutMs: number, signal?: AbortSignal): Promise<Reading>;
   /** Never throws: a notification that fails is logged, and the rollout goes on. */
   notify(notice: Notice): Promise<void>;
   /** Why the hook could not even start in this process. It runs nothing. */

@@ -1,6 +1,6 @@
 import type { Host } from "../ports/environment";
 
-/** A process that says nothing and sends nothing. Every hook passes at once, without being run. */
+/** A process that says nothing and sends nothing. Every hook and check passes at once, without being run. */
 export function silentHost(hostname: string): Host {
   const nothing = async (): Promise<void> => undefined;
   return {
@@ -9,6 +9,7 @@ export function silentHost(hostname: string): Host {
     log: nothing,
     stopReason: () => undefined,
     runHook: nothing,
+    readCheck: async () => ({ kind: "verdict", passed: true }),
     notify: nothing,
   };
 }
