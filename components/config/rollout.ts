@@ -72,7 +72,11 @@ export const rolloutKeys = {
   ),
   singleReplica: setting(
     oneOf(["evict", "scale-up"]),
-    "With scale-up, a Deployment of one gets a second replica before its pod is evicted.",
+    "With scale-up, a Deployment of one gets a second pod before its first is evicted: by handover, or else by raising its replicas.",
+  ),
+  podMoves: setting(
+    oneOf(["evict", "handover"]),
+    "With [handover](handover.md), a Deployment's pod leaves only once its replacement is available.",
   ),
   only: setting(
     only,
@@ -150,6 +154,7 @@ function isDuration(key: string): key is (typeof DURATIONS)[number] {
 /** A setting's default, as a user would write it. */
 export function writtenDefault(key: keyof typeof rolloutKeys): unknown {
   if (key === "maxConcurrentHooks") return DEFAULT_CONCURRENT_HOOKS;
+  if (key === "podMoves") return "evict";
   const value = isDuration(key) ? DEFAULT_SETTINGS[`${key}Ms`] : DEFAULT_SETTINGS[key];
   if (typeof value === "object") return undefined;
   if (!isDuration(key) || typeof value !== "number") return value;

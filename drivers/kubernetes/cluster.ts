@@ -199,6 +199,12 @@ export class KubernetesCluster implements port.Cluster {
     );
   }
 
+  async handOver(pod: Pod): Promise<string | undefined> {
+    return `this driver cannot patch pod ${qualifiedName(pod)}`;
+  }
+
+  async takeBack(): Promise<void> {}
+
   async scaleWorkload(workload: Workload, replicas: number, annotations: port.KeyChanges): Promise<void> {
     const { kind, namespace, name } = workload;
     const path = `/apis/apps/v1/namespaces/${namespace}/${kind.toLowerCase()}s/${name}`;

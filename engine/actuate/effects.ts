@@ -37,6 +37,10 @@ export async function carryOut(run: Actuation, action: Write): Promise<void> {
       return patchNode(run, action);
     case "evict":
       return evict(run, action);
+    case "hand-over":
+      return void (await cluster.handOver(action.pod, action.mark));
+    case "take-back":
+      return cluster.takeBack(action.pod);
     case "delete-pod":
       await cluster.deletePod(action.pod);
       observer.peers.evictions.accepted(action.pod, undefined, true, clock.now());

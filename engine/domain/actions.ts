@@ -1,7 +1,7 @@
 // What the planner can ask for.
 import type { Bounds, Instance, Vacancies } from "./cloud";
 import type { EtcdMember } from "./control-plane";
-import type { Autoscaler, Budget, Node, Pod, Taint, Workload } from "./objects";
+import type { Autoscaler, Budget, HandoverMark, Node, Pod, Taint, Workload } from "./objects";
 import type { Hook } from "./settings";
 
 /** `null` removes a key. */
@@ -67,7 +67,11 @@ export interface PatchNode {
 export type Action =
   | GroupAction
   | PatchNode
-  | { readonly kind: "evict"; readonly pod: Pod; readonly budget?: Budget }
+  /** `replaced`: the pod is loose, and its replacement is available. */
+  | { readonly kind: "evict"; readonly pod: Pod; readonly budget?: Budget; readonly replaced?: true }
+  | { readonly kind: "hand-over"; readonly pod: Pod; readonly mark: HandoverMark }
+  /** `noRoom`: why its replacement cannot run beside it, so that it is evicted instead. */
+  | { readonly kind: "take-back"; readonly pod: Pod; readonly noRoom?: string }
   | { readonly kind: "delete-pod"; readonly pod: Pod }
   | { readonly kind: "delete-node"; readonly node: Node }
   | { readonly kind: "upgrade" | "check-upgrade"; readonly node: Node; readonly order: UpgradeOrder }
@@ -94,6 +98,8 @@ export function actionKey(action: Action): string {
   switch (action.kind) {
     case "evict":
     case "delete-pod":
+    case "hand-over":
+    case "take-back":
       return `${action.kind} ${action.pod.uid}`;
     case "patch-node":
     case "delete-node":

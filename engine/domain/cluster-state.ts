@@ -16,6 +16,7 @@ export class ClusterState {
   readonly claims = new Table<k8s.Claim>(qualifiedName);
   readonly volumes = new Table<k8s.Volume>((volume) => volume.name);
   readonly attachments = new Table<k8s.Attachment>((attachment) => attachment.name);
+  readonly hashUsers = new Table<k8s.HashUser>(({ object }) => object);
   readonly records = new Table<k8s.StoredRecord>((record) => record.name);
 
   readonly podsByNode = this.pods.index((pod) => pod.node);
@@ -43,6 +44,9 @@ export class ClusterState {
 
   // Our own marks, by the pool that they name.
   readonly nodesByPool = this.nodes.index((node) => node.labels[POOL_LABEL]);
+  readonly loosePodsByPool = this.pods.index(({ handover, deletionAt }) =>
+    deletionAt === undefined ? handover?.pool : undefined,
+  );
   readonly workloadsByRaiser = this.workloads.index(({ annotations }) => annotations[SCALED_UP]);
   readonly autoscalersByRaiser = this.autoscalers.index(({ annotations }) => annotations[SCALED_UP]);
   private readonly nodesByDraining = this.nodes.index((node) => String(DRAINING in node.annotations));
@@ -64,6 +68,8 @@ export class ClusterState {
 
   /** Why the nodes' `allocatable` says nothing of how many volumes they can attach. */
   volumeLimitsUnread?: string;
+  /** The kinds of `hashUsers` that may not be listed: `services`. */
+  hashUsersUnread: readonly string[] = [];
   /** ResourceSlices may not be followed, so a new node's `allocatable` lacks its DRA devices. */
   devicesForbidden = false;
 

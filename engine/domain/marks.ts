@@ -25,6 +25,10 @@ export const SHIELDED = "noderoll/shielded";
 export const REPLACE = "noderoll/replace";
 /** On a Deployment or HorizontalPodAutoscaler that we raised from one replica to two: the pool. */
 export const SCALED_UP = "noderoll/scaled-up";
+/** On a loose pod, one whose replacement starts before it leaves. As a label, the pool; as an annotation, a `HandoverMark`. */
+export const HANDOVER = "noderoll/handover";
+/** Set by a person on a pod or its Deployment, to `handover` or `evict`. It overrides `rollout.podMoves`. */
+export const POD_MOVES = "noderoll/pod-moves";
 /** On a pod that upgrades a node in place: the revision that it installs. */
 export const UPGRADE_LABEL = "noderoll/upgrade";
 /** On the pod that tries that revision's kubelet on a node before its drain. */
@@ -42,6 +46,7 @@ export const UNSCHEDULABLE_TAINT = "node.kubernetes.io/unschedulable";
 export const CORDON = { key: UNSCHEDULABLE_TAINT, effect: "NoSchedule" } as const;
 export const ZONE_LABEL = "topology.kubernetes.io/zone";
 export const CONTROL_PLANE_LABEL = "node-role.kubernetes.io/control-plane";
+export const TEMPLATE_HASH_LABEL = "pod-template-hash";
 export const HOSTNAME_LABEL = "kubernetes.io/hostname";
 export const SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
 export const AUTOSCALER_DELETING_TAINT = "ToBeDeletedByClusterAutoscaler";
@@ -58,4 +63,5 @@ export const POD_ANNOTATIONS: readonly string[] = [
   SAFE_TO_EVICT_VOLUMES,
   DO_NOT_DISRUPT,
   DO_NOT_EVICT,
+  POD_MOVES,
 ];

@@ -2,6 +2,7 @@
 // a change is a new object, so identity can key a cache. Times are epoch milliseconds.
 
 import type { Labels, Placement, Selector } from "./placement";
+import type { Amount } from "./settings";
 
 export type * from "./node";
 export type * from "./placement";
@@ -20,6 +21,8 @@ export interface Pod {
    * Kinds outside `apps` and `batch` carry their API group: `DaemonSet.apps.kruise.io/ns/name`.
    */
   readonly workload?: string;
+  /** It is loose: its ReplicaSet does not count it. It keeps its `workload` for as long as that ReplicaSet owns it. */
+  readonly handover?: HandoverMark;
   /** A static pod's reflection in the API. */
   readonly mirror: boolean;
   readonly phase: "Pending" | "Running" | "Succeeded" | "Failed" | "Unknown";
@@ -53,6 +56,14 @@ export interface Pod {
   /** Names of its PersistentVolumeClaims, generic ephemeral ones included. */
   readonly claims: readonly string[];
   readonly placement: Placement;
+}
+
+export interface HandoverMark {
+  readonly format: 1;
+  readonly pool: string;
+  /** The value of the pod's `pod-template-hash` label. Its ReplicaSet's name ends with it. */
+  readonly hash: string;
+  readonly since: number;
 }
 
 export interface EmptyDirMount {
@@ -99,6 +110,22 @@ export interface Workload {
   readonly refusal?: string;
   /** Only for a StatefulSet that has pods of an older revision. */
   readonly update?: StatefulSetUpdate;
+  /** Of a Deployment's strategy. Absent: Kubernetes' default, 25%. */
+  readonly maxSurge?: Amount;
+  /** Its strategy is `Recreate`. */
+  readonly recreates?: true;
+  /** Absent: 0. */
+  readonly minReadySeconds?: number;
+  /** A Deployment that has pods of a template other than its latest. */
+  readonly releasing?: true;
+}
+
+/** A Service or NetworkPolicy with a selector that names `pod-template-hash`, and so treats a loose pod differently. */
+export interface HashUser {
+  /** `Service/ns/name`. */
+  readonly object: string;
+  /** Each selects pods of `namespace`, or of any where that is absent. */
+  readonly selectors: readonly { readonly namespace?: string; readonly selector: Selector }[];
 }
 
 /** What a StatefulSet would now make in place of a pod. */

@@ -1,4 +1,4 @@
-import type { Selector } from "./objects";
+import type { Selector } from "./placement";
 
 /** A number of nodes, or a share of them. */
 export type Amount = number | `${number}%`;
@@ -70,6 +70,8 @@ export interface RolloutSettings {
   /** Pods that are not Ready and that their budget protects all the same. */
   readonly unhealthyPods: "block" | "delete";
   readonly singleReplica: "evict" | "scale-up";
+  /** Absent: `evict`. */
+  readonly podMoves?: "evict" | "handover";
   /** A node must be named here or match one of the selectors. */
   readonly only?: { readonly names: readonly string[]; readonly selectors: readonly Selector[] };
   readonly waves: boolean;

@@ -66,6 +66,7 @@ const settings: z.ZodType<RolloutSettings> = z.object({
   localVolumes: consent,
   unhealthyPods: consent,
   singleReplica: z.enum(["evict", "scale-up"]),
+  podMoves: z.enum(["evict", "handover"]).optional(),
   only: z.object({ names: z.array(text), selectors: z.array(selector) }).optional(),
   waves: z.boolean(),
   oneZoneAtATime: z.boolean(),

@@ -1,13 +1,15 @@
 import parseDuration from "parse-duration";
-import type { Node, Pod } from "../domain/objects";
+import type { Labels, Node, Pod } from "../domain/objects";
 import type { ClusterState } from "../domain/cluster-state";
 import {
   CLUSTER_API_DRAIN_LABEL,
   DO_NOT_DISRUPT,
   DO_NOT_EVICT,
+  HANDOVER,
   NAMESPACE,
   SAFE_TO_EVICT,
   SAFE_TO_EVICT_VOLUMES,
+  TEMPLATE_HASH_LABEL,
   UPGRADE_CHECK_LABEL,
   UPGRADE_LABEL,
 } from "../domain/marks";
@@ -170,8 +172,15 @@ export function isFollowed(pod: Pod, state: ClusterState): boolean {
 }
 
 /** The hash by which a Deployment, StatefulSet or DaemonSet tells the versions of its pod template apart. */
-export function templateOf({ labels }: Pod): string | undefined {
-  return labels["pod-template-hash"] ?? labels["controller-revision-hash"];
+export function templateOf({ labels, handover }: Pod): string | undefined {
+  return handover?.hash ?? labels[TEMPLATE_HASH_LABEL] ?? labels["controller-revision-hash"];
+}
+
+/** The labels with which its controller made it, and makes its replacement. */
+export function labelsOfReplica({ labels, handover }: Pick<Pod, "labels" | "handover">): Labels {
+  if (!handover) return labels;
+  const own = Object.entries(labels).filter(([key]) => key !== HANDOVER);
+  return { ...Object.fromEntries(own), [TEMPLATE_HASH_LABEL]: handover.hash };
 }
 
 function ownPodOn(node: Node, label: string, state: ClusterState): Pod | undefined {

@@ -3,6 +3,7 @@ import type {
   Autoscaler,
   Claim,
   DaemonSet,
+  HandoverMark,
   Labels,
   Node,
   Pod,
@@ -65,6 +66,9 @@ export const TO_UPGRADE_KUBE_PROXY: Permission = {
   name: "kube-proxy",
 };
 
+/** Without it, pods are evicted. */
+export const TO_HAND_OVER: Permission = { verb: "patch", group: "", resource: "pods" };
+
 /** A webhook with `failurePolicy: Fail` that intercepts pod creation, served from inside the cluster. */
 export interface FailClosedWebhook {
   readonly name: string;
@@ -125,6 +129,13 @@ export interface ClusterWriter {
   evict(pod: Pod): Promise<EvictionAnswer>;
   /** By UID, with the pod's own grace period, past any budget. One that is already gone is fine. */
   deletePod(pod: Pod): Promise<void>;
+  /**
+   * Makes the pod loose, in one write and by UID. One that is loose already is fine. One that is gone, leaving or
+   * not of a ReplicaSet with `mark.hash` is a conflict. Returns the server's words if it forbids the write.
+   */
+  handOver(pod: Pod, mark: HandoverMark): Promise<string | undefined>;
+  /** Undoes that, in one write, from what the server has now. One that is gone or not loose is fine. */
+  takeBack(pod: Pod): Promise<void>;
   /** Compare-and-swap. */
   scaleWorkload(workload: Workload, replicas: number, annotations: KeyChanges): Promise<void>;
   /** Compare-and-swap. */

@@ -1,9 +1,26 @@
-import type { Autoscaler, Claim, Labels, Node, Pod, StoredRecord, Volume, Workload } from "../domain/objects";
+import type {
+  Autoscaler,
+  Claim,
+  HandoverMark,
+  Labels,
+  Node,
+  Pod,
+  StoredRecord,
+  Volume,
+  Workload,
+} from "../domain/objects";
 import type { ClusterState } from "../domain/cluster-state";
 import { Table } from "../domain/table";
 import { ConflictError } from "../domain/errors";
+import { labelsOfReplica } from "../pods/classify";
 import { staticKubeProxyAmong } from "../pods/static-kube-proxy";
-import { NAMESPACE, UPGRADE_CHECK_LABEL, UPGRADE_LABEL } from "../domain/marks";
+import {
+  HANDOVER,
+  NAMESPACE,
+  TEMPLATE_HASH_LABEL,
+  UPGRADE_CHECK_LABEL,
+  UPGRADE_LABEL,
+} from "../domain/marks";
 import type * as port from "../ports/cluster";
 import { ANYWHERE, isActive } from "./pods";
 import type { World } from "./world";
@@ -101,6 +118,20 @@ export class ModelCluster implements port.Cluster {
 
   async deletePod(pod: Pod): Promise<void> {
     this.world.kubelets.delete(pod);
+  }
+
+  async handOver({ uid }: Pod, mark: HandoverMark): Promise<string | undefined> {
+    const pod = this.state.pods.get(uid);
+    if (!pod || !isActive(pod)) throw new ConflictError(`pod ${uid} is gone`);
+    if (pod.handover) return undefined;
+    const labels = merge(pod.labels, { [TEMPLATE_HASH_LABEL]: null, [HANDOVER]: mark.pool });
+    this.state.pods.set({ ...pod, labels, handover: mark });
+    return undefined;
+  }
+
+  async takeBack({ uid }: Pod): Promise<void> {
+    const pod = this.state.pods.get(uid);
+    if (pod?.handover) this.state.pods.set({ ...pod, labels: labelsOfReplica(pod), handover: undefined });
   }
 
   async scaleWorkload(workload: Workload, replicas: number, changes: port.KeyChanges): Promise<void> {

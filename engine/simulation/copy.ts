@@ -10,6 +10,7 @@ export const TABLE_NAMES = [
   "workloads",
   "autoscalers",
   "budgets",
+  "hashUsers",
   "daemonSets",
   "nodes",
   "attachments",

@@ -1,4 +1,5 @@
 import type { Placement, Pod } from "../domain/objects";
+import { labelsOfReplica } from "../pods/classify";
 
 export const ANYWHERE: Placement = { requests: {}, tolerations: [], antiAffinity: [], hostPorts: [] };
 const NONE: readonly never[] = [];
@@ -13,7 +14,7 @@ export function newPod(template: PodTemplate, uid: string, now: number, node?: s
     namespace: template.namespace,
     name: template.name,
     node,
-    labels: template.labels ?? EMPTY,
+    labels: labelsOfReplica({ labels: template.labels ?? EMPTY, handover: template.handover }),
     annotations: template.annotations ?? EMPTY,
     workload: template.workload,
     mirror: template.mirror ?? false,
