@@ -12,6 +12,8 @@ const CLUSTER_CHANGES = [
   "deleteNode",
   "evict",
   "deletePod",
+  "handOver",
+  "takeBack",
   "scaleWorkload",
   "setMinReplicas",
   "startUpgrade",

@@ -1,6 +1,7 @@
 import { UserError } from "../../../engine/domain/errors";
-import type { Claim, Labels, Node, Pod, Volume } from "../../../engine/domain/objects";
+import type { Claim, HandoverMark, Labels, Node, Pod, Volume } from "../../../engine/domain/objects";
 import { ModelCluster } from "../../../engine/simulation";
+import { TO_HAND_OVER } from "../../../engine/ports/cluster";
 import type {
   ClusterEvent,
   EvictionAnswer,
@@ -27,6 +28,10 @@ function checkSize(what: string, stored: Labels | undefined, changes: KeyChanges
   if (bytes > most) throw new TooLargeError(`${what}: Too long: may not be more than ${most} bytes`);
 }
 
+function cannotPatch({ name, namespace }: Pod): string {
+  return `pods "${name}" is forbidden: User "operator" cannot patch resource "pods" in the namespace "${namespace}"`;
+}
+
 /** The model's API server, with admission, permissions, limits on size and Events. */
 export class SimulatedCluster extends ModelCluster {
   readonly events: ClusterEvent[] = [];
@@ -41,6 +46,15 @@ export class SimulatedCluster extends ModelCluster {
   override async evict(pod: Pod): Promise<EvictionAnswer> {
     const message = this.state.pods.get(pod.uid) && this.denial(pod);
     return message === undefined ? super.evict(pod) : { kind: "refused", message };
+  }
+
+  override async handOver(pod: Pod, mark: HandoverMark): Promise<string | undefined> {
+    return this.forbids(TO_HAND_OVER) ? cannotPatch(pod) : super.handOver(pod, mark);
+  }
+
+  override async takeBack(pod: Pod): Promise<void> {
+    if (this.forbids(TO_HAND_OVER)) throw new UserError(cannotPatch(pod));
+    return super.takeBack(pod);
   }
 
   async readNode(name: string): Promise<Node | undefined> {

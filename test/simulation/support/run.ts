@@ -215,7 +215,8 @@ export class Run {
     if (method === "writeRecord" || method === "deleteRecord") this.cache.refresh("records", args[0]);
     if (method === "scaleWorkload") this.cache.refresh("workloads", workloads.keyOf(args[0]));
     if (method === "setMinReplicas") this.cache.refresh("autoscalers", autoscalers.keyOf(args[0]));
-    if (method === "deletePod") this.cache.refresh("pods", args[0].uid);
+    if (method === "deletePod" || method === "handOver" || method === "takeBack")
+      this.cache.refresh("pods", args[0].uid);
     if (method !== "startUpgrade" && method !== "startUpgradeCheck") return;
     for (const pod of this.sim.state.podsByNode.get(args[0].name)) this.cache.refresh("pods", pod.uid);
   }

@@ -1,7 +1,15 @@
 import { selectorOf } from "../../../engine/domain/matching";
 import { qualifiedName, workloadKey } from "../../../engine/domain/objects";
-import type { Budget, Labels, Placement, Pod, Resources, Taint } from "../../../engine/domain/objects";
-import { HOSTNAME_LABEL, ZONE_LABEL } from "../../../engine/domain/marks";
+import type {
+  Budget,
+  Labels,
+  Placement,
+  Pod,
+  Resources,
+  Taint,
+  Workload,
+} from "../../../engine/domain/objects";
+import { HOSTNAME_LABEL, TEMPLATE_HASH_LABEL, ZONE_LABEL } from "../../../engine/domain/marks";
 import type { World } from "../../../engine/simulation";
 import { ANYWHERE } from "../../../engine/simulation/pods";
 import type { RolloutSettings } from "../../../engine/domain/settings";
@@ -39,7 +47,10 @@ export interface PoolScenario extends PoolConfig {
   allocatable?: Resources;
 }
 
-export interface WorkloadScenario {
+/** What it takes from `Workload` is the Deployment's own. Its pods' annotations are under `pod`. */
+export interface WorkloadScenario extends Partial<
+  Pick<Workload, "maxSurge" | "recreates" | "minReadySeconds" | "annotations">
+> {
   name: string;
   /** Deployment by default. StatefulSet, DaemonSet, Job, `Pod` for bare pods, or any unknown kind. */
   kind?: string;
@@ -70,6 +81,9 @@ export interface WorkloadScenario {
 }
 
 export type BudgetScenario = Partial<Pick<Budget, "minAvailable" | "maxUnavailable" | "evictsUnhealthy">>;
+
+/** The `pod-template-hash` of a Deployment's pods, unless `pod.labels` gives another. */
+export const FIRST_HASH = "v1";
 
 export const DEFAULT_TIMINGS = {
   bootMs: 60_000,
@@ -128,7 +142,9 @@ export function addBudgets(world: World, { name, namespace = "default", budget }
 export function addWorkload(world: World, workload: WorkloadScenario): void {
   const { state } = world;
   const { name, kind = "Deployment", namespace = "default", replicas = 1, on, volume } = workload;
-  const labels = { app: name, ...workload.pod?.labels };
+  const { maxSurge, recreates, minReadySeconds, annotations = {} } = workload;
+  const hash = kind === "Deployment" && { [TEMPLATE_HASH_LABEL]: FIRST_HASH };
+  const labels = { app: name, ...hash, ...workload.pod?.labels };
   const placement = placementOf(workload, { app: name });
   const key = kind === "Pod" ? undefined : workloadKey(kind, namespace, name);
   const identity = { namespace, name, resourceVersion: world.nextId(), annotations: {} };
@@ -136,7 +152,8 @@ export function addWorkload(world: World, workload: WorkloadScenario): void {
     const image = workload.pod?.image ?? name;
     return state.daemonSets.set({ namespace, name, labels, placement, image, hostNetwork: false });
   }
-  if (kind === "Deployment" || kind === "StatefulSet") state.workloads.set({ ...identity, kind, replicas });
+  if (kind === "Deployment" || kind === "StatefulSet")
+    state.workloads.set({ ...identity, kind, replicas, annotations, maxSurge, recreates, minReadySeconds });
   if (key && workload.autoscaler)
     state.autoscalers.set({ ...identity, workload: key, ...workload.autoscaler });
   for (let ordinal = 0; ordinal < replicas; ordinal++) {

@@ -36,6 +36,10 @@ function describeCall({ method, args }: Call): string | undefined {
       return `evict ${args[0].name} from ${args[0].node}`;
     case "deletePod":
       return `delete pod ${args[0].name}`;
+    case "handOver":
+      return `hand over ${args[0].name} on ${args[0].node}`;
+    case "takeBack":
+      return `take back ${args[0].name}`;
     case "scaleWorkload":
       return `scale ${args[0].name} to ${args[1]}`;
     case "setMinReplicas":

@@ -137,6 +137,14 @@ export class Faults {
     this.sim.cluster.denial = (pod: Pod) => (pod.labels["app"] === workload ? message : undefined);
   }
 
+  /** The role lacks `patch` on pods, as the one that release 0.1.0 documented does. */
+  forbidPodPatches(): void {
+    const { cluster } = this.sim;
+    const others = cluster.forbids;
+    cluster.forbids = (it) => (it.verb === "patch" && it.resource === "pods") || others(it);
+    this.endAfter(Infinity, () => (cluster.forbids = others));
+  }
+
   /** From now, every call fails. For the cluster, watches stall too, and `staleness` says so. */
   outage(ms: number, port: "cluster" | "cloud" = "cluster"): void {
     this.sim.transcript.note(`the ${port} API is down for ${ms / 1000} s`);
