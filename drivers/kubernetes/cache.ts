@@ -4,6 +4,7 @@ import { TransientError, UserError } from "../../engine/domain/errors";
 import type { Table } from "../../engine/domain/table";
 import type { Raw } from "./connection/answers";
 import type { Transport } from "./connection/transport";
+import { HashUsers } from "./hash-users";
 import { Informer } from "./informer";
 import type { InformerEvents } from "./informer";
 import { isServed } from "./listing";
@@ -20,6 +21,7 @@ type Informers = { readonly [K in keyof Sources]: InformerOf<Sources[K]> };
 export class Cache {
   readonly state = new ClusterState();
   readonly informers: Informers;
+  readonly hashUsers: HashUsers;
   private readonly watching = new Set<{ distrust(): void; stop(): void }>();
   private readonly facts: SchedulingFacts;
   private readonly slices: Informer<Raw<V1ResourceSlice>, DeviceSlice>;
@@ -29,6 +31,7 @@ export class Cache {
   constructor(private readonly transport: Transport) {
     const { state } = this;
     const facts = (this.facts = new SchedulingFacts(transport, state));
+    this.hashUsers = new HashUsers(transport, state);
     const { nodes, pods } = SOURCES;
     this.informers = {
       nodes: this.inform({ ...nodes, slim: (it) => facts.completeNode(nodes.slim(it)) }, state.nodes),
@@ -84,7 +87,11 @@ export class Cache {
 
   private async listAll(): Promise<void> {
     const informers = Object.values(this.informers);
-    const [hasSlices] = await Promise.all([this.listSlices(), ...informers.map((it) => it.list())]);
+    const [hasSlices] = await Promise.all([
+      this.listSlices(),
+      this.hashUsers.refresh(),
+      ...informers.map((it) => it.list()),
+    ]);
     await this.facts.read(hasSlices);
     this.synced = true;
     for (const informer of informers) void informer.follow();

@@ -10,6 +10,7 @@ import type {
   Autoscaler,
   Claim,
   DaemonSet,
+  HandoverMark,
   Node,
   Pod,
   StoredRecord,
@@ -31,6 +32,7 @@ import type { Transport } from "./connection/transport";
 import { controlPlaneAccess } from "./control-plane";
 import { EventQueue } from "./events";
 import { namesAnotherObject, readEviction } from "./eviction";
+import { Handovers } from "./handover";
 import { kubeadmRecords } from "./kubeadm";
 import { Leases } from "./leases";
 import { list } from "./listing";
@@ -69,6 +71,7 @@ export class KubernetesCluster implements port.Cluster {
   private readonly records: Records;
   private readonly leases: Leases;
   private readonly events: EventQueue;
+  private readonly handovers: Handovers;
 
   constructor(private readonly transport: Transport) {
     this.cache = new Cache(transport);
@@ -76,6 +79,7 @@ export class KubernetesCluster implements port.Cluster {
     this.records = new Records(transport, this.cache.informers.records);
     this.leases = new Leases(transport, this.cache);
     this.events = new EventQueue(transport);
+    this.handovers = new Handovers(transport, this.cache);
     this.kubeadm = kubeadmRecords(transport);
     this.controlPlane = controlPlaneAccess(transport);
   }
@@ -199,11 +203,13 @@ export class KubernetesCluster implements port.Cluster {
     );
   }
 
-  async handOver(pod: Pod): Promise<string | undefined> {
-    return `this driver cannot patch pod ${qualifiedName(pod)}`;
+  handOver(pod: Pod, mark: HandoverMark): Promise<string | undefined> {
+    return this.handovers.handOver(pod, mark);
   }
 
-  async takeBack(): Promise<void> {}
+  takeBack(pod: Pod): Promise<void> {
+    return this.handovers.takeBack(pod);
+  }
 
   async scaleWorkload(workload: Workload, replicas: number, annotations: port.KeyChanges): Promise<void> {
     const { kind, namespace, name } = workload;

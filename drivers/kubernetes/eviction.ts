@@ -1,13 +1,12 @@
 import type { Pod } from "../../engine/domain/objects";
 import { TransientError } from "../../engine/domain/errors";
 import type { EvictionAnswer } from "../../engine/ports/cluster";
-import { failureOf, hasCause, statusOf, succeeded } from "./connection/answers";
+import { failureOf, hasCause, isAdmissionDenial, statusOf, succeeded } from "./connection/answers";
 import type { Answer } from "./connection/answers";
 
 // None of these has a reason or a cause of its own: only the words tell them apart.
 const OTHER_UID = /precondition failed: UID|the UID in the precondition/i;
 const TWO_BUDGETS = /more than one PodDisruptionBudget/i;
-const ADMISSION_DENIAL = /denied (the )?request/i;
 const OVERDRAWN_BUDGET = /disruptions allowed is negative|DisruptedPods map too big/i;
 
 export function namesAnotherObject(answer: Answer): boolean {
@@ -17,8 +16,7 @@ export function namesAnotherObject(answer: Answer): boolean {
 export function readEviction(answer: Answer, pod: Pod): EvictionAnswer {
   if (succeeded(answer)) return { kind: "accepted" };
   const message = statusOf(answer).message ?? "";
-  // A webhook picks its own status code, so its denial can look like any other answer.
-  if (ADMISSION_DENIAL.test(message) || TWO_BUDGETS.test(message)) return { kind: "refused", message };
+  if (isAdmissionDenial(answer) || TWO_BUDGETS.test(message)) return { kind: "refused", message };
   if (answer.status === 404 || namesAnotherObject(answer)) return { kind: "gone" };
   if (hasCause(answer, "DisruptionBudget") || OVERDRAWN_BUDGET.test(message))
     return { kind: "budget-exhausted" };

@@ -5,6 +5,7 @@ import { NAMESPACE } from "../../engine/domain/marks";
 import type { Raw } from "./connection/answers";
 import type { ApiObject } from "./listing";
 import { slimDeviceClaim, slimDeviceSlice } from "./slim/devices";
+import { slimNetworkPolicy, slimService } from "./slim/hash-users";
 import { slimNode } from "./slim/nodes";
 import { slimPod } from "./slim/pods";
 import { identityOf } from "./slim/shared";
@@ -56,8 +57,14 @@ export const SOURCES = {
   },
 };
 
-/** The collections behind `SchedulingFacts`. */
+/** The collections behind `SchedulingFacts` and `HashUsers`. */
 export const OPTIONAL_SOURCES = {
+  services: { name: "services", path: "/api/v1/services", slim: slimService },
+  networkPolicies: {
+    name: "networkpolicies",
+    path: "/apis/networking.k8s.io/v1/networkpolicies",
+    slim: slimNetworkPolicy,
+  },
   csiNodes: { name: "csinodes", path: "/apis/storage.k8s.io/v1/csinodes", slim: slimVolumeLimits },
   deviceSlices: {
     name: "resourceslices",

@@ -23,6 +23,11 @@ export function hasCause(answer: Answer, cause: string): boolean {
   return statusOf(answer).details?.causes?.some(({ reason }) => reason === cause) ?? false;
 }
 
+/** A webhook picks its own status code, so its denial can look like any other answer. */
+export function isAdmissionDenial(answer: Answer): boolean {
+  return !succeeded(answer) && /denied (the )?request/i.test(statusOf(answer).message ?? "");
+}
+
 export function mayPass({ status }: Answer): boolean {
   return status >= 500 || status === 429 || status === 408;
 }

@@ -1,8 +1,13 @@
 // The pod that a controller would create in place of one of its own.
 import type { V1Container, V1ObjectMeta, V1PodSpec, V1PodTemplateSpec } from "@kubernetes/client-node";
+import { HANDOVER } from "../../../engine/domain/marks";
 import type { Pod } from "../../../engine/domain/objects";
+import { handoverMarkIn } from "../../../engine/domain/records/handover-mark";
+import { labelsOfReplica, templateOf } from "../../../engine/pods/classify";
 import type { Raw } from "../connection/answers";
 import type { ApiObject } from "../listing";
+import { replicaSetAmong } from "../slim/pods";
+import { pickKeys } from "../slim/shared";
 import { KINDS } from "./kinds";
 import { Unchecked } from "./lookup";
 import type { Lookup } from "./lookup";
@@ -95,7 +100,7 @@ async function ofController(lookup: Lookup, pod: Pod): Promise<Replacement | und
     return job && fromTemplate(pod, ["batch/v1", kind], job, job.spec?.template);
   }
   if (kind !== "Deployment" && kind !== "ReplicaSet") return undefined;
-  const setName = kind === "Deployment" ? `${name}-${pod.labels["pod-template-hash"]}` : name;
+  const setName = kind === "Deployment" ? `${name}-${templateOf(pod)}` : name;
   const set = await lookup.find(KINDS.replicaSets, pod.namespace, setName);
   return set && fromTemplate(pod, ["apps/v1", "ReplicaSet"], set, set.spec?.template);
 }
@@ -110,12 +115,20 @@ export async function runningSpec(lookup: Lookup, pod: Pod): Promise<PodSpec> {
   return (await read(lookup, pod)).spec;
 }
 
-/** The pod as it runs, without what the scheduler set or admission refuses to be given. */
+/** The pod as it runs, without what the scheduler or a handover set, or admission refuses to be given. */
 export async function copyOf(lookup: Lookup, pod: Pod): Promise<Replacement> {
   const { metadata, spec } = await read(lookup, pod);
-  const { namespace, name, labels, annotations, generateName } = metadata;
+  const { namespace, name, generateName } = metadata;
+  const handover = handoverMarkIn(metadata.annotations);
+  const labels = labelsOfReplica({ labels: metadata.labels ?? {}, handover });
+  const annotations = pickKeys(metadata.annotations, (key) => key !== HANDOVER);
+  const controller = handover && replicaSetAmong(metadata, handover.hash);
   // To set `blockOwnerDeletion` can take a permission on the owner.
-  const ownerReferences = metadata.ownerReferences?.map((it) => ({ ...it, blockOwnerDeletion: undefined }));
+  const ownerReferences = metadata.ownerReferences?.map((it) => ({
+    ...it,
+    ...(it === controller && { controller: true }),
+    blockOwnerDeletion: undefined,
+  }));
   return {
     from: "pod",
     metadata: { namespace, name, generateName, labels, annotations, ownerReferences },

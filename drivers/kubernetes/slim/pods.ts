@@ -2,14 +2,17 @@ import type {
   V1Container,
   V1ContainerStatus,
   V1ObjectMeta,
+  V1OwnerReference,
   V1Pod,
   V1PodSpec,
   V1PodStatus,
 } from "@kubernetes/client-node";
 import { workloadKey } from "../../../engine/domain/objects";
-import type { EmptyDirMount, Pod } from "../../../engine/domain/objects";
-import { POD_ANNOTATIONS } from "../../../engine/domain/marks";
+import type { EmptyDirMount, HandoverMark, Pod } from "../../../engine/domain/objects";
+import { POD_ANNOTATIONS, TEMPLATE_HASH_LABEL } from "../../../engine/domain/marks";
+import { handoverMarkIn } from "../../../engine/domain/records/handover-mark";
 import { LONGEST_RUN } from "../../../engine/domain/settings";
+import { labelsOfReplica } from "../../../engine/pods/classify";
 import { excerpt } from "../../excerpt";
 import type { Raw } from "../connection/answers";
 import { placementOf } from "./placement";
@@ -44,16 +47,27 @@ function shared<T>(value: T, scope = ""): T {
   return value;
 }
 
-function workloadOf({ ownerReferences, namespace = "", labels }: Raw<V1ObjectMeta>): string | undefined {
-  const owner = ownerReferences?.find(({ controller }) => controller);
+/** A Deployment names each ReplicaSet after itself and the hash that it puts on the pods. */
+export function replicaSetAmong(
+  { ownerReferences }: Raw<V1ObjectMeta>,
+  hash: string,
+): V1OwnerReference | undefined {
+  return ownerReferences?.find(
+    ({ apiVersion, kind, name }) =>
+      apiVersion.startsWith("apps/") && kind === "ReplicaSet" && name.endsWith(`-${hash}`),
+  );
+}
+
+function workloadOf(metadata: Raw<V1ObjectMeta>, handover: HandoverMark | undefined): string | undefined {
+  const { ownerReferences, namespace = "", labels } = metadata;
+  const hash = handover?.hash ?? labels?.[TEMPLATE_HASH_LABEL];
+  const replicaSet = hash ? replicaSetAmong(metadata, hash) : undefined;
+  const owner = ownerReferences?.find(({ controller }) => controller) ?? (handover && replicaSet);
   if (!owner) return undefined;
   const group = owner.apiVersion.includes("/") ? owner.apiVersion.split("/")[0] : undefined;
   if (group && group !== "apps" && group !== "batch")
     return workloadKey(`${owner.kind}.${group}`, namespace, owner.name);
-
-  // A Deployment names each ReplicaSet after itself and the hash that it puts on the pods.
-  const hash = labels?.["pod-template-hash"];
-  return owner.kind === "ReplicaSet" && hash && owner.name.endsWith(`-${hash}`)
+  return hash && owner === replicaSet
     ? workloadKey("Deployment", namespace, owner.name.slice(0, -hash.length - 1))
     : workloadKey(owner.kind, namespace, owner.name);
 }
@@ -132,15 +146,17 @@ export function slimPod({ metadata = {}, spec = { containers: [] }, status = {} 
   );
   const { restartPolicy = "Always", activeDeadlineSeconds } = spec;
   const exitCode = exitCodeOf(status, containers);
+  const handover = handoverMarkIn(metadata.annotations);
+  const labels = metadata.labels ?? { ...NO_LABELS };
   return {
     uid: metadata.uid ?? "",
     namespace: shared(namespace),
     name,
     node: spec.nodeName ? shared(spec.nodeName) : undefined,
     // Within a namespace only: the engine caches a pod's budgets by the identity of its labels.
-    labels: shared(metadata.labels ?? { ...NO_LABELS }, namespace),
+    labels: shared(labels, namespace),
     annotations: pickKeys(metadata.annotations, (key) => POD_ANNOTATIONS.includes(key)),
-    workload: shared(workloadOf(metadata)),
+    workload: shared(workloadOf(metadata, handover)),
     mirror: metadata.annotations?.[MIRROR_ANNOTATION] !== undefined,
     phase: (status.phase ?? "Pending") as Pod["phase"],
     ready,
@@ -156,8 +172,9 @@ export function slimPod({ metadata = {}, spec = { containers: [] }, status = {} 
     image: shared(spec.containers[0]?.image ?? ""),
     emptyDirs: shared(emptyDirs),
     claims: shared(claims),
-    placement: shared(placementOf(spec, namespace, metadata.labels)),
+    placement: shared(placementOf(spec, namespace, labelsOfReplica({ labels, handover }))),
     // Most pods have none of these, and then pay nothing for them.
+    ...(handover && { handover }),
     ...(emptyDirs.length > 0 && { emptyDirMounts: shared(emptyDirMountsOf(spec)) }),
     ...(exitCode !== undefined && { exitCode }),
     ...(preStopSeconds > 0 && { preStopSeconds }),

@@ -1,5 +1,6 @@
 import type {
   V1DaemonSet,
+  V1Deployment,
   V1PodDisruptionBudget,
   V1StatefulSet,
   V2HorizontalPodAutoscaler,
@@ -12,6 +13,7 @@ import type {
   StatefulSetUpdate,
   Workload,
 } from "../../../engine/domain/objects";
+import type { Amount } from "../../../engine/domain/settings";
 import { excerpt } from "../../excerpt";
 import type { Raw } from "../connection/answers";
 import type { ApiObject } from "../listing";
@@ -43,6 +45,22 @@ function updateOf({ metadata, spec, status }: Raw<V1StatefulSet>): StatefulSetUp
   };
 }
 
+function strategyOf({
+  spec,
+  status,
+}: Raw<V1Deployment>): Pick<Workload, "maxSurge" | "recreates" | "minReadySeconds" | "releasing"> {
+  const { strategy, minReadySeconds } = spec ?? {};
+  const maxSurge = strategy?.rollingUpdate?.maxSurge as Amount | undefined;
+  // Both count pods that exist, so a scaling moves them together. The generation and the conditions would not tell.
+  const { replicas = 0, updatedReplicas = 0 } = status ?? {};
+  return {
+    ...(maxSurge !== undefined && { maxSurge }),
+    ...(strategy?.type === "Recreate" && { recreates: true }),
+    ...(!!minReadySeconds && { minReadySeconds }),
+    ...(updatedReplicas < replicas && { releasing: true }),
+  };
+}
+
 export function slimWorkload(kind: Workload["kind"], object: Scalable): Workload {
   const failure = object.status?.conditions?.find(
     (it) => it.type === "ReplicaFailure" && it.status === "True",
@@ -56,6 +74,7 @@ export function slimWorkload(kind: Workload["kind"], object: Scalable): Workload
     replicas: object.spec?.replicas ?? 1,
     ...(nodeName && { nodeName }),
     ...(update && { update }),
+    ...(kind === "Deployment" && strategyOf(object as Raw<V1Deployment>)),
     ...(failure?.message && { refusal: excerpt(failure.message) }),
   };
 }

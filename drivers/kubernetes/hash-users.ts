@@ -1,0 +1,71 @@
+// Keeps `ClusterState.hashUsers`. Services and NetworkPolicies are many and hardly any names the hash, so they are
+// not watched: they are listed at the start, and again before a handover if that list is old.
+import { isDeepStrictEqual } from "node:util";
+import type { ClusterState } from "../../engine/domain/cluster-state";
+import { UserError } from "../../engine/domain/errors";
+import { TEMPLATE_HASH_LABEL } from "../../engine/domain/marks";
+import { matches } from "../../engine/domain/matching";
+import type { HashUser, Pod } from "../../engine/domain/objects";
+import { MINUTE } from "../../engine/domain/settings";
+import type { Transport } from "./connection/transport";
+import { list } from "./listing";
+import type { ApiObject, Source } from "./listing";
+import { pickKeys } from "./slim/shared";
+import { OPTIONAL_SOURCES } from "./sources";
+
+const KINDS: readonly Source<ApiObject, HashUser | undefined>[] = [
+  OPTIONAL_SOURCES.services,
+  OPTIONAL_SOURCES.networkPolicies,
+];
+const FRESH_FOR = MINUTE;
+
+export class HashUsers {
+  /** By kind: the last list that succeeded. */
+  private readonly found = new Map<string, HashUser[]>();
+  private reading?: Promise<void>;
+  private readAt = -Infinity;
+
+  constructor(
+    private readonly transport: Transport,
+    private readonly state: ClusterState,
+  ) {}
+
+  async refresh(): Promise<void> {
+    if (Date.now() - this.readAt < FRESH_FOR) return;
+    await (this.reading ??= this.read().finally(() => (this.reading = undefined)));
+  }
+
+  /** An object that would begin or cease to select the pod if it lost its hash. The plan may be older than it. */
+  async affectedBy({ namespace, labels }: Pod): Promise<string | undefined> {
+    await this.refresh();
+    const loose = pickKeys(labels, (key) => key !== TEMPLATE_HASH_LABEL);
+    return [...this.state.hashUsers.values()].find(({ selectors }) =>
+      selectors.some(
+        (it) =>
+          (it.namespace ?? namespace) === namespace &&
+          matches(it.selector, labels) !== matches(it.selector, loose),
+      ),
+    )?.object;
+  }
+
+  private async read(): Promise<void> {
+    await Promise.all(KINDS.map((kind) => this.readKind(kind)));
+    this.readAt = Date.now();
+    const { hashUsers } = this.state;
+    const now = new Map([...this.found.values()].flat().map((user) => [user.object, user]));
+    for (const { object } of [...hashUsers.values()]) if (!now.has(object)) hashUsers.delete(object);
+    for (const user of now.values())
+      if (!isDeepStrictEqual(hashUsers.get(user.object), user)) hashUsers.set(user);
+    this.state.hashUsersUnread = KINDS.map(({ name }) => name).filter((name) => !this.found.has(name));
+  }
+
+  private async readKind(kind: (typeof KINDS)[number]): Promise<void> {
+    try {
+      const { rows } = await list(this.transport, kind);
+      const users = rows.filter((row) => row !== undefined);
+      this.found.set(kind.name, users);
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+    }
+  }
+}
