@@ -1,6 +1,7 @@
 import type { Finding } from "../domain/findings";
 import { NAMESPACE } from "../domain/marks";
 import { firstFew } from "../domain/words";
+import { TO_HAND_OVER } from "../ports/cluster";
 import type { Permission } from "../ports/cluster";
 import { KUBELET_CLIENT_BINDING } from "../ports/kubeadm";
 import type { RolloutSettings } from "../domain/settings";
@@ -65,12 +66,14 @@ const TO_FORGET_A_POOL = [
 const TO_DRAIN = [...allow(["patch", "delete"], "", ["nodes"]), ...allow(["create"], "", ["pods/eviction"])];
 
 /** The settings that need more than every rollout does. */
-type Powers = Pick<RolloutSettings, "strategy" | "singleReplica" | "unhealthyPods">;
+type Powers = Pick<RolloutSettings, "strategy" | "singleReplica" | "unhealthyPods" | "podMoves">;
 
-function toCarryOut({ strategy, singleReplica, unhealthyPods }: Powers): Permission[] {
+function toCarryOut({ strategy, singleReplica, unhealthyPods, podMoves }: Powers): Permission[] {
   return [
     ...(upgradesInPlace({ strategy }) ? allow(["create", "delete"], "", ["pods"], NAMESPACE) : []),
     ...(unhealthyPods === "delete" ? allow(["delete"], "", ["pods"]) : []),
+    // `scale-up` and an annotation use it where they have it, and do without it otherwise.
+    ...(podMoves === "handover" ? [TO_HAND_OVER] : []),
     ...(singleReplica === "scale-up" ? allow(["patch"], "apps", ["deployments"]) : []),
     ...(singleReplica === "scale-up" ? allow(["patch"], "autoscaling", ["horizontalpodautoscalers"]) : []),
   ];
