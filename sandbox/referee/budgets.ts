@@ -28,11 +28,15 @@ export function selects(
   );
 }
 
-/** How many of these replicas may be down at once. Kubernetes rounds both kinds of percentage up. */
+/** Kubernetes rounds a percentage up, in both kinds of budget and in `maxSurge`. */
+export function countOf(amount: number | string, replicas: number): number {
+  return typeof amount === "number" ? amount : Math.ceil((Number.parseFloat(amount) * replicas) / 100);
+}
+
+/** How many of these replicas may be down at once. */
 export function allowance(budget: Budget | undefined, replicas: number): number {
   if (!budget) return Math.max(1, Math.floor(replicas / 4));
-  const count = (amount: number | string): number =>
-    typeof amount === "number" ? amount : Math.ceil((Number.parseFloat(amount) * replicas) / 100);
+  const count = (amount: number | string): number => countOf(amount, replicas);
   const { minAvailable = 0, maxUnavailable } = budget.spec;
   return maxUnavailable === undefined ? Math.max(0, replicas - count(minAvailable)) : count(maxUnavailable);
 }

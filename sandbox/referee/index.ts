@@ -36,7 +36,7 @@ export class Referee {
   ) {
     const { machines, workloads } = this;
     const nodes = this.watch<Node>("/api/v1/nodes", (it, gone) => machines.observeNode(it, gone));
-    this.watch<Pod>("/api/v1/pods", (it, gone) => {
+    const pods = this.watch<Pod>("/api/v1/pods", (it, gone) => {
       machines.observePod(it, gone);
       workloads.observePod(it, gone);
     });
@@ -58,6 +58,7 @@ export class Referee {
       marksOn(
         nodes.values(),
         scalable.flatMap((items) => [...items.values()]),
+        pods.values(),
       );
   }
 

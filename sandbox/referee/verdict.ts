@@ -18,6 +18,8 @@ export interface WorkloadVerdict {
   readonly replicas: number;
   /** A pod that is being deleted is not Ready. */
   readonly fewestReady: number;
+  /** The most pods at once, loose ones included, that were neither finished nor being deleted. */
+  readonly mostLive: number;
   /** The fewest that its budget allows. */
   readonly floor: number;
   /** `namespace/name`. Absent: the implied budget, a quarter of the replicas and at least one. */
@@ -46,7 +48,7 @@ export interface Verdict extends NodeCounts {
   readonly casualties: readonly Casualty[];
   /** Cordons, taints, labels and annotations of a rollout that were not there at the start. */
   readonly marksLeft: readonly string[];
-  /** One sentence for each broken budget, casualty without excuse, and mark. */
+  /** One sentence for each broken budget or `maxSurge`, casualty without excuse, and mark. */
   readonly violations: readonly string[];
   /** How often a watch lost its place, as on an API server restart. Brief dips may then have been missed. */
   readonly gaps: number;

@@ -1,5 +1,6 @@
 import {
   controllerOf,
+  hasEnded,
   isReady,
   keyOf,
   type KubeObject,
@@ -7,11 +8,29 @@ import {
   type Strings,
   versionOf,
 } from "../kube/objects";
-import { allowance, type Budget, selects } from "./budgets";
+import { allowance, type Budget, countOf, selects } from "./budgets";
 import type { WorkloadVerdict } from "./verdict";
 
 export interface Workload extends KubeObject {
-  spec: { replicas: number; template: { metadata: { labels?: Strings } } };
+  spec: {
+    replicas: number;
+    template: { metadata: { labels?: Strings } };
+    strategy?: { rollingUpdate?: { maxSurge: number | string } };
+  };
+}
+
+interface Replica {
+  readonly name: string;
+  /** The name of its ReplicaSet or StatefulSet. */
+  readonly set: string;
+  /** How often the replica that this pod carries on has moved. */
+  readonly moves: number;
+  ready: boolean;
+  loose: boolean;
+  left: boolean;
+  /** The pod whose place it takes. In a handover, that one leaves later or not at all. */
+  readonly predecessor?: Replica;
+  successor?: Replica;
 }
 
 interface Account {
@@ -22,20 +41,38 @@ interface Account {
   deletedAt: number;
   /** Each change in its number of Ready pods, by cluster version. */
   readonly changes: { version: number; by: number; initial: boolean }[];
-  /** Pods that left and have no successor yet, with how often that replica has moved. */
-  readonly vacancies: { name: string; moves: number }[];
+  /** Pods that left or are loose, and have no successor yet. */
+  readonly vacancies: Set<Replica>;
+  readonly live: Set<Replica>;
+  mostLive: number;
+  /** The most that its replicas and its `maxSurge` ever came to. */
+  ceiling: number;
+  /** The most live pods while one was loose. A release has a surge of its own, so its time does not count. */
+  mostInHandover: number;
   moves: number;
   firstMoves: number;
   mostMoves: number;
 }
 
+function ownerOf(pod: Pod): { kind: string; name: string } | undefined {
+  return controllerOf(pod) ?? pod.metadata.ownerReferences?.find(({ kind }) => kind === "ReplicaSet");
+}
+
+/** A ReplicaSet owns it and does not count it. */
+export function isLoose(pod: Pod): boolean {
+  return !controllerOf(pod) && ownerOf(pod) !== undefined;
+}
+
 function workloadOf(pod: Pod): string | undefined {
   const { namespace, labels } = pod.metadata;
-  const owner = controllerOf(pod);
-  const hash = labels?.["pod-template-hash"];
-  if (owner?.kind === "ReplicaSet" && hash)
-    return `Deployment/${namespace}/${owner.name.slice(0, -hash.length - 1)}`;
+  const owner = ownerOf(pod);
+  if (owner?.kind === "ReplicaSet" && (labels?.["pod-template-hash"] || isLoose(pod)))
+    return `Deployment/${namespace}/${owner.name.replace(/-[^-]+$/, "")}`;
   return owner?.kind === "StatefulSet" ? `StatefulSet/${namespace}/${owner.name}` : undefined;
+}
+
+function ceilingOf({ spec: { replicas, strategy } }: Workload): number {
+  return replicas + countOf(strategy?.rollingUpdate?.maxSurge ?? 0, replicas);
 }
 
 /** The fewest Ready pods, and whether that is below where they started. Starting up is no fall. */
@@ -54,7 +91,7 @@ function lowPoint(accounts: readonly Account[]): { fewest: number; fell: boolean
 /** Follows the Ready count and the moves of every Deployment and StatefulSet. */
 export class WorkloadTally {
   private readonly accounts = new Map<string, Account>();
-  private readonly pods = new Map<string, { ready: boolean; left: boolean; moves: number }>();
+  private readonly pods = new Map<string, { account: Account; replica: Replica }>();
   private readonly budgets = new Map<string, Budget>();
   private started = false;
 
@@ -67,6 +104,7 @@ export class WorkloadTally {
     const account = this.account(`${kind}/${keyOf(workload)}`);
     account.object = workload;
     account.replicas = Math.min(account.replicas, workload.spec.replicas);
+    account.ceiling = Math.max(account.ceiling, ceilingOf(workload));
     if (gone || workload.metadata.deletionTimestamp)
       account.deletedAt = Math.min(account.deletedAt, versionOf(workload));
   }
@@ -77,24 +115,27 @@ export class WorkloadTally {
   }
 
   observePod(pod: Pod, gone: boolean): void {
-    const key = workloadOf(pod);
-    if (!key) return;
-    const account = this.account(key);
-    const { uid, name, deletionTimestamp } = pod.metadata;
-    const before = this.pods.get(uid) ?? { ready: false, left: false, moves: this.succeed(account, name) };
+    const { uid, deletionTimestamp } = pod.metadata;
+    const known = this.pods.get(uid) ?? this.admit(pod);
+    if (!known) return;
+    const { account, replica } = known;
     const left = gone || deletionTimestamp !== undefined;
     const ready = isReady(pod) && !left;
-    if (ready !== before.ready) {
+    if (ready !== replica.ready) {
       account.changes.push({ version: versionOf(pod), by: ready ? 1 : -1, initial: !this.started });
     }
-    if (left && !before.left && pod.spec.nodeName && this.started && versionOf(pod) < account.deletedAt) {
-      account.moves++;
-      if (before.moves === 0) account.firstMoves++;
-      account.mostMoves = Math.max(account.mostMoves, before.moves + 1);
-      account.vacancies.push({ name, moves: before.moves + 1 });
-    }
+    const loose = isLoose(pod);
+    if (loose && !replica.loose) {
+      replica.successor = undefined;
+      account.vacancies.add(replica);
+    } else if (!loose && replica.loose) account.vacancies.delete(replica);
+    if (left && !replica.left) this.leave(account, replica, pod);
+    Object.assign(replica, { ready, loose, left });
+    if (left || hasEnded(pod)) account.live.delete(replica);
+    else account.live.add(replica);
+    this.countLive(account);
     if (gone) this.pods.delete(uid);
-    else this.pods.set(uid, { ready, left, moves: before.moves });
+    else this.pods.set(uid, known);
   }
 
   judge(): { workloads: WorkloadVerdict[]; movesPerPod: number; violations: string[] } {
@@ -112,7 +153,11 @@ export class WorkloadTally {
     }
 
     const workloads: WorkloadVerdict[] = [];
-    const violations: string[] = [];
+    const violations = accounts
+      .filter(({ mostInHandover, ceiling }) => mostInHandover > ceiling)
+      .map(
+        (it) => `${it.key} had ${it.mostInHandover} pods in a handover; its maxSurge allows ${it.ceiling}`,
+      );
     for (const { budget, members } of sharing.values()) {
       const total = members.reduce((sum, { replicas }) => sum + replicas, 0);
       const allowed = allowance(budget, total);
@@ -123,12 +168,13 @@ export class WorkloadTally {
         violations.push(`${names} fell to ${fewest} Ready of ${total}; ${rule} requires ${total - allowed}`);
       }
       for (const member of members) {
-        const { key: workload, replicas, moves, mostMoves } = member;
+        const { key: workload, replicas, mostLive, moves, mostMoves } = member;
         const [fewestReady, floor] = [lowPoint([member]).fewest, Math.max(0, replicas - allowed)];
         workloads.push({
           workload,
           replicas,
           fewestReady,
+          mostLive,
           floor,
           budget: budget && keyOf(budget),
           moves,
@@ -142,19 +188,55 @@ export class WorkloadTally {
     return { workloads, movesPerPod: sum("moves") / (sum("firstMoves") || 1), violations };
   }
 
-  /** How often the replica that this new pod carries on has moved. */
-  private succeed({ vacancies }: Account, name: string): number {
-    const sameName = vacancies.findIndex((vacancy) => vacancy.name === name);
-    return vacancies.splice(Math.max(0, sameName), 1)[0]?.moves ?? 0;
+  private admit(pod: Pod): { account: Account; replica: Replica } | undefined {
+    const key = workloadOf(pod);
+    if (!key) return undefined;
+    const account = this.account(key);
+    const { name } = pod.metadata;
+    const vacancies = [...account.vacancies];
+    const predecessor = vacancies.find((it) => it.name === name) ?? vacancies[0];
+    const moves = predecessor ? predecessor.moves + 1 : 0;
+    const set = ownerOf(pod)?.name ?? "";
+    const replica = { name, set, moves, predecessor, ready: false, loose: false, left: false };
+    if (predecessor) {
+      predecessor.successor = replica;
+      account.vacancies.delete(predecessor);
+    }
+    return { account, replica };
+  }
+
+  private leave(account: Account, replica: Replica, pod: Pod): void {
+    const { predecessor } = replica;
+    // A replacement that goes before its pod does has moved nothing.
+    if (predecessor?.successor === replica && !predecessor.left) {
+      predecessor.successor = undefined;
+      if (predecessor.loose) account.vacancies.add(predecessor);
+    } else if (pod.spec.nodeName && this.started && versionOf(pod) < account.deletedAt) {
+      account.moves++;
+      if (replica.moves === 0) account.firstMoves++;
+      account.mostMoves = Math.max(account.mostMoves, replica.moves + 1);
+      if (!replica.successor) account.vacancies.add(replica);
+    }
+  }
+
+  private countLive(account: Account): void {
+    const live = [...account.live];
+    account.mostLive = Math.max(account.mostLive, live.length);
+    if (live.some(({ loose }) => loose) && live.every(({ set }) => set === live[0]?.set))
+      account.mostInHandover = Math.max(account.mostInHandover, live.length);
   }
 
   private account(key: string): Account {
-    const account = this.accounts.get(key) ?? {
+    const account: Account = this.accounts.get(key) ?? {
       key,
       replicas: Infinity,
       deletedAt: Infinity,
       changes: [],
-      vacancies: [],
+      vacancies: new Set(),
+      live: new Set(),
+      mostLive: 0,
+      ceiling: 0,
+      mostInHandover: 0,
       moves: 0,
       firstMoves: 0,
       mostMoves: 0,

@@ -48,7 +48,7 @@ describe("the referee", () => {
       fewestAvailableNodes: 1,
     });
     const web = { replicas: 2, fewestReady: 1, floor: 1, budget: "default/web", moves: 2, mostMoves: 1 };
-    assert.deepEqual(verdict.workloads, [{ workload: "Deployment/default/web", ...web }]);
+    assert.deepEqual(verdict.workloads, [{ workload: "Deployment/default/web", mostLive: 2, ...web }]);
     assert.equal(verdict.movesPerPod, 1);
     assert.match(describeVerdict(verdict).join("\n"), /fewest Ready replicas of web +1 of 2/);
   });
