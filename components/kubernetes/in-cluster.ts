@@ -10,7 +10,8 @@ import type { ClusterArgs } from "../stage";
 import { repairCronJob } from "./repair-job";
 import { grant } from "./roles";
 import { checkArgs, k8s, optionsFor } from "./sdk";
-import { TO_UPGRADE_KUBE_PROXY } from "../../engine/ports/cluster";
+import type { Permission } from "../../engine/ports/cluster";
+import { TO_HAND_OVER, TO_UPGRADE_KUBE_PROXY } from "../../engine/ports/cluster";
 
 export interface InClusterArgs extends Omit<z.input<typeof inClusterSchema>, "serviceAccountAnnotations"> {
   readonly cluster: pulumi.Input<ClusterArgs>;
@@ -22,6 +23,12 @@ export interface InClusterArgs extends Omit<z.input<typeof inClusterSchema>, "se
 
 const ROLLOUT_ACCOUNT = "noderoll";
 const PREVIEW_ACCOUNT = "noderoll-preview";
+
+/** To find what selects pods by the label that a handover removes. */
+const TO_CHECK_HANDOVER: readonly Permission[] = [
+  { verb: "list", group: "", resource: "services" },
+  { verb: "list", group: "networking.k8s.io", resource: "networkpolicies" },
+];
 
 const keys = {
   ...inClusterKeys,
@@ -71,9 +78,12 @@ export class InCluster extends pulumi.ComponentResource {
       );
 
     addAccount(PREVIEW_ACCOUNT);
-    const optional = rest.optionalReads ? OPTIONAL_READS : [];
+    const pools = rollouts.map(resolveRollout);
+    const handsOver = pools.some(({ podMoves }) => podMoves === "handover");
+    const optional = [...(rest.optionalReads ? OPTIONAL_READS : []), ...(handsOver ? TO_CHECK_HANDOVER : [])];
     grant(name, PREVIEW_ACCOUNT, previewGroups, [...READ_PERMISSIONS, ...optional], options);
-    const permissions = [...rolloutPermissions(rollouts.map(resolveRollout)), ...optional];
+    const permissions = [...rolloutPermissions(pools), ...optional];
+    if (handsOver) permissions.push(TO_HAND_OVER);
     if (rest.upgradeKubeProxy) permissions.push(TO_UPGRADE_KUBE_PROXY);
     const access = [
       addAccount(ROLLOUT_ACCOUNT, { annotations }),

@@ -162,6 +162,10 @@ describe("the Kubernetes components", () => {
       "patch horizontalpodautoscalers in all",
     ]);
     assert.deepEqual(await added({ unhealthyPods: "delete" }), ["delete pods in all"]);
+    const lists = ["list networkpolicies in all", "list services in all"];
+    assert.deepEqual((await added({ podMoves: "handover" })).sort(), [...lists, "patch pods in all"]);
+    const previewing = await rulesOf("noderoll-preview", { rollouts: [{ podMoves: "handover" }] });
+    assert.deepEqual(previewing.filter((rule) => !plain.includes(rule)).sort(), lists);
     const withKubeProxy = await rulesOf("noderoll", { upgradeKubeProxy: true });
     assert.deepEqual(
       withKubeProxy.filter((rule) => !plain.includes(rule)),
