@@ -2,7 +2,7 @@
 // replaces all of its owner references, and the cache keeps none.
 import type { V1ObjectMeta, V1Pod } from "@kubernetes/client-node";
 import type { KeyChanges } from "../../engine/domain/actions";
-import { ConflictError } from "../../engine/domain/errors";
+import { ConflictError, UserError } from "../../engine/domain/errors";
 import { HANDOVER, TEMPLATE_HASH_LABEL } from "../../engine/domain/marks";
 import { qualifiedName } from "../../engine/domain/objects";
 import type { HandoverMark, Pod } from "../../engine/domain/objects";
@@ -81,9 +81,12 @@ export class Handovers {
         it === owner ? { ...it, controller: true } : it,
       ),
     });
+    const doing = `return pod ${qualifiedName(pod)} to its ReplicaSet`;
+    const refusal = refusalIn(answer);
+    if (refusal) throw new UserError(`cannot ${doing}: ${refusal}; allow that, and run \`noderoll repair\``);
     const { pods } = this.cache.informers;
-    if (answer.status === 404 && !isAdmissionDenial(answer)) pods.deleted(pod.uid, pod.uid);
-    else pods.wrote(bodyOf<V1Pod>(answer, `return pod ${qualifiedName(pod)} to its ReplicaSet`));
+    if (answer.status === 404) pods.deleted(pod.uid, pod.uid);
+    else pods.wrote(bodyOf<V1Pod>(answer, doing));
   }
 
   /** By a list, since the documented role may not `get` pods. The cache learns what it finds. */

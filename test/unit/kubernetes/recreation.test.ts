@@ -90,6 +90,25 @@ describe("the check of a pod's replacement", () => {
     assert.doesNotMatch(dryRuns()[0]!.body, /nodeName|priority|blockOwnerDeletion|resourceVersion/);
   });
 
+  for (const source of ["template", "copy"]) {
+    it(`asks of a loose pod's replacement what it asks of any other, by its ${source}`, async () => {
+      if (source === "copy") forbidden = /replicasets/;
+      await check();
+      const { metadata, ...rest } = server.collection(`${CORE}/pods`).get("web-abc-1")!;
+      const [owner] = metadata.ownerReferences as object[];
+      const marks = {
+        labels: { "noderoll/handover": "workers" },
+        annotations: { "noderoll/handover": '{"format":1,"pool":"workers","hash":"abc","since":1}' },
+        ownerReferences: [{ ...owner, controller: false }],
+      };
+      await check(
+        slimPod(server.put(`${CORE}/pods`, { ...rest, metadata: { ...metadata, ...marks } }) as never),
+      );
+      const [before, after] = dryRuns().map(({ body }) => JSON.parse(body));
+      assert.deepEqual(after, before);
+    });
+  }
+
   const quota = (used: string) =>
     `exceeded quota: q, requested: requests.cpu=500m, used: requests.cpu=${used}, limited: requests.cpu=2`;
   const failing = 'Internal error occurred: failed calling webhook "w.test": ';
