@@ -2,6 +2,7 @@
 // Progress is told from what is observed, not from anything that the planner says.
 import { StoppedError } from "../domain/errors";
 import { REVISION_LABEL } from "../domain/marks";
+import { checkTimeoutOf } from "../domain/readings";
 import { isMarkedTerminating } from "../domain/records/drain-mark";
 import { MINUTE, recoveryTimeoutOf } from "../domain/settings";
 import type { RolloutSettings } from "../domain/settings";
@@ -22,7 +23,9 @@ export function overallTimeoutOf(settings: RolloutSettings): number {
   const hooksMs = Object.values(hooks).reduce((sum, hook) => sum + (hook?.timeoutMs ?? 0), 0);
   // A pod can be waited for over a mark of its own, over its budget, and then to exit.
   const leaveMs = 3 * drainTimeoutMs + recoveryTimeoutOf(settings) + volumeTimeoutMs + repairAfterMs;
-  return 3 * joinTimeoutMs + leaveMs + 2 * (soakMs + loadBalancerDelayMs) + hooksMs + 15 * MINUTE;
+  // Checks are waited for before a drain, after it and after the soak, and may stop the soak's clock half the time.
+  const checksMs = settings.checks ? 3 * checkTimeoutOf(settings) + 2 * soakMs : 0;
+  return 3 * joinTimeoutMs + leaveMs + 2 * (soakMs + loadBalancerDelayMs) + hooksMs + checksMs + 15 * MINUTE;
 }
 
 export class ProgressGuard {

@@ -8,18 +8,18 @@ import { aftermath, describeSummary, summaryOf } from "../report/summary";
 import { holdOf } from "../rollout/phase";
 import { displacedIn, holdIn } from "./journal-writer";
 import type { Loop } from "./loop";
+import { checksAfter } from "./stored-checks";
 
 function closingEntries(
-  { status, latest, observer, reporter, pool }: Loop,
+  { status, latest, observer, reporter, pool, journal }: Loop,
   outcome: Outcome,
 ): Partial<Journal> {
   const { run, phase } = status;
   const hold = holdIn(status);
   const succeeded = run.upgrades && phase.name === "Complete" && !hold;
   const isTidy = phase.name !== "Stopped" || phase.tidy;
-  const allMoved = latest?.inventory.machines
-    .toArray()
-    .every(({ revision }) => revision === run.release.revision);
+  const moved = latest?.inventory.machines.toArray().map(({ revision }) => revision === run.release.revision);
+  const allMoved = moved?.every(Boolean);
   const hasSurge = [...observer.cloud.ledgers.values()].some((it) => it.expected !== it.base || it.doubt);
   // An inherited one is not passed on again, so a workload that never recovers does not stop every revision.
   const displaced = Object.fromEntries(
@@ -27,6 +27,9 @@ function closingEntries(
   );
   return {
     timings: reporter.recorder.timings(pool.journal.timings),
+    checks: succeeded
+      ? undefined
+      : checksAfter(journal.checks, !isTidy || (moved?.some(Boolean) ?? true), !!hold),
     ...(run.upgrades && {
       stopped: succeeded ? undefined : { displaced, held: !!hold, startedAt: run.rolloutStartedAt },
     }),

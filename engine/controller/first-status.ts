@@ -10,6 +10,7 @@ import { fitsNowhere } from "../pods/workloads";
 import type { FailClosedWebhook } from "../ports/cluster";
 import type { Environment } from "../ports/environment";
 import { phaseFor } from "../rollout/phase";
+import { checksFrom } from "./stored-checks";
 
 export interface RunTerms {
   readonly purpose: Purpose;
@@ -72,7 +73,7 @@ function canaryFrom(run: Run | undefined): CanaryPhase {
       : { node: run.canary, workloads: run.canaryWorkloads ?? Object.keys(run.displaced) };
   const open = { trial, inconclusive: run?.inconclusive ?? [] };
   return run?.soaked
-    ? { name: "Soaking", ...open, since: run.soakingSince, begun: true }
+    ? { name: "Soaking", ...open, since: run.soakingSince, soakedMs: run.soakedMs, begun: true }
     : { name: "Launching", ...open };
 }
 
@@ -101,11 +102,14 @@ export function firstStatus(
   };
   // A revision that has run the whole pool before needs no second trial.
   const canary: CanaryPhase = completed === release.revision ? { name: "Promoted" } : canaryFrom(stored);
+  // Nor may checks stand in the way of going back to it.
+  const checks = upgrades && completed !== release.revision ? spec.settings.checks : undefined;
   const displaced = (stored ?? stopped)?.displaced ?? {};
   return {
     run,
     phase: phaseFor(hold, { spec, status: { run, canary, completed } }),
     canary,
+    ...(checks && { checks: checksFrom(journal.checks, checks, now) }),
     errors: [],
     completed,
     unobservedMs: 0,

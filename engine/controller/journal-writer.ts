@@ -9,6 +9,7 @@ import type { ResolvedPool } from "../observe/pool";
 import type { ClusterStore } from "../ports/cluster";
 import { writeJournal } from "../ports/records";
 import { holdOf } from "../rollout/phase";
+import { storedChecks } from "./stored-checks";
 
 // A ConfigMap holds 1 MiB, and a journal may have two lists of workloads.
 const WORKLOAD_BYTES = 200_000;
@@ -31,7 +32,8 @@ function canaryEntries({ canary }: Status): Partial<Run> {
     canary: trial?.node,
     canaryWorkloads: trial && fitting(trial.workloads, CANARY_BYTES),
     inconclusive: inconclusive.length > 0 ? inconclusive : undefined,
-    ...(canary.name === "Soaking" && canary.begun && { soakingSince: canary.since, soaked: true }),
+    ...(canary.name === "Soaking" &&
+      canary.begun && { soakingSince: canary.since, soakedMs: canary.soakedMs, soaked: true }),
   };
 }
 
@@ -48,6 +50,11 @@ function essenceOf(status: Status): string {
     status.obeyedAt,
     status.zoneSizes,
     canaryEntries(status),
+    status.checks && [
+      status.checks.drained,
+      status.checks.triedAt,
+      status.checks.each.map((it) => !it.baseline),
+    ],
   ]);
 }
 
@@ -72,11 +79,17 @@ export class JournalWriter {
     const status = this.sources.status();
     if (status.run.purpose === "retire") return false;
     if (!saved) return true;
-    const isSame = (["phase", "canary", "obeyedAt", "zoneSizes"] as const).every(
+    const isSame = (["phase", "canary", "checks", "obeyedAt", "zoneSizes"] as const).every(
       (key) => status[key] === saved.status[key],
     );
     if (!isSame && essenceOf(status) !== saved.essence) return true;
     return actions.some(endsDrain) && status.recovering.some((workload) => !saved.recovering.has(workload));
+  }
+
+  /** As they stand now. A run that reads none passes on what it found. */
+  get checks(): Journal["checks"] {
+    const { checks } = this.sources.status();
+    return checks ? storedChecks(checks, this.journal.spec.settings) : this.journal.checks;
   }
 
   /** A group's removal stores nothing, since its spec is not the pool's: it has one group, and a size of zero. */
@@ -107,7 +120,7 @@ export class JournalWriter {
     sources.fence();
     await writeJournal(
       this.store,
-      { ...journal, completed: status.completed, hold, run, ledgers, ...change },
+      { ...journal, completed: status.completed, hold, run, checks: this.checks, ledgers, ...change },
       request ?? (hasObeyed ? null : undefined),
     );
     this.saved = { essence: essenceOf(status), status, recovering: new Set(status.recovering) };

@@ -3,11 +3,13 @@ import { Actuator } from "../actuate/actuator";
 import { LaunchGuard } from "../actuate/launch-guard";
 import { ProgressGuard } from "../actuate/progress-guard";
 import { StoppedError, TransientError, UserError } from "../domain/errors";
+import type { CheckCall } from "../domain/readings";
 import { SECOND } from "../domain/settings";
 import type { Snapshot } from "../domain/snapshot";
 import type { Status } from "../domain/status";
 import { Observer } from "../observe/observer";
 import type { ResolvedPool } from "../observe/pool";
+import { Sampler } from "../observe/sampler";
 import type { Environment } from "../ports/environment";
 import { withRetries } from "../ports/retry";
 import { Reporter } from "../report/reporter";
@@ -22,6 +24,13 @@ import { Wakeup } from "./wakeup";
 /** A cordon rests on a reading of the cloud no older than this, since the replacement may just have gone. */
 const FRESH_READ = 2 * SECOND;
 
+function checkCallOf(pool: string, { goal, inventory }: Plan): CheckCall {
+  const joined = inventory.machines.toArray().filter(({ node }) => node);
+  const names = (isNew: boolean): string[] =>
+    joined.flatMap(({ name, current }) => (current === isNew ? name : [])).sort();
+  return { pool, revision: goal.release.revision, oldNodes: names(false), newNodes: names(true) };
+}
+
 export class Loop {
   readonly observer: Observer;
   readonly reporter: Reporter;
@@ -29,6 +38,7 @@ export class Loop {
   /** The latest pass. */
   latest?: Plan;
   private readonly actuator: Actuator;
+  private readonly sampler: Sampler;
   private readonly progressGuard: ProgressGuard;
   private readonly wakeup: Wakeup;
   private readonly outage: Outage;
@@ -48,6 +58,7 @@ export class Loop {
     const fence = (): void => lease.fence();
     const observer = (this.observer = new Observer(env, pool));
     this.wakeup = new Wakeup(env.clock);
+    this.sampler = new Sampler(env, this.wakeup.ring);
     this.outage = new Outage(env.clock, (line) => env.host.log(`${spec.name}: ${line}`));
     this.reporter = new Reporter(env, pool, status, (progress, urgent) => lease.publish(progress, urgent));
     this.journal = new JournalWriter(env.cluster, journal, {
@@ -86,7 +97,7 @@ export class Loop {
       }
     } finally {
       for (const end of endings) end();
-      await this.actuator.close();
+      await Promise.all([this.actuator.close(), this.sampler.close()]);
     }
   }
 
@@ -115,7 +126,11 @@ export class Loop {
     const observed = this.observer.snapshot(this.actuator.report(), this.outage.totalMs);
     const overdue = this.progressGuard.check(observed);
     const causes = new Set([this.fatal, observed.fatal, overdue].filter((it) => it !== undefined));
-    const snapshot = { ...observed, fatal: causes.size > 0 ? [...causes].join("; ") : undefined };
+    const snapshot = {
+      ...observed,
+      samples: this.sampler.samples,
+      fatal: causes.size > 0 ? [...causes].join("; ") : undefined,
+    };
     this.fatal = undefined;
     const plan = (this.latest = this.planner(spec, snapshot, this.status));
     this.status = plan.status;
@@ -126,6 +141,8 @@ export class Loop {
   private async pass(): Promise<number> {
     const { clock, cloud } = this.env;
     const { snapshot, plan } = this.planNext();
+    if (plan.reads) this.sampler.read(plan.reads, () => checkCallOf(this.pool.spec.name, plan));
+    else this.sampler.cancel();
     const reportAt = this.reporter.report(plan, snapshot);
     // Actions follow their plan with nothing awaited in between. After anything slow, the pass begins again.
     if (this.journal.isBehind(plan.actions) && !isOver(plan.status.phase)) {

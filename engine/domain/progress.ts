@@ -1,4 +1,5 @@
 // What a rollout tells of itself: live, at its end, and afterwards.
+import type { Outcome as CheckOutcome } from "./readings";
 import type { VersionTuple } from "./spec";
 
 /** Why a node leaves. */
@@ -49,6 +50,19 @@ export interface WaitReport {
   readonly budget?: string;
 }
 
+/** One of `rollout.checks` over a run. */
+export interface CheckHistory {
+  readonly name: string;
+  readonly min?: number;
+  readonly max?: number;
+  /** The words of the latest reading. Absent while it has had none. */
+  readonly text?: string;
+  /** The same, of the latest that failed or was unknown. */
+  readonly trouble?: string;
+  /** Oldest first, in milliseconds from the run's start. Where some are left out, the worst are kept. */
+  readonly readings: readonly (readonly [offset: number, outcome: CheckOutcome, value: number | null])[];
+}
+
 /** Published on the pool's Lease while a run holds it. */
 export interface Progress {
   readonly pool: string;
@@ -61,6 +75,8 @@ export interface Progress {
   /** Only nodes on their way in or out. */
   readonly nodes: readonly { readonly name: string; readonly step: Step; readonly since: number }[];
   readonly waits: readonly WaitReport[];
+  /** With their latest readings only. */
+  readonly checks?: readonly CheckHistory[];
 }
 
 /**
@@ -82,7 +98,10 @@ export interface Summary {
   readonly added: number;
   readonly removed: number;
   readonly upgradedInPlace: number;
+  /** However they were moved. */
   readonly podsEvicted: number;
+  /** Those of them whose replacement was available first. Absent: none. */
+  readonly podsHandedOver?: number;
   readonly peakInstances: number;
   readonly seconds: number;
 }
@@ -106,6 +125,8 @@ export interface History {
   readonly message?: string;
   readonly peakInstances: number;
   readonly podsEvicted: number;
+  readonly podsHandedOver?: number;
+  readonly checks?: readonly CheckHistory[];
   readonly nodes: readonly NodeHistory[];
   readonly workloads: readonly WorkloadHistory[];
   /** Wall time, shared out among what was being waited for. */
@@ -131,6 +152,8 @@ export interface WorkloadHistory {
   readonly floor: number;
   readonly budget?: string;
   readonly evicted: number;
+  /** Those of `evicted` whose replacement was available first. Absent: none. */
+  readonly handedOver?: number;
   readonly fewestReady: number;
   readonly ready: readonly (readonly [offset: number, count: number])[];
 }

@@ -1,7 +1,8 @@
 // What a source of `rollout.checks` answers, and how that is judged. The engine knows no source by name.
 import { shortened } from "./records/stored";
 import { contentHash } from "./revision";
-import type { RolloutCheck } from "./settings";
+import { MINUTE, SECOND } from "./settings";
+import type { RolloutCheck, RolloutSettings } from "./settings";
 import { firstFew, plainLine } from "./words";
 
 /** What a reading is about. */
@@ -30,7 +31,14 @@ export type Reading =
   /** The operator has chosen to go on without it. */
   | { readonly kind: "skipped" };
 
-export type Outcome = "pass" | "fail" | "unknown" | "skipped";
+export interface Sample {
+  /** When it was asked for. */
+  readonly at: number;
+  readonly reading: Reading;
+}
+
+export const OUTCOMES = ["pass", "fail", "unknown", "skipped"] as const;
+export type Outcome = (typeof OUTCOMES)[number];
 
 export interface Judgement {
   readonly outcome: Outcome;
@@ -43,8 +51,24 @@ export interface Judgement {
 /** What was firing when the rollout began, as short hashes. */
 export type Baseline = readonly string[];
 
+/** 13 kB in the journal. A part of a baseline would make old alerts look new, so a longer one is not taken. */
+const LARGEST_BASELINE = 1000;
+/** How long past its timeout a source may take to say so. */
+export const LATE_ANSWER = SECOND;
+/** Long enough for a Prometheus to move to another node and replay its log. */
+const PATIENCE = 10 * MINUTE;
 const LONGEST_TEXT = 400;
 const LONGEST_NAME = 120;
+
+/** The longest time from one reading to the next, since they never overlap. */
+export function periodOf({ intervalMs, timeoutMs }: RolloutCheck): number {
+  return Math.max(intervalMs, timeoutMs);
+}
+
+/** How long a run stands still for its checks: the time that the slowest needs to confirm a move, and then some. */
+export function checkTimeoutOf({ checks = [] }: RolloutSettings): number {
+  return Math.max(0, ...checks.map((it) => PATIENCE + (it.failures + 1) * periodOf(it) + it.timeoutMs));
+}
 
 function fingerprint(firing: string): string {
   return contentHash(firing).slice(0, 10);
@@ -96,6 +120,10 @@ function judgeValues(check: RolloutCheck, values: readonly LabelledValue[]): Jud
 function judgeFiring(firing: readonly string[], baseline: Baseline | undefined): Judgement {
   const known = new Set(baseline ?? baselineOf(firing));
   const all = [...new Set(firing)].sort();
+  if (!baseline && all.length > LARGEST_BASELINE) {
+    const text = `${all.length} are firing, and a baseline holds ${LARGEST_BASELINE}; narrow the check`;
+    return { outcome: "unknown", text };
+  }
   const added = all.filter((it) => !known.has(fingerprint(it))).map((it) => shortened(it, LONGEST_NAME));
   if (added.length > 0)
     return { outcome: "fail", text: `newly firing: ${firstFew(added)}`, value: added.length };

@@ -165,3 +165,8 @@ export function shareOf(total: number, index: number, groups: number): number {
 export function recoveryTimeoutOf({ recoveryTimeoutMs, drainTimeoutMs }: RolloutSettings): number {
   return recoveryTimeoutMs ?? drainTimeoutMs;
 }
+
+/** The canary is watched for a while after its pods have moved, with one new machine and its old node kept. */
+export function watchesCanary({ soakMs, checks }: RolloutSettings): boolean {
+  return soakMs > 0 || checks !== undefined;
+}

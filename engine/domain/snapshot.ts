@@ -4,6 +4,7 @@ import type { ClusterState } from "./cluster-state";
 import type { Collection } from "./collection";
 import type { ControlPlaneFacts } from "./control-plane";
 import type { Budget, Node, Pod } from "./objects";
+import type { Sample } from "./readings";
 import type { Ledger } from "./records/journal";
 import type { Request } from "./records/pool-record";
 import type { Status } from "./status";
@@ -99,6 +100,9 @@ export interface Snapshot {
   readonly request?: Request;
   /** Only during a run on a control-plane pool. */
   readonly controlPlane?: ControlPlaneFacts;
+
+  /** By name: the latest reading of each of `rollout.checks`. Only during a run. */
+  readonly samples?: ReadonlyMap<string, Sample>;
 
   readonly evictions: Evictions;
   /** By the action's id. */

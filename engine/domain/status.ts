@@ -1,5 +1,6 @@
 // All that the planner remembers between passes. It is plain JSON, and is never edited in place.
 import { z } from "zod";
+import { OUTCOMES } from "./readings";
 import { displacementSchema, holdSchema, releaseSchema } from "./records/journal";
 import { shardedMapOf } from "./sharded-map";
 
@@ -54,8 +55,8 @@ const canaryPhase = z.discriminatedUnion("name", [
   phase("Launching", trial),
   phase("Verifying", trial),
   phase("TakingLoad", trial),
-  /** `since`: all has been healthy since then. `begun`: it has been at some time. */
-  phase("Soaking", { ...trial, since: time.optional(), begun: z.boolean() }),
+  /** `since`: all has been healthy since then, and for `soakedMs` before. `begun`: it has been at some time. */
+  phase("Soaking", { ...trial, since: time.optional(), soakedMs: z.number().optional(), begun: z.boolean() }),
   phase("Promoted", {}),
   phase("Failed", {}),
 ]);
@@ -135,10 +136,39 @@ const groupStatus = z.object({
   refusal: z.object({ message: z.string(), launched: z.number() }).optional(),
 });
 
+const checkStatus = z.object({
+  /** The latest reading as it was judged, and when it was asked for. */
+  last: z
+    .object({ at: time, outcome: z.enum(OUTCOMES), text: z.string(), value: z.number().optional() })
+    .optional(),
+  /** The words of the latest reading that did not pass, until enough have passed since. */
+  lastTrouble: z.string().optional(),
+  /** In a row. An unknown reading changes neither. Only passes after the last move count. */
+  passes: z.number(),
+  failures: z.number(),
+  failingSince: time.optional(),
+  baseline: names.optional(),
+});
+
+const checks = z.object({
+  /** This rollout, in any of its runs, has begun to drain a working node. */
+  drained: z.boolean(),
+  /** Since when it has also had a proven node, so that moved pods may run on the revision. */
+  triedAt: time.optional(),
+  /** A pod has been Ready on a new node since. Looked for only where a check names the new nodes. */
+  landed: z.boolean(),
+  /** Absent while pods are on the move. */
+  restingSince: time.optional(),
+  /** In the order of `rollout.checks`. */
+  each: z.array(checkStatus).readonly(),
+});
+
 export const statusSchema = z.object({
   run,
   phase: rolloutPhase,
   canary: canaryPhase,
+  /** Only in an upgrade of a pool that has `rollout.checks`. */
+  checks: checks.optional(),
   /** What went wrong, first cause first. */
   errors: names,
   /** The revision of the last rollout that reached every node. */
@@ -183,3 +213,5 @@ export type CanaryPhase = Readonly<z.infer<typeof canaryPhase>>;
 export type RolloutPhase = Readonly<z.infer<typeof rolloutPhase>>;
 export type GroupStatus = Readonly<z.infer<typeof groupStatus>>;
 export type Timer = Readonly<z.infer<typeof timer>>;
+export type CheckStatus = Readonly<z.infer<typeof checkStatus>>;
+export type ChecksStatus = Readonly<z.infer<typeof checks>>;

@@ -1,6 +1,7 @@
 // What the planner can wait for. `rollout/timeouts.ts` times each kind, and `rollout/wait-text.ts` words it.
 import type { HookCall } from "./actions";
 import type { Budget, Pod } from "./objects";
+import type { Judgement } from "./readings";
 
 /**
  * Whose fault a failure is. `canary`: the revision never produced a working node. `revision`: workloads or
@@ -97,6 +98,19 @@ type PoolWait =
       readonly progress: number;
     }
   | { readonly for: "soak" }
+  | {
+      readonly for: "check";
+      readonly name: string;
+      /** Its streaks, and the length that decides either. */
+      readonly passes: number;
+      readonly failures: number;
+      readonly needed: number;
+      /** Absent while it has no recent one. */
+      readonly reading?: Judgement;
+      readonly lastTrouble?: string;
+      /** Absent while the run has other work, or is paused. */
+      readonly progress?: string;
+    }
   | { readonly for: "resume"; readonly by: string }
   | { readonly for: "cluster-slot"; readonly nodes: readonly string[]; readonly pods: number }
   | { readonly for: "cluster-health"; readonly down: readonly string[]; readonly allowed: number }

@@ -119,6 +119,7 @@ function turnTowards(
     previous: previous?.revision === release.revision ? undefined : previous,
     change: change && { ...change, previousAt: journal.change?.at },
     hold: undefined,
+    checks: undefined,
     stopped: journal.stopped && { displaced, held: false },
     run: journal.run && { revision: release.revision, startedAt: journal.run.startedAt, displaced },
   };

@@ -58,6 +58,7 @@ export class Recorder {
   removed = 0;
   upgradedInPlace = 0;
   podsEvicted = 0;
+  podsHandedOver = 0;
   peakInstances = 0;
   /** Nodes on their way in or out, by `machineKey`. */
   readonly moving = new Map<string, Track>();
@@ -140,13 +141,16 @@ export class Recorder {
     return changed;
   }
 
-  evicted({ uid, workload }: Pod): void {
+  /** `replaced`: it was handed over, and its replacement is available. */
+  evicted({ uid, workload }: Pod, replaced = false): void {
     const now = this.env.clock.now();
     if (workload) this.changed.add(workload);
     this.podsEvicted++;
+    if (replaced) this.podsHandedOver++;
     this.evictedAt.set(uid, now);
     const history = this.workloads.get(workload ?? "");
     if (history) history.evicted++;
+    if (history && replaced) history.handedOver = (history.handedOver ?? 0) + 1;
   }
 
   private podGone({ uid, workload, node = "" }: Pod): void {
@@ -225,6 +229,7 @@ export class Recorder {
       durationMs: now - startedAt,
       peakInstances,
       podsEvicted,
+      ...(this.podsHandedOver > 0 && { podsHandedOver: this.podsHandedOver }),
       nodes,
       workloads,
       waitedMs,

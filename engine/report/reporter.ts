@@ -12,6 +12,7 @@ import type { Environment } from "../ports/environment";
 import { writeHistory } from "../ports/records";
 import type { Plan } from "../rollout/plan";
 import { describeWait } from "../rollout/wait-text";
+import { CheckRecorder } from "./check-recorder";
 import { Recorder } from "./recorder";
 
 const STALL_AFTER = 5 * MINUTE;
@@ -27,6 +28,11 @@ function readTheSame(a: readonly Wait[], b: readonly Wait[]): boolean {
   return a.length === b.length && a.every((wait, index) => whatOf(wait) === whatOf(b[index]));
 }
 
+/** A check that fails, is unknown, or keeps going back to that. */
+function isTroubledCheck(wait: Wait): boolean {
+  return wait.for === "check" && wait.lastTrouble !== undefined;
+}
+
 function phaseOf({ goal, status }: Plan): Progress["phase"] {
   if (goal.direction !== "forward") return goal.direction === "back" ? "rolling-back" : "stopping";
   if (status.phase.name === "Paused") return "paused";
@@ -35,6 +41,7 @@ function phaseOf({ goal, status }: Plan): Progress["phase"] {
 
 export class Reporter {
   readonly recorder: Recorder;
+  private readonly checks: CheckRecorder;
   private line = { at: -Infinity, done: -1, phase: "rolling", text: "" };
   private published: { phase?: string; waits: readonly Wait[] } = { waits: [] };
   private stalledOn?: string;
@@ -53,6 +60,7 @@ export class Reporter {
     private readonly publish: (progress: () => Progress, urgent: boolean) => void,
   ) {
     this.recorder = new Recorder(env);
+    this.checks = new CheckRecorder(pool.spec.settings.checks ?? [], this.recorder.startedAt);
     this.historyAt = env.clock.now() + 10 * SECOND;
   }
 
@@ -64,14 +72,16 @@ export class Reporter {
     const phase = phaseOf(plan);
     const pass = { plan, phase };
     const stepped = this.recorder.observe(plan, snapshot);
+    const read = this.checks.observe(plan);
     const rests = phase === "paused" && inventory.inFlight.length === 0;
     this.rest = { ms: this.rest.ms + now - (this.rest.since ?? now), since: rests ? now : undefined };
-    if (stepped || phase !== this.published.phase || !readTheSame(waits, this.published.waits)) {
+    if (stepped || read || phase !== this.published.phase || !readTheSame(waits, this.published.waits)) {
       this.publish(() => this.progress(pass), phase !== this.published.phase);
       this.published = { phase, waits };
     }
     for (const line of [
       ...plan.warnings.map((it) => `warning: ${name}: ${it}`),
+      ...this.checks.takeNews().map((it) => `${name}: ${it}`),
       ...status.errors.map((it) => `${name}: ${it}`),
     ]) {
       if (!this.logged.has(line)) this.env.host.log(line);
@@ -111,7 +121,8 @@ export class Reporter {
       message,
     };
     try {
-      await writeHistory(this.env.cluster, this.recorder.history(heading, this.env.clock.now()));
+      const history = this.recorder.history(heading, this.env.clock.now());
+      await writeHistory(this.env.cluster, { ...history, checks: this.checks.history() });
     } catch (error) {
       if (!(error instanceof UserError)) throw error;
     }
@@ -134,7 +145,7 @@ export class Reporter {
     const { wait, timeout, spentMs } = longestWait;
     const { on, what } = describeWait(wait);
     const key = `${wait.for} ${timeout.subject} ${timeout.progress}`;
-    if (on === "gate" || this.stalledOn === key) return Infinity;
+    if ((on === "gate" && !isTroubledCheck(wait)) || this.stalledOn === key) return Infinity;
     const stallAfter = Math.min(STALL_AFTER, timeout.ms / 2);
     if (spentMs < stallAfter) return now + stallAfter - spentMs;
     this.stalledOn = key;
@@ -153,7 +164,10 @@ export class Reporter {
     if (now < due) return due;
     const { done, total, leftMs, waits, pool } = this.progress(pass);
     const counts = total > 0 ? `${done}/${total} nodes done` : `${this.recorder.added} new nodes up`;
-    const what = longest && longest.spentMs > 10 * SECOND ? describeWait(longest.wait).what : waits[0]?.what;
+    const named =
+      pass.plan.waits.find(isTroubledCheck) ??
+      (longest && longest.spentMs > 10 * SECOND ? longest.wait : undefined);
+    const what = named ? describeWait(named).what : waits[0]?.what;
     const text = `${pool}: ${phase === "rolling" ? "" : `${phase}, `}${counts}; waiting for ${what}`;
     const left = leftMs === undefined || phase !== "rolling" ? "" : `; about ${formatEstimate(leftMs)} left`;
     if (text !== this.line.text) this.env.host.log(text + left);
@@ -187,6 +201,7 @@ export class Reporter {
         return { name, step, since: startedAt + offset };
       }),
       waits: waits.map(describeWait).sort((a, b) => WAIT_KINDS.indexOf(a.on) - WAIT_KINDS.indexOf(b.on)),
+      checks: this.checks.latest(),
     };
   }
 }

@@ -76,8 +76,16 @@ export function summaryOf(
     nodes: machines.length,
     outdated: machines.filter((machine) => machine.revision !== revision).length,
     ...{ added, removed, upgradedInPlace, podsEvicted, peakInstances },
+    ...(recorder.podsHandedOver > 0 && { podsHandedOver: recorder.podsHandedOver }),
     seconds: Math.round((now - startedAt) / 100) / 10,
   };
+}
+
+/** `7 pods moved`, or `7 pods moved: 5 handed over and 2 evicted`. */
+export function describeMoves(moved: number, handedOver = 0): string {
+  if (handedOver === moved && moved > 0) return `${counted(moved, "pod")} handed over`;
+  const ways = handedOver > 0 ? `: ${handedOver} handed over and ${moved - handedOver} evicted` : "";
+  return `${counted(moved, "pod")} moved${ways}`;
 }
 
 export function describeSummary({
@@ -90,13 +98,14 @@ export function describeSummary({
   removed,
   upgradedInPlace,
   podsEvicted,
+  podsHandedOver,
   seconds,
 }: Summary): string {
   const changes = [
     added > 0 && `${added} added`,
     removed > 0 && `${removed} removed`,
     upgradedInPlace > 0 && `${upgradedInPlace} upgraded in place`,
-    podsEvicted > 0 && `${counted(podsEvicted, "pod")} moved`,
+    podsEvicted > 0 && describeMoves(podsEvicted, podsHandedOver),
   ].filter(Boolean);
   const did = changes.length > 0 ? ` (${changes.join(", ")}) in ${formatDuration(seconds * 1000)}` : "";
   return `${outcome}: ${nodes - outdated}/${nodes} nodes on revision ${revision}${did}${reason ? `; ${reason}` : ""}`;

@@ -1,6 +1,13 @@
 // How far the new revision is trusted, as a state machine. First one node must come up on it. Then the pods of
 // one old node must run on it, and stay healthy through the soak.
+import { SECOND } from "../domain/settings";
 import type { CanaryPhase } from "../domain/status";
+import type { CheckGate } from "./context";
+
+/** With checks, the time soaked is stored this often at most. */
+const SOAK_STEP = 10 * SECOND;
+
+type Soaking = Extract<CanaryPhase, { name: "Soaking" }>;
 
 export type Trial = NonNullable<Extract<CanaryPhase, { name: "TakingLoad" }>["trial"]>;
 
@@ -15,8 +22,30 @@ export interface CanaryFacts {
   readonly load: "pending" | "carried" | "inconclusive";
   /** The new nodes and the moved workloads are all healthy. */
   readonly healthy: boolean;
+  /** Absent: there are none. */
+  readonly checks?: Omit<CheckGate, "watched">;
   /** The rollout has failed for the revision's sake. */
   readonly failed: boolean;
+}
+
+/** When the soak will be over. Nothing while its clock stands. */
+export function soakEnd({ since, soakedMs = 0 }: Soaking, soakMs: number): number | undefined {
+  return since === undefined ? undefined : since + soakMs - soakedMs;
+}
+
+/** A lapse of health starts the soak again. A check that does not pass only stops its clock. */
+function soak(phase: Soaking, facts: CanaryFacts, soakMs: number, now: number): CanaryPhase {
+  const { passing = true, confirmed = true, observedUntil } = facts.checks ?? {};
+  const { since, soakedMs } = phase;
+  if (!facts.proven || !facts.healthy)
+    return (since ?? soakedMs) === undefined ? phase : { ...phase, since: undefined, soakedMs: undefined };
+  if (since === undefined) return passing ? { ...phase, since: now, begun: true } : phase;
+  const total = (soakedMs ?? 0) + Math.max(0, (observedUntil ?? now) - since);
+  if (!passing) return { ...phase, since: undefined, soakedMs: total };
+  if (total >= soakMs && confirmed) return { name: "Promoted" };
+  return observedUntil !== undefined && now - since >= SOAK_STEP
+    ? { ...phase, since: now, soakedMs: total }
+    : phase;
 }
 
 /** The phase that follows, or the same one. */
@@ -39,12 +68,11 @@ function step(phase: CanaryPhase, facts: CanaryFacts, soakMs: number, now: numbe
       if (!trial || !facts.proven || facts.load === "pending") return phase;
       if (facts.load === "inconclusive")
         return { name: "TakingLoad", inconclusive: [...inconclusive, trial.node] };
-      return { name: "Soaking", trial, inconclusive, begun: false };
+      return facts.checks?.confirmed === false
+        ? phase
+        : { name: "Soaking", trial, inconclusive, begun: false };
     case "Soaking":
-      if (!facts.proven || !facts.healthy)
-        return phase.since === undefined ? phase : { ...phase, since: undefined };
-      if (phase.since === undefined) return { ...phase, since: now, begun: true };
-      return now >= phase.since + soakMs ? { name: "Promoted" } : phase;
+      return soak(phase, facts, soakMs, now);
   }
 }
 

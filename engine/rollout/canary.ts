@@ -7,7 +7,7 @@ import type { JoinedMachine, Machine } from "../machines/machine";
 import { hasLapsed } from "../machines/phase";
 import { isFollowed } from "../pods/classify";
 import { loadOf } from "../pods/load";
-import { transition } from "./canary-phase";
+import { soakEnd, transition } from "./canary-phase";
 import type { CanaryFacts, Trial } from "./canary-phase";
 import type { PlanContext } from "./context";
 
@@ -28,7 +28,7 @@ export interface CanaryRules {
   readonly waits: readonly Wait[];
 }
 
-function isUpgrading({ goal, inventory }: PlanContext): boolean {
+export function isUpgrading({ goal, inventory }: Pick<PlanContext, "goal" | "inventory">): boolean {
   return (
     goal.replaces === "all" &&
     (inventory.inFlight.some(isBeingUpgraded) || inventory.queued.where(isBeingUpgraded).size > 0)
@@ -149,6 +149,7 @@ export function nextCanaryPhase(context: PlanContext): CanaryPhase {
     trial,
     load: trial && phase.name !== "Soaking" ? loadResult(trial, phase, context) : "pending",
     healthy: isHealthy(trial, context),
+    checks: context.checks,
     failed: false,
   } as const;
   return transition(phase, facts, spec.settings.soakMs, snapshot.now);
@@ -201,8 +202,10 @@ export function canaryRules(context: PlanContext): CanaryRules {
   if (!("inconclusive" in canary) || !isUpgrading(context))
     return { slots, wantsTrial: false, keeps: "none", waits: [] };
   const isSoaking = canary.name === "Soaking";
-  const until = isSoaking && canary.since !== undefined ? canary.since + spec.settings.soakMs : undefined;
-  const waits: Wait[] = isSoaking && canary.begun ? [{ for: "soak", until }] : [];
+  const until = isSoaking ? soakEnd(canary, spec.settings.soakMs) : undefined;
+  // The soak's timeout blames the revision, so it does not run while only the checks are waited for.
+  const awaitsChecks = !context.checks.passing || (until ?? Infinity) <= context.snapshot.now;
+  const waits: Wait[] = isSoaking && canary.begun && !awaitsChecks ? [{ for: "soak", until }] : [];
   const keeps = limits.unavailable > 0 ? "none" : strategy.sideBySide ? "all" : "trial";
   if (isSoaking && strategy.sideBySide) return { slots, wantsTrial: false, keeps, waits };
   const trial = canary.trial?.node;

@@ -1,5 +1,6 @@
 // How many machines each set of groups launches now.
 import type { Collection } from "../domain/collection";
+import { watchesCanary } from "../domain/settings";
 import { isBeingUpgraded, isStaying, isTerminated, isUpToDate } from "../machines/machine";
 import type { JoinedMachine } from "../machines/machine";
 import { isShrinking } from "../machines/surplus";
@@ -32,7 +33,7 @@ function headroom(lingering: number, context: PlanContext): number {
   let { surge } = limits;
   if (goal.replaces === "all" && !strategy.sideBySide && inventory.queued.where(isBeingUpgraded).size > 0) {
     if (settings.waves) surge = Math.min(surge, status.done + 1);
-    if (settings.soakMs > 0 && status.canary.name !== "Promoted") surge = Math.min(surge, 1);
+    if (watchesCanary(settings) && status.canary.name !== "Promoted") surge = Math.min(surge, 1);
   }
   // A pool that shrinks and upgrades at once is over its new size, and still needs its canary.
   const ceiling = inventory.size + limits.surge;

@@ -2,6 +2,7 @@
 import type { Failure } from "../domain/decisions";
 import { isFailure } from "../domain/records/journal";
 import type { Hold, Release } from "../domain/records/journal";
+import { watchesCanary } from "../domain/settings";
 import type { PoolSpec } from "../domain/spec";
 import type { RolloutPhase, Status } from "../domain/status";
 import { parseVersion } from "../domain/versions";
@@ -60,7 +61,7 @@ export function phaseFor(hold: Hold | undefined, { spec, status }: Omit<Circumst
     case "abort": {
       // Nodes that are kept for the sake of going back return to service; other drains in flight finish.
       const keepsNodes =
-        status.canary.name !== "Promoted" && (strategyOf(spec).sideBySide || spec.settings.soakMs > 0);
+        status.canary.name !== "Promoted" && (strategyOf(spec).sideBySide || watchesCanary(spec.settings));
       return { name: "Aborting", hold, finishesDrains: !keepsNodes };
     }
   }

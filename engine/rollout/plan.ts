@@ -5,6 +5,7 @@ import { actionKey } from "../domain/actions";
 import type { Action } from "../domain/actions";
 import type { Decision, Failure, NodeEdit } from "../domain/decisions";
 import type { Goal, PlanInput } from "../domain/goal";
+import type { RolloutCheck } from "../domain/settings";
 import type { Snapshot } from "../domain/snapshot";
 import type { PoolSpec } from "../domain/spec";
 import type { Status } from "../domain/status";
@@ -17,6 +18,7 @@ import { strategyOf } from "../strategies";
 import type { Clearance } from "../strategies";
 import { awaitArrivals, withFailedMachines } from "./arrivals";
 import { canaryRules, nextCanaryPhase } from "./canary";
+import { checkRules, readingsDue, withReadings } from "./check-gate";
 import type { PlanContext } from "./context";
 import { advanceDepartures } from "./departure";
 import { applyEvent, withOutsideEvents } from "./events";
@@ -44,6 +46,8 @@ export interface Plan {
   readonly status: Status;
   /** When the plan may change by time alone. */
   readonly wakeAt: number;
+  /** The checks whose next reading is due. Absent: none is wanted any more. */
+  readonly reads?: readonly RolloutCheck[];
 
   // What the pass worked out, for those who report on it.
   readonly goal: Goal;
@@ -70,7 +74,7 @@ export function contextOf(spec: PoolSpec, snapshot: Snapshot, before: Status): P
   update(withMarkedWorkloads(input.status, inventory.inFlight));
   const limits = limitsFor(inventory, input);
   const recovery = checkRecovery(inventory, limits, input);
-  const context = {
+  const facts = {
     ...input,
     status: recovery.status,
     strategy: strategyOf(spec),
@@ -78,6 +82,7 @@ export function contextOf(spec: PoolSpec, snapshot: Snapshot, before: Status): P
     limits,
     recovery,
   };
+  const context = { ...facts, ...withReadings(facts) };
   const canary = nextCanaryPhase(context);
   return canary === context.status.canary ? context : { ...context, status: { ...context.status, canary } };
 }
@@ -100,14 +105,18 @@ function decide(context: PlanContext): { decisions: Decision[]; quiet: boolean; 
     ({ set: { ledger }, size }) => ledger.doubt || (!goal.givesBack && ledger.expected < size),
   );
   const isBusy = departures.moving > 0 || clearance.busy || isResizing || hasCandidates;
-  const quiet =
+  const isStill =
     !isBusy &&
     arrivals.length + cleanup.decisions.length + inventory.nodeless.length + recovery.awaited.size === 0;
-  const settled = quiet && inventory.inFlight.length === 0 && (isStopping || inventory.queued.size === 0);
-  const launches = launchesOf(candidates, cleanup.lingering, clearance.launches, context);
+  const isDone = isStill && inventory.inFlight.length === 0 && (isStopping || inventory.queued.size === 0);
+  const checks = checkRules(isDone, context);
+  const [quiet, settled] = [isStill && !checks.busy, isDone && !checks.busy];
+  const mostLaunches = checks.holdsLaunches ? 0 : clearance.launches;
+  const launches = launchesOf(candidates, cleanup.lingering, mostLaunches, context);
   const decisions = [
     recovery.waits,
     canary.waits,
+    checks.decisions,
     arrivals,
     cleanup.decisions,
     departures.decisions,
@@ -246,7 +255,8 @@ export const plan: Planner = (spec, snapshot, before) => {
     return { ...told, actions: last, status, wakeAt: snapshot.now };
   }
 
-  let wakeAt = Math.min(nextAt, recovery.wakeAt, nextCutoff(context.status, snapshot.now));
+  const readings = readingsDue(context);
+  let wakeAt = Math.min(nextAt, readings.nextAt, recovery.wakeAt, nextCutoff(context.status, snapshot.now));
   for (const { until = Infinity } of waits) wakeAt = Math.min(wakeAt, until);
   for (const { health } of inventory.changing)
     if (health.name === "Suspect") wakeAt = Math.min(wakeAt, health.deadAt);
@@ -255,6 +265,7 @@ export const plan: Planner = (spec, snapshot, before) => {
     ...told,
     actions,
     status: { ...withMovedWorkloads(actions, context), timers },
+    ...(context.checks.watched.length > 0 && { reads: readings.due }),
     wakeAt: canaryMoved ? snapshot.now : wakeAt,
   };
 };

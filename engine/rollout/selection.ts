@@ -70,7 +70,11 @@ function windowOf(
   return {
     slots,
     waits,
-    onlyDead: rescues || health.result !== "pass" || (recovery.failing && goal.direction !== "back"),
+    onlyDead:
+      rescues ||
+      health.result !== "pass" ||
+      !context.checks.passing ||
+      (recovery.failing && goal.direction !== "back"),
   };
 }
 

@@ -1,6 +1,7 @@
 // How long each kind of wait may last.
 import type { PlanInput } from "../domain/goal";
 import { UNSCHEDULABLE_TAINT } from "../domain/marks";
+import { checkTimeoutOf } from "../domain/readings";
 import { MINUTE, OUTAGE_TIMEOUT, recoveryTimeoutOf, SECOND } from "../domain/settings";
 import type { RolloutSettings } from "../domain/settings";
 import type { Blame, Wait } from "../domain/waits";
@@ -89,6 +90,11 @@ function usualTimeout(wait: Wait, settings: RolloutSettings): Timeout | undefine
         fix: "see what keeps failing on them",
         blame: "revision",
       };
+    case "check": {
+      const fix = "that holds no revision: mend the check or its source, or take it out of rollout.checks";
+      const { progress } = wait;
+      return progress === undefined ? undefined : { subject, progress, ms: checkTimeoutOf(settings), fix };
+    }
     case "upgrade":
       return {
         subject,

@@ -12,6 +12,22 @@ const inBrackets = (text: string | undefined): string => (text ? ` (${text})` : 
 const afterColon = (text: string | undefined): string => (text ? `: ${text}` : "");
 const podText = (pod: Pod, what: string): Words => ["pod", `pod ${qualifiedName(pod)} ${what}`];
 
+function checkText({
+  name,
+  reading,
+  passes,
+  failures,
+  needed,
+  lastTrouble,
+}: Wait & { for: "check" }): string {
+  if (!reading) return `a reading of check ${name}`;
+  if (reading.outcome === "unknown") return `check ${name}, which is unknown: ${reading.text}`;
+  if (reading.outcome === "fail")
+    return `check ${name}, which is failing${failures > 0 ? ` (${failures} of ${needed} in a row)` : ""}: ${reading.text}`;
+  const before = lastTrouble === undefined ? "" : `; before that: ${lastTrouble}`;
+  return `check ${name} to keep passing after the last move (${passes} of ${needed} readings${before})`;
+}
+
 function wordsOf(wait: Wait): Words {
   const { node } = wait;
   switch (wait.for) {
@@ -113,6 +129,8 @@ function wordsOf(wait: Wait): Words {
       ];
     case "soak":
       return ["gate", "the new nodes and their pods to stay healthy through the soak"];
+    case "check":
+      return ["gate", checkText(wait)];
     case "resume":
       return ["gate", `\`noderoll resume\` (paused by ${wait.by})`];
     case "cluster-slot":

@@ -3,12 +3,14 @@ import type { StoredRecord } from "../objects";
 import { REASONS, STEPS, WAIT_KINDS } from "../progress";
 import type { History } from "../progress";
 import { tupleSchema } from "../spec-schema";
+import { checkHistorySchema, fittingChecks } from "./check-history";
 import { fitting, parseStored, shortened } from "./stored";
 
 // A ConfigMap holds 1 MiB.
 const NODE_BYTES = 500_000;
 const WORKLOAD_BYTES = 300_000;
 const BUDGET_BYTES = 20_000;
+const CHECK_BYTES = 150_000;
 const LONGEST_MESSAGE = 8000;
 
 const text = z.string();
@@ -26,6 +28,8 @@ const historySchema: z.ZodType<History> = z.object({
   message: text.optional(),
   peakInstances: number,
   podsEvicted: number,
+  podsHandedOver: number.optional(),
+  checks: z.array(checkHistorySchema).optional(),
   nodes: z.array(
     z.object({
       name: text,
@@ -41,6 +45,7 @@ const historySchema: z.ZodType<History> = z.object({
       floor: number,
       budget: text.optional(),
       evicted: number,
+      handedOver: number.optional(),
       fewestReady: number,
       ready: z.array(z.tuple([number, number])),
     }),
@@ -67,6 +72,7 @@ export function encodeHistory(history: History): string {
     format: 1,
     ...history,
     message: history.message && shortened(history.message, LONGEST_MESSAGE),
+    checks: history.checks && fittingChecks(history.checks, CHECK_BYTES),
     nodes,
     workloads,
     budgetWaitedMs: Object.fromEntries(fitting(budgets, BUDGET_BYTES)),

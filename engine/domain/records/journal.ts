@@ -71,6 +71,8 @@ const runSchema = z.object({
   /** When the present stretch of the soak began, and whether any has. */
   soakingSince: time.optional(),
   soaked: z.boolean().optional(),
+  /** Time that counts from before that stretch. With checks, only this outlives a run. */
+  soakedMs: count.optional(),
   /** Nodes that have been replaced or upgraded so far. */
   replaced: count.optional(),
   /** How many machines each zone had at the start, where a group spans zones. */
@@ -113,6 +115,15 @@ export const journalSchema = z.object({
   hold: holdSchema.optional(),
   /** Left for the next run by one that stopped short: the workloads that were not back, and when it began. */
   stopped: z.object({ displaced, held: z.boolean(), startedAt: time.optional() }).optional(),
+  /** Of the rollout to `release`, over all its runs. `domain/status.ts` explains the fields. */
+  checks: z
+    .object({
+      drained: z.boolean(),
+      tried: z.boolean(),
+      /** By a hash of the check's name and source. */
+      baselines: z.record(text, z.array(text).readonly()).optional(),
+    })
+    .optional(),
   ledgers: z.record(text, ledgerSchema),
   /** Medians that earlier rollouts measured. */
   timings: z

@@ -2,12 +2,13 @@
 import { z } from "zod";
 import { PHASES, STEPS, WAIT_KINDS } from "../progress";
 import type { Progress } from "../progress";
+import { checkHistorySchema, fittingChecks } from "./check-history";
 import { decode, fitting, shortened } from "./stored";
 
 export const PROGRESS = "noderoll/progress";
 export const PURPOSE = "noderoll/purpose";
 
-/** For each of the two lists. An object's annotations hold 256 KiB, and the Lease is written every few seconds. */
+/** For each of the lists. An object's annotations hold 256 KiB, and the Lease is written every few seconds. */
 const LIST_BYTES = 32_000;
 const LONGEST_WAIT = 600;
 
@@ -27,6 +28,7 @@ const progressSchema: z.ZodType<Progress> = z.object({
   waits: z.array(
     z.object({ node: text.optional(), on: z.enum(WAIT_KINDS), what: text, budget: text.optional() }),
   ),
+  checks: z.array(checkHistorySchema).optional(),
 });
 
 export function leaseName(pool: string): string {
@@ -40,6 +42,7 @@ export function encodeProgress(progress: Progress): string {
     ...progress,
     nodes: fitting(progress.nodes, LIST_BYTES),
     waits: fitting(waits, LIST_BYTES),
+    checks: progress.checks && fittingChecks(progress.checks, LIST_BYTES),
   });
 }
 
