@@ -61,9 +61,12 @@ export class Actuator {
 
   /** A pool that plans beside this one must see the eviction at once, or both would take the same room. */
   private prepare(action: Write): void {
+    const { spec, observer } = this.run;
+    if (action.kind === "hand-over" || action.kind === "take-back")
+      observer.peers.evictions.handoverSent(action.pod, { pool: spec.name, write: action.kind });
     if (action.kind !== "evict") return;
     this.unansweredEvictions.get(action.pod.uid)?.();
-    this.run.observer.peers.evictions.sent(action.pod, this.run.env.clock.now());
+    observer.peers.evictions.sent(action.pod, this.run.env.clock.now());
   }
 
   private async carryOut(action: Write): Promise<void> {

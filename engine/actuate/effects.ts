@@ -5,6 +5,7 @@ import { recordEvent } from "./actuation";
 import type { Actuation } from "./actuation";
 import { checkAhead, evict } from "./eviction";
 import { changeGroups } from "./groups";
+import { handOver, takeBack } from "./handover";
 
 export type Write = Exclude<Action, { kind: "hook" }>;
 
@@ -38,9 +39,9 @@ export async function carryOut(run: Actuation, action: Write): Promise<void> {
     case "evict":
       return evict(run, action);
     case "hand-over":
-      return void (await cluster.handOver(action.pod, action.mark));
+      return handOver(run, action);
     case "take-back":
-      return cluster.takeBack(action.pod);
+      return takeBack(run, action);
     case "delete-pod":
       await cluster.deletePod(action.pod);
       observer.peers.evictions.accepted(action.pod, undefined, true, clock.now());

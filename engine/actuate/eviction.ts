@@ -7,11 +7,15 @@ import { isIgnoredFor } from "../pods/ignore";
 import { recordEvent } from "./actuation";
 import type { Actuation } from "./actuation";
 
-/** A pod that is not Ready, or whose node is down, serves nobody, so nothing is gained by keeping it. One that runs once has had its time. */
+/**
+ * A pod that is not Ready, or whose node is down, serves nobody, so nothing is gained by keeping it.
+ * One that runs once has had its time, and a loose one has its replacement.
+ */
 function isWorthKeeping({ env: { cluster } }: Actuation, pod: Pod): boolean {
   return (
     pod.ready &&
     !!pod.workload &&
+    !pod.handover &&
     !mayFinish(pod) &&
     cluster.state.nodes.get(pod.node ?? "")?.health === "ready"
   );

@@ -178,13 +178,16 @@ export function checkRecovery(inventory: Inventory, limits: Limits, input: PlanI
     if (!isStillMoving && !draining.has(known.node)) owing.add(known.node);
     const broken = pods.find(({ problem }) => problem);
     failing ||= broken !== undefined;
-    const awaitsRoom = roomIsComing && !isStillMoving && pods.length > 0 && pods.every(({ node }) => !node);
+    const loose = health.loose.length;
+    const hasRoomComing = loose > 0 ? arriving.length > 0 : roomIsComing && !isStillMoving;
+    const awaitsRoom = hasRoomComing && pods.length > 0 && pods.every(({ node }) => !node);
     const refusal = missing > 0 ? refusalOf(workload, input) : undefined;
     waits.push({
       for: "recovery",
       workload,
       ready,
       replicas,
+      ...(loose > 0 && { loose }),
       pod: broken ?? (refusal ? undefined : pods[0]),
       refusal,
       blame: blameOf(pods, known, inventory, input),
@@ -224,8 +227,9 @@ export function withMarkedWorkloads(status: Status, machines: readonly Machine[]
   };
 }
 
-function podsEndedBy(action: Action, cluster: ClusterState): readonly Pod[] {
-  if (action.kind === "evict" || action.kind === "delete-pod") return [action.pod];
+function podsMovedBy(action: Action, cluster: ClusterState): readonly Pod[] {
+  if (action.kind === "evict" || action.kind === "delete-pod" || action.kind === "hand-over")
+    return [action.pod];
   return action.kind === "terminate"
     ? action.machines.flatMap(({ node }) => podsEndingWith(node, cluster))
     : [];
@@ -236,7 +240,7 @@ export function withMovedWorkloads(actions: readonly Action[], input: PlanInput)
   const { status, snapshot } = input;
   const recovering = recoveringIn(status, input);
   const changes = new Map<string, Displacement>();
-  for (const pod of actions.flatMap((action) => podsEndedBy(action, snapshot.cluster))) {
+  for (const pod of actions.flatMap((action) => podsMovedBy(action, snapshot.cluster))) {
     const { workload, node } = pod;
     if (!workload || !node || changes.has(workload) || !isFollowed(pod, snapshot.cluster)) continue;
     const known = lookUp(status.workloads, workload);

@@ -88,6 +88,7 @@ export function diffOf(pool: ResolvedPool, env: Environment, purpose: Purpose): 
   if (held) needsRun = !spec.settings.hold && hold !== undefined && strayTemplates(pool).length > 0;
   if (purpose === "undo") needsRun = false;
   if (purpose !== "retire" && hasUndoPending(pool)) needsRun = true;
+  if (snapshot.cluster.loosePodsByPool.get(spec.name).length > 0) needsRun = true;
   return {
     spec,
     state: snapshot.cluster,

@@ -16,6 +16,7 @@ export interface RunTerms {
   readonly purpose: Purpose;
   readonly commandStartedAt?: number;
   readonly deadlines?: RunFacts["deadlines"];
+  readonly mayPatchPods?: boolean;
   readonly webhooks?: readonly FailClosedWebhook[];
 }
 
@@ -80,7 +81,7 @@ function canaryFrom(run: Run | undefined): CanaryPhase {
 export function firstStatus(
   pool: ResolvedPool,
   env: Environment,
-  { purpose, commandStartedAt, deadlines = [], webhooks = [] }: RunTerms,
+  { purpose, commandStartedAt, deadlines = [], webhooks = [], mayPatchPods }: RunTerms,
 ): Status {
   const { spec, journal } = pool;
   const { release, previous, completed, hold, run: stored, stopped } = journal;
@@ -98,6 +99,7 @@ export function firstStatus(
     previous,
     launched: launchedRelease(pool),
     hold: hold?.undo ? undefined : hold,
+    mayPatchPods,
     ...surroundings(pool, env, webhooks),
   };
   // A revision that has run the whole pool before needs no second trial.

@@ -20,6 +20,7 @@ import { conclude } from "./ending";
 import { firstStatus } from "./first-status";
 import { withLease } from "./lease";
 import { Loop } from "./loop";
+import { mayPatchPods } from "./loose-pods";
 import { refuseIfBlocked } from "./run";
 import type { Preflight } from "./run";
 
@@ -135,7 +136,8 @@ async function drainGroup(
       withRetries(clock, () => preflight(diff)),
     );
     const webhooks = await withRetries(clock, () => cluster.failClosedWebhooks());
-    const loop = new Loop(env, pool, lease, firstStatus(pool, env, { purpose: "retire", webhooks }));
+    const terms = { webhooks, mayPatchPods: await mayPatchPods(spec.settings, env) };
+    const loop = new Loop(env, pool, lease, firstStatus(pool, env, { purpose: "retire", ...terms }));
     await loop.run();
     const { nodes, reason } = await conclude(loop, false);
     // Pulumi deletes the group next, and with it any machine that the run has left alone.

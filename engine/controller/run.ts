@@ -26,6 +26,7 @@ import { upgradeKubeProxy } from "./kube-proxy";
 import { withLease } from "./lease";
 import type { HeldLease } from "./lease";
 import { Loop } from "./loop";
+import { mayPatchPods, takeBackAll } from "./loose-pods";
 import { awaitResume } from "./pause-after";
 
 export type Preflight = (diff: PoolDiff) => Promise<Finding[]>;
@@ -138,18 +139,28 @@ async function runUnderLease(
       await refuseIfBlocked(
         spec.name,
         withRetries(clock, () => options.preflight(diff)),
-      );
+      ).catch(async (error: unknown) => {
+        await takeBackAll(spec.name, env, lease);
+        throw error;
+      });
     const webhooks =
       diff.departures.length > 0 ? await withRetries(clock, () => cluster.failClosedWebhooks()) : [];
     const deadlines = await readDeadlines(spec, env, startedAt);
-    const status = firstStatus(pool, env, { purpose, commandStartedAt: startedAt, deadlines, webhooks });
+    const status = firstStatus(pool, env, {
+      purpose,
+      commandStartedAt: startedAt,
+      deadlines,
+      webhooks,
+      mayPatchPods: await mayPatchPods(spec.settings, env),
+    });
     const loop = new Loop(env, pool, lease, status, options.planner);
     await loop.run();
     summary = await conclude(loop, undoing && !continued);
     if (purpose === "declared") await pruneTemplates(pool, env);
     if (purpose === "declared" && summary.outcome === "complete") await upgradeKubeProxy(spec, env, lease);
   } else {
-    for (const [group, template] of diff.needsRun ? strayTemplates(pool) : []) {
+    await takeBackAll(spec.name, env, lease);
+    for (const [group, template] of diff.needsRun && !spec.settings.hold ? strayTemplates(pool) : []) {
       await withRetries(clock, () => cloud.pointAt(group, template));
     }
     // A pool that is held in config has not been turned towards anything.

@@ -70,8 +70,8 @@ export type Action =
   /** `replaced`: the pod is loose, and its replacement is available. */
   | { readonly kind: "evict"; readonly pod: Pod; readonly budget?: Budget; readonly replaced?: true }
   | { readonly kind: "hand-over"; readonly pod: Pod; readonly mark: HandoverMark }
-  /** `noRoom`: why its replacement cannot run beside it, so that it is evicted instead. */
-  | { readonly kind: "take-back"; readonly pod: Pod; readonly noRoom?: string }
+  /** `noRoomFor`: the pod's UID or its workload's key, where it is to be evicted since no replacement fits beside it. */
+  | { readonly kind: "take-back"; readonly pod: Pod; readonly noRoomFor?: string }
   | { readonly kind: "delete-pod"; readonly pod: Pod }
   | { readonly kind: "delete-node"; readonly node: Node }
   | { readonly kind: "upgrade" | "check-upgrade"; readonly node: Node; readonly order: UpgradeOrder }

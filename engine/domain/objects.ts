@@ -64,6 +64,8 @@ export interface HandoverMark {
   /** The value of the pod's `pod-template-hash` label. Its ReplicaSet's name ends with it. */
   readonly hash: string;
   readonly since: number;
+  /** Which pods are no replacements: those made before `newest`, and those of that second that are named by UID. */
+  readonly before?: { readonly newest: number; readonly unready: readonly string[] };
 }
 
 export interface EmptyDirMount {

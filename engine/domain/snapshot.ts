@@ -64,6 +64,11 @@ export interface EvictionCount {
   readonly at: number;
 }
 
+export interface UnansweredHandover {
+  readonly pool: string;
+  readonly write: "hand-over" | "take-back";
+}
+
 /** The evictions of every pool that this process drives in the cluster. */
 export interface Evictions {
   /** `accepted`: it is leaving, whatever the cache shows. `sent`: it may be, since no answer has come. */
@@ -74,6 +79,12 @@ export interface Evictions {
   unseen(budget: Budget, now: number): { readonly count: number; readonly until: number } | undefined;
   /** Its workload has put pods back on the cordoned node again and again. */
   keepsComingBack(pod: Pod): boolean;
+  /** By pod UID: writes that may have taken effect, since no answer has come. */
+  readonly unansweredHandovers: ReadonlyMap<string, UnansweredHandover>;
+  /** The server's words, if it has forbidden the pod's handover. */
+  handoverRefusalOf(pod: Pod): string | undefined;
+  /** When the namespace's ReplicaSets will have had the quota of the last loose pod that left. */
+  quotaFreedAt(namespace: string): number | undefined;
 }
 
 export interface HookResult {

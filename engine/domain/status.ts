@@ -115,6 +115,8 @@ const run = z.object({
   webhookBackends: names,
   /** By workload key: how many of its pods fitted nowhere. */
   unplaced: z.record(z.string(), z.number()),
+  /** Absent: it may, or nobody has asked. */
+  mayPatchPods: z.boolean().optional(),
   /** The node that this process runs on. */
   ownNode: z.string().optional(),
 });
@@ -197,6 +199,8 @@ export const statusSchema = z.object({
   workloads: shardedMapOf(displacementSchema),
   /** Those of them that have not been whole since we last moved one of their pods. */
   recovering: names,
+  /** Pod UIDs and workload keys: their handover found no room, so they are evicted. */
+  noRoom: names.optional(),
   /** Keys of DaemonSets that run on none of the nodes that the rollout found. */
   brokenDaemonSets: names,
 

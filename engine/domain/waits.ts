@@ -34,6 +34,9 @@ type MachineWait =
   | { readonly for: "out-of-service" }
   | ({ readonly for: "consent" } & Loss);
 
+/** What a handover waits for: a place within `maxSurge`, the replacement, its own undoing, or the owner's release. */
+export type HandoverStage = "surge" | "replacement" | "take-back" | "release";
+
 type PodWait = { readonly pod: Pod } & (
   | { readonly for: "exit"; readonly overdue: boolean }
   | { readonly for: "protected"; readonly mark: string }
@@ -44,6 +47,14 @@ type PodWait = { readonly pod: Pod } & (
   /** Its replacement would preempt more pods than `guard`, a budget or a workload, allows. */
   | { readonly for: "preemption"; readonly guard: string }
   | { readonly for: "eviction"; readonly refusal?: string }
+  /** `progress` and `recovering` are as for a budget. */
+  | {
+      readonly for: "handover";
+      readonly stage: HandoverStage;
+      readonly progress: number;
+      readonly recovering: boolean;
+    }
+  | { readonly for: "handover-refused"; readonly refusal: string }
   | { readonly for: "returning"; readonly toleratesCordon: boolean }
   | { readonly for: "one-budget"; readonly budgets: readonly Budget[] }
   | { readonly for: "webhook"; readonly workload: string }
@@ -64,7 +75,13 @@ type PodWait = { readonly pod: Pod } & (
           /** A webhook's answer to a request that was made all the same. */
           readonly refusal?: string;
         }
-      | { readonly for: "implied-budget"; readonly ready: number; readonly replicas: number }
+      | {
+          readonly for: "implied-budget";
+          readonly ready: number;
+          readonly replicas: number;
+          /** It waits for a replica that we have added. */
+          readonly raised: boolean;
+        }
       | { readonly for: "unhealthy-app" }
     ))
 );
@@ -83,6 +100,8 @@ type PoolWait =
       readonly workload: string;
       readonly ready: number;
       readonly replicas: number;
+      /** Its loose pods, which still serve and are not among the `ready`. */
+      readonly loose?: number;
       /** The pod that best shows why. */
       readonly pod?: Pod;
       /** Why its missing pods cannot be created. */

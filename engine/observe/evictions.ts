@@ -1,15 +1,20 @@
-// Our own evictions, for as long as the caches may not show them.
+// Our own evictions and handovers, for as long as the caches may not show them.
 import { qualifiedName } from "../domain/objects";
 import type { Budget, Pod } from "../domain/objects";
 import { SECOND } from "../domain/settings";
-import type { EvictionCount, Evictions } from "../domain/snapshot";
+import type { EvictionCount, Evictions, UnansweredHandover } from "../domain/snapshot";
 import { ReturningPods } from "./returning-pods";
 
 /** A budget's status follows an eviction within moments. If it has not by now, we ask again. */
 const BUDGET_LAG = 10 * SECOND;
+/** A quota's usage follows a pod's end within this time. */
+const QUOTA_LAG = 10 * SECOND;
 
 export class EvictionLog implements Evictions {
   readonly returns = new ReturningPods();
+  readonly unansweredHandovers = new Map<string, UnansweredHandover>();
+  private readonly handoverRefusals = new Map<string, string>();
+  private readonly quotaFreed = new Map<string, number>();
   /** By pod UID. */
   private readonly states = new Map<string, "sent" | "accepted">();
   private readonly counts = new Map<string, EvictionCount>();
@@ -32,6 +37,25 @@ export class EvictionLog implements Evictions {
     return this.returns.keepsComingBack(pod);
   }
 
+  handoverRefusalOf({ uid }: Pod): string | undefined {
+    return this.handoverRefusals.get(uid);
+  }
+
+  quotaFreedAt(namespace: string): number | undefined {
+    return this.quotaFreed.get(namespace);
+  }
+
+  handoverSent(pod: Pod, write: UnansweredHandover): void {
+    this.unansweredHandovers.set(pod.uid, write);
+    this.count(pod.workload, 0);
+  }
+
+  handoverAnswered(pod: Pod, refusal?: string): void {
+    this.unansweredHandovers.delete(pod.uid);
+    if (refusal !== undefined) this.handoverRefusals.set(pod.uid, refusal);
+    this.count(pod.workload, 0);
+  }
+
   sent(pod: Pod, now: number): void {
     if (!this.states.has(pod.uid)) this.states.set(pod.uid, "sent");
     this.count(pod.workload, 0, now);
@@ -50,6 +74,10 @@ export class EvictionLog implements Evictions {
     this.count(pod.workload, Number(moved), now);
     this.count(budget && qualifiedName(budget), Number(moved), now);
     if (budget && moved && pod.ready) this.spend(budget, 1, now);
+    this.unansweredHandovers.delete(pod.uid);
+    // A ReplicaSet that is refused doubles its delay each time, so it may take as long again as the pod did.
+    const freedAt = now + 2 * (pod.gracePeriodSeconds * SECOND + QUOTA_LAG);
+    if (pod.handover) this.quotaFreed.set(pod.namespace, freedAt);
   }
 
   refusedBy(budget: Budget, now: number): void {

@@ -43,7 +43,12 @@ export class DisruptionBudgets {
     const { workload } = pod;
     const raised = !!workload && isRaised(workload, cluster);
     const implied =
-      workload && pod.ready && isReplica(pod) && !onlyHoldsRoom(pod, cluster) && (!budget || raised);
+      workload &&
+      pod.ready &&
+      !pod.handover &&
+      isReplica(pod) &&
+      !onlyHoldsRoom(pod, cluster) &&
+      (!budget || raised);
     // A pod whose eviction got no answer is counted as gone already, so asking again takes no more room.
     const takesRoom = implied && !evictions.stateOf(pod);
     const refusal = takesRoom && this.askImplied(workload, raised);
@@ -62,7 +67,7 @@ export class DisruptionBudgets {
     const key = qualifiedName(budget);
     if (this.probed.has(key) || this.taken.has(key) || evictions.unseen(budget, now)) return false;
     const { workload } = pod;
-    if (workload && isReplica(pod) && !evictions.stateOf(pod)) {
+    if (workload && !pod.handover && isReplica(pod) && !evictions.stateOf(pod)) {
       if (this.askImplied(workload, false)) return false;
       this.take(workload);
     }

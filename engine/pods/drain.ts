@@ -1,4 +1,4 @@
-// The one drain: evict the pods of a cordoned node that may go now, and say what the others wait for.
+// The one drain: move the pods of a cordoned node that may go now, and say what the others wait for.
 import type { Decision } from "../domain/decisions";
 import type { PlanInput } from "../domain/goal";
 import { CORDON } from "../domain/marks";
@@ -12,9 +12,11 @@ import { DisruptionBudgets } from "./budgets";
 import type { Verdict } from "./budgets";
 import { classify, staysOnNode } from "./classify";
 import type { Treatment } from "./classify";
+import type { Handovers } from "./handover";
 import { allowsNothing, hasOperator } from "./operators";
 import { PreemptionGuard } from "./preemption";
-import { raiseSingleReplica } from "./single-replica";
+import { isRaised, raiseSingleReplica } from "./single-replica";
+import { isLoose } from "./workloads";
 import type { ClusterState } from "../domain/cluster-state";
 
 /** After a node is Ready again, its kubelet has reported its pods within this time. */
@@ -100,6 +102,7 @@ export class Drainer {
     private readonly awaited: ReadonlySet<string>,
     /** A node's replacement comes before its drain, so its pods can wait for a place to go. */
     private readonly surges: boolean,
+    private readonly handovers: Handovers,
   ) {
     const { cluster, evictions } = input.snapshot;
     this.budgets = new DisruptionBudgets(input);
@@ -127,15 +130,13 @@ export class Drainer {
       }
     }
     for (const [pod, treatment] of present) {
-      const obstacle =
+      const hold =
         (drain.dead ? undefined : this.protectionOf(pod, treatment, drain)) ??
-        readinessWait(pod, drain.node, this.input) ??
-        this.webhookWait(pod, present, node) ??
-        this.destinationWait(pod, node) ??
-        raiseSingleReplica(pod, this.input);
-      if (obstacle) decisions.push(obstacle);
-      else decisions.push(...this.evict(pod, node));
-      if (obstacle && "for" in obstacle && obstacle.for === "job") decisions.push(...this.probeJob(pod));
+        readinessWait(pod, drain.node, this.input);
+      if (isLoose(pod, snapshot))
+        decisions.push(...(this.handovers.carryOn(pod, !hold && !drain.dead) ?? this.evict(pod, node)));
+      else decisions.push(...(hold ? [hold] : this.move(pod, present, drain)));
+      if (hold?.for === "job") decisions.push(...this.probeJob(pod));
     }
     return decisions;
   }
@@ -156,6 +157,18 @@ export class Drainer {
       const message = `a pod of ${pod.workload} tolerates the cordon and keeps coming back, so it ends with ${node}`;
       return { kind: "warn", message };
     });
+  }
+
+  /** The first step of a pod that nothing protects. */
+  private move(pod: Pod, present: ReadonlyMap<Pod, unknown>, drain: Drain): Decision[] {
+    const node = drain.node.name;
+    const wait = this.webhookWait(pod, present, node) ?? this.destinationWait(pod, node);
+    if (wait) return [wait];
+    const objection = (): Wait | undefined => this.preemptionWait(pod, node);
+    const handover = drain.dead ? undefined : this.handovers.begin(pod, drain.since, objection);
+    if (handover) return handover;
+    const raise = raiseSingleReplica(pod, this.input);
+    return raise ? [raise] : this.evict(pod, node);
   }
 
   private protectionOf(
@@ -208,8 +221,8 @@ export class Drainer {
     const verdict = this.budgets.ask(pod);
     if (verdict.kind === "unhealthy" && spec.settings.unhealthyPods === "delete")
       return [{ kind: "delete-pod", pod }];
-    const guard = verdict.kind === "go" && pod.ready ? this.guardBrokenBy(pod) : undefined;
-    if (guard) return [{ for: "preemption", node, pod, guard }];
+    const objection = verdict.kind === "go" && pod.ready ? this.preemptionWait(pod, node) : undefined;
+    if (objection) return [objection];
     if (verdict.kind === "go")
       return [
         this.request(pod, verdict.budget),
@@ -218,7 +231,8 @@ export class Drainer {
     const wait = this.budgetWait(verdict, pod, node);
     if (verdict.kind !== "exhausted" || wait.for !== "budget" || wait.recovering) return [wait];
     // Some operators move a pod only once a webhook has seen its eviction requested.
-    const probeAt = wait.allowsNothing ? 0 : this.waitingSince(pod, wait.progress) + PROBE_AFTER;
+    const probeAt =
+      wait.allowsNothing && !pod.handover ? 0 : this.waitingSince(pod, wait.progress) + PROBE_AFTER;
     const { now } = this.input.snapshot;
     const probe = now < probeAt ? [] : this.probe(pod, verdict.budget);
     const until = wait.until ?? (now < probeAt ? probeAt : now + PROBE_AFTER);
@@ -226,9 +240,11 @@ export class Drainer {
   }
 
   /** The scheduler honours budgets only where it can, so the eviction is the last chance to keep them. */
-  private guardBrokenBy(pod: Pod): string | undefined {
-    const isReplaced = pod.workload !== undefined && !this.input.snapshot.evictions.stateOf(pod);
-    return isReplaced ? this.preemption.take(pod)?.object : undefined;
+  private preemptionWait(pod: Pod, node: string): Wait | undefined {
+    const isToBeReplaced =
+      pod.workload !== undefined && !pod.handover && !this.input.snapshot.evictions.stateOf(pod);
+    const guard = isToBeReplaced ? this.preemption.take(pod)?.object : undefined;
+    return guard ? { for: "preemption", node, pod, guard } : undefined;
   }
 
   /** A virtual machine looks like a run-once pod. Where the budget rules an eviction out, it is safe to ask at once. */
@@ -238,13 +254,14 @@ export class Drainer {
   }
 
   private probe(pod: Pod, budget: Budget): Decision[] {
-    return this.budgets.takeProbe(pod, budget) && !this.guardBrokenBy(pod) ? [this.request(pod, budget)] : [];
+    const mayAsk = this.budgets.takeProbe(pod, budget) && !this.preemptionWait(pod, pod.node ?? "");
+    return mayAsk ? [this.request(pod, budget)] : [];
   }
 
   private request(pod: Pod, budget: Budget | undefined): Decision {
     if (this.input.status.run.webhookBackends.includes(pod.workload ?? ""))
       this.evictedBackend = pod.workload;
-    return { kind: "evict", pod, budget };
+    return { kind: "evict", pod, budget, ...(pod.handover && { replaced: true }) };
   }
 
   private refusalOf({ uid }: Pod): string | undefined {
@@ -282,7 +299,19 @@ export class Drainer {
     const until = verdict.retryAt;
     if (verdict.kind === "implied") {
       const { ready, replicas } = verdict.health;
-      return { for: "implied-budget", node, pod, budget, progress, recovering, ready, replicas, until };
+      const raised = isRaised(budget, this.input.snapshot.cluster);
+      return {
+        for: "implied-budget",
+        node,
+        pod,
+        budget,
+        progress,
+        recovering,
+        ready,
+        replicas,
+        raised,
+        until,
+      };
     }
     const { currentHealthy: healthy, desiredHealthy: needed } = verdict.budget;
     return {

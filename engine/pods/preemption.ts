@@ -97,7 +97,9 @@ export class PreemptionGuard {
       unready.get(key).filter((it) => !it.node && !it.problem),
     );
     const isUnreplaced = (pod: Pod): boolean =>
-      pod.deletionAt === undefined ? this.isEvicted(pod) : !pod.workload?.startsWith("Deployment/");
+      pod.deletionAt === undefined
+        ? !pod.handover && this.isEvicted(pod)
+        : !pod.workload?.startsWith("Deployment/");
     const evicted = drainingNodes.flatMap(({ name }) => podsByNode.get(name).filter(isUnreplaced));
     return [...unbound, ...evicted].filter((pod) => pod.workload !== undefined && this.mayHarm(pod));
   }

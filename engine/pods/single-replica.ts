@@ -1,24 +1,31 @@
-// `singleReplica: scale-up`. The mark goes on in the same write as the count, so a crash cannot part them.
+// `singleReplica: scale-up`, where no handover is possible.
+// The mark goes on in the same write as the count, so a crash cannot part them.
 import type { Action } from "../domain/actions";
 import type { ClusterState } from "../domain/cluster-state";
 import type { Decision } from "../domain/decisions";
 import type { PlanInput } from "../domain/goal";
 import { HOSTNAME_LABEL, SCALED_UP, UNSCHEDULABLE_TAINT } from "../domain/marks";
 import { matchesNode, repellingTaint } from "../domain/matching";
-import type { Pod } from "../domain/objects";
+import type { Labels, Pod } from "../domain/objects";
 import { selects } from "../scheduling/selectors";
 
-/** Whether its anti-affinity to its own kind leaves a place for a second. A new node is a new host, but no new zone. */
-function leavesPlace(pod: Pod, state: ClusterState): boolean {
+/** Whether its anti-affinity to its own kind leaves a place for one more. A new node is a new host, but no new zone. */
+export function leavesPlace(pod: Pod, state: ClusterState): boolean {
   const { antiAffinity, nodeTerms, tolerations } = pod.placement;
   if (antiAffinity.length === 0) return true;
-  const own = state.nodes.get(pod.node ?? "")?.labels ?? {};
+  const labelsAt = ({ node = "" }: Pod): Labels => state.nodes.get(node)?.labels ?? {};
   const keys = antiAffinity
-    .filter((term) => term.topologyKey !== HOSTNAME_LABEL && term.topologyKey in own && selects(term, pod))
-    .map(({ topologyKey }) => topologyKey);
+    .filter(({ topologyKey: key }) => key !== HOSTNAME_LABEL && key in labelsAt(pod))
+    .flatMap((term) => (selects(term, pod) ? term.topologyKey : []));
   if (keys.length === 0) return true;
+  // A loose pod's replacement may have taken the last place.
+  const settled = state.podsByWorkload
+    .get(pod.workload ?? "")
+    .filter((it) => it.deletionAt === undefined && (!pod.handover || it.uid === pod.uid))
+    .map(labelsAt);
   for (const node of state.nodes.values()) {
-    if (keys.some((key) => node.labels[key] === own[key]) || !matchesNode(nodeTerms, node)) continue;
+    const isTaken = settled.some((labels) => keys.some((key) => node.labels[key] === labels[key]));
+    if (isTaken || !matchesNode(nodeTerms, node)) continue;
     const taints = node.taints.filter(({ key }) => key !== UNSCHEDULABLE_TAINT);
     if (!repellingTaint(tolerations, taints)) return true;
   }
@@ -30,6 +37,7 @@ export function canAddReplica(pod: Pod, state: ClusterState): boolean {
   const key = pod.workload ?? "";
   const workload = state.workloads.get(key);
   if (workload?.kind !== "Deployment" || workload.replicas !== 1 || workload.nodeName) return false;
+  if (workload.recreates) return false;
   if (state.volumesOf(pod).some(({ shared }) => !shared) || !leavesPlace(pod, state)) return false;
   return state.autoscalersByWorkload.get(key).every(({ maxReplicas }) => maxReplicas >= 2);
 }

@@ -12,7 +12,13 @@ import { hasFinished, isFollowed, templateOf } from "./classify";
 
 export interface WorkloadHealth {
   readonly replicas: number;
+  /** Without the loose ones, which count as moved already. */
   readonly ready: number;
+  readonly loose: readonly Pod[];
+  /** While there are loose pods: the replicas that it lacks, but for those that predate the handover. */
+  readonly unreplaced: number;
+  /** When the newest of its pods was made. */
+  readonly newest: number;
   /** Pods that are neither Ready nor on their way out. */
   readonly unready: readonly Pod[];
   /** Replicas that are not Ready, but for those that fit nowhere by no doing of ours. */
@@ -38,18 +44,32 @@ export function fitsNowhere({ node, problem }: Pod): boolean {
   return node === undefined && problem !== undefined;
 }
 
+export function isLoose(pod: Pod, { evictions }: Snapshot): boolean {
+  return pod.handover !== undefined || evictions.unansweredHandovers.has(pod.uid);
+}
+
+/** Whether it is sure to be the replacement of none of these loose pods. */
+export function predatesHandover({ uid, createdAt }: Pod, loose: readonly Pod[]): boolean {
+  return loose.every(({ handover }) => {
+    const before = handover?.before;
+    return !handover || (!!before && (createdAt < before.newest || before.unready.includes(uid)));
+  });
+}
+
 function countPods(
   workload: string,
-  { cluster, evictions }: Snapshot,
-): { ready: number; unready: Pod[]; stopping: number; newest: number } {
+  snapshot: Snapshot,
+): { ready: number; unready: Pod[]; loose: Pod[]; stopping: number; newest: number } {
+  const { cluster, evictions } = snapshot;
   const pods = cluster.podsByWorkload.get(workload);
   return cluster.memo.get("pod count", pods, [evictions.of(workload)], () => {
-    const count = { ready: 0, unready: [] as Pod[], stopping: 0, newest: 0 };
+    const count = { ready: 0, unready: [] as Pod[], loose: [] as Pod[], stopping: 0, newest: 0 };
     for (const pod of pods) {
       const isEvicted = evictions.stateOf(pod) !== undefined;
       if (isEvicted && pod.containersRunning) count.stopping++;
       if (isEvicted || pod.deletionAt !== undefined || hasFinished(pod)) continue;
-      if (pod.ready) count.ready++;
+      if (isLoose(pod, snapshot)) count.loose.push(pod);
+      else if (pod.ready) count.ready++;
       else count.unready.push(pod);
       count.newest = Math.max(count.newest, pod.createdAt);
     }
@@ -63,7 +83,7 @@ export function workloadHealth(
   { snapshot, status }: View,
   baseline?: Baseline,
 ): WorkloadHealth {
-  const { ready, unready, stopping } = countPods(workload, snapshot);
+  const { ready, unready, loose, stopping, newest } = countPods(workload, snapshot);
   let replicas = snapshot.cluster.workloads.get(workload)?.replicas;
   const added = baseline && replicas !== undefined ? Math.max(0, replicas - baseline.pods) : 0;
   let changesAt: number | undefined;
@@ -86,8 +106,11 @@ export function workloadHealth(
   // A Deployment that is scaled down drops its broken replicas first.
   const dropped = baseline && workload.startsWith("Deployment/") ? Math.max(0, baseline.pods - replicas) : 0;
   const tolerated = baseline ? Math.max(0, baseline.tolerated - dropped) : lacking;
-  const short = Math.max(0, lacking - tolerated);
-  return { replicas, ready, unready, lacking, short, changesAt };
+  const older = loose.length > 0 ? unready.filter((pod) => predatesHandover(pod, loose)).length : Infinity;
+  const unreplaced = Math.max(0, replicas - ready - older);
+  // No baseline excuses a replacement, even where a replica that it did excuse has healed.
+  const short = Math.max(0, lacking - tolerated, Math.min(loose.length, unreplaced));
+  return { replicas, ready, loose, unreplaced, newest, unready, lacking, short, changesAt };
 }
 
 export function recoveringIn(
@@ -116,12 +139,11 @@ export function baselineOf(
   view: View,
   earlier?: Baseline,
 ): Baseline {
-  const { replicas, ready, lacking, unready } = workloadHealth(workload, view);
-  const { newest } = countPods(workload, view.snapshot);
+  const { replicas, ready, lacking, unready, loose, unreplaced, newest } = workloadHealth(workload, view);
   const unplaced = earlier
     ? earlier.unplaced
     : Math.max(unready.filter(fitsNowhere).length, view.status.run.unplaced[workload] ?? 0) || undefined;
-  const owed = shortByPeers(workload, view);
+  const owed = Math.max(shortByPeers(workload, view), Math.min(loose.length, unreplaced));
   const tolerated = Math.min(Math.max(0, lacking - owed), earlier?.tolerated ?? Infinity);
   // Replicas that were added, and have not all been Ready, stay apart from those that we answer for.
   const isWhole = ready + tolerated + (unplaced ?? 0) >= replicas;

@@ -13,11 +13,13 @@ import { changeDrainMark, cordonAgain, setAnnotation } from "../machines/marks";
 import { isFollowed, upgradePodOn } from "../pods/classify";
 import { Drainer, isEmptied } from "../pods/drain";
 import type { Drain } from "../pods/drain";
+import { Handovers } from "../pods/handover";
 import { localDataLoss } from "../pods/volumes";
 import { baselinesOn, recoveringIn } from "../pods/workloads";
 import { checkCanUpgrade, upgradeInPlace } from "../strategies/in-place";
 import type { CanaryRules } from "./canary";
 import type { PlanContext } from "./context";
+import { outlookOf } from "./outlook";
 
 export interface Departures {
   readonly decisions: readonly Decision[];
@@ -151,7 +153,9 @@ function stepOf(machine: JoinedMachine, drainer: Drainer, canary: CanaryRules, c
 }
 
 export function advanceDepartures(canary: CanaryRules, context: PlanContext): Departures {
-  const drainer = new Drainer(context, context.recovery.awaited, context.limits.unavailable === 0);
+  const { awaited } = context.recovery;
+  const handovers = new Handovers(context, awaited, outlookOf(context));
+  const drainer = new Drainer(context, awaited, context.limits.unavailable === 0, handovers);
   const decisions: Decision[] = [];
   const due: JoinedMachine[] = [];
   let moving = 0;
@@ -166,5 +170,5 @@ export function advanceDepartures(canary: CanaryRules, context: PlanContext): De
     if ("due" in step) due.push(machine);
     decisions.push(...("rests" in step ? step.rests : "due" in step ? step.due : step));
   }
-  return { decisions, due, moving };
+  return { decisions: [...decisions, ...handovers.takeBackOthers()], due, moving };
 }

@@ -13,6 +13,7 @@ import type { Wait } from "../domain/waits";
 import { isLeaving } from "../machines/machine";
 import type { Inventory, Limits, Machine } from "../machines/machine";
 import { mergeEdits } from "../machines/marks";
+import { withNoRoom } from "../pods/handover";
 import { lowerRaisedReplicas } from "../pods/single-replica";
 import { strategyOf } from "../strategies";
 import type { Clearance } from "../strategies";
@@ -163,6 +164,10 @@ function failingCalls(actions: readonly Action[], { failingCalls: messages }: Sn
   });
 }
 
+function undoesMark(action: Action): boolean {
+  return action.kind === "take-back" || (action.kind === "patch-node" && !action.drain?.starts);
+}
+
 function isUnusable(machine: Machine): boolean {
   return !machine.serving && !isLeaving(machine);
 }
@@ -249,9 +254,8 @@ export const plan: Planner = (spec, snapshot, before) => {
     // The next phase or run waits for a workload that broke again, as for one that never recovered.
     const recovering = [...new Set([...context.status.recovering, ...recovery.disturbed.keys()])];
     const status = applyEvent(ending, spec, { ...context.status, timers, recovering }, snapshot.now);
-    // Our marks are taken off the nodes even when a stop gives up.
-    const last =
-      phase.name === "Stopping" ? actions.filter((it) => it.kind === "patch-node" && !it.drain?.starts) : [];
+    // Our marks are taken off the nodes and pods even when a stop gives up.
+    const last = phase.name === "Stopping" ? actions.filter(undoesMark) : [];
     return { ...told, actions: last, status, wakeAt: snapshot.now };
   }
 
@@ -264,7 +268,7 @@ export const plan: Planner = (spec, snapshot, before) => {
   return {
     ...told,
     actions,
-    status: { ...withMovedWorkloads(actions, context), timers },
+    status: { ...withNoRoom(actions, withMovedWorkloads(actions, context), context), timers },
     ...(context.checks.watched.length > 0 && { reads: readings.due }),
     wakeAt: canaryMoved ? snapshot.now : wakeAt,
   };

@@ -1,6 +1,6 @@
 // How long each kind of wait may last.
 import type { PlanInput } from "../domain/goal";
-import { UNSCHEDULABLE_TAINT } from "../domain/marks";
+import { POD_MOVES, UNSCHEDULABLE_TAINT } from "../domain/marks";
 import { checkTimeoutOf } from "../domain/readings";
 import { MINUTE, OUTAGE_TIMEOUT, recoveryTimeoutOf, SECOND } from "../domain/settings";
 import type { RolloutSettings } from "../domain/settings";
@@ -142,6 +142,16 @@ function usualTimeout(wait: Wait, settings: RolloutSettings): Timeout | undefine
       return asDrain("add a node, raise rollout.maxSurge");
     case "eviction":
       return asDrain("see why the eviction is refused");
+    case "handover":
+      if (wait.recovering || wait.stage === "release") return undefined;
+      return {
+        subject,
+        progress: wait.progress,
+        ms: recoveryTimeoutOf(settings),
+        fix: "see why its Deployment's pods are not all Ready, or raise rollout.recoveryTimeout",
+      };
+    case "handover-refused":
+      return briefly(`allow that patch, or annotate its Deployment with ${POD_MOVES}: evict`);
     case "unhealthy-app": {
       const fix = `mend the app, set unhealthyPodEvictionPolicy: AlwaysAllow on ${wait.budget}, set rollout.unhealthyPods: delete`;
       return { ...asDrain(fix), progress: wait.progress };
@@ -151,7 +161,9 @@ function usualTimeout(wait: Wait, settings: RolloutSettings): Timeout | undefine
       const fix =
         wait.for === "budget" && wait.allowsNothing
           ? "loosen the budget, see why no operator moves the pod"
-          : "add a replica, loosen the budget";
+          : wait.for === "implied-budget" && wait.raised
+            ? "see that its second replica can start and that nothing, such as a GitOps tool, sets its replicas back"
+            : "add a replica, loosen the budget";
       return wait.recovering ? undefined : { ...asDrain(fix), progress: wait.progress };
     }
     case "capacity":

@@ -2,7 +2,7 @@
 import { qualifiedName } from "../domain/objects";
 import type { Pod } from "../domain/objects";
 import type { WaitReport } from "../domain/progress";
-import type { Wait } from "../domain/waits";
+import type { HandoverStage, Wait } from "../domain/waits";
 import { firstFew } from "../domain/words";
 import { isOwnedByJob } from "../pods/classify";
 
@@ -11,6 +11,13 @@ type Words = [on: WaitReport["on"], what: string];
 const inBrackets = (text: string | undefined): string => (text ? ` (${text})` : "");
 const afterColon = (text: string | undefined): string => (text ? `: ${text}` : "");
 const podText = (pod: Pod, what: string): Words => ["pod", `pod ${qualifiedName(pod)} ${what}`];
+
+const HANDOVER_STAGES: Readonly<Record<HandoverStage, string>> = {
+  surge: "to have its turn within its Deployment's maxSurge",
+  replacement: "to have an available replacement",
+  "take-back": "to be returned to its ReplicaSet",
+  release: "to be replaced by its Deployment's own release",
+};
 
 function checkText({
   name,
@@ -83,6 +90,10 @@ function wordsOf(wait: Wait): Words {
       return podText(wait.pod, `to have room without preempting more pods than ${wait.guard} allows`);
     case "eviction":
       return podText(wait.pod, `to be evicted${afterColon(wait.refusal)}`);
+    case "handover":
+      return ["workload", `pod ${qualifiedName(wait.pod)} ${HANDOVER_STAGES[wait.stage]}`];
+    case "handover-refused":
+      return podText(wait.pod, `to be handed over: ${wait.refusal}`);
     case "returning":
       return podText(wait.pod, `to leave ${node}, to which ${wait.pod.workload ?? "it"} keeps coming back`);
     case "webhook":
@@ -119,7 +130,9 @@ function wordsOf(wait: Wait): Words {
         : wait.refusal
           ? `; its pods cannot be created: ${wait.refusal}`
           : "";
-      return ["workload", `${wait.workload} to recover (${wait.ready}/${wait.replicas} Ready${cause})`];
+      const { workload, ready, replicas, loose = 0 } = wait;
+      const goal = loose > 0 ? "start its replacements" : "recover";
+      return ["workload", `${workload} to ${goal} (${ready + loose}/${replicas} Ready${cause})`];
     }
     case "capacity":
       return [

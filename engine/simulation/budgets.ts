@@ -6,6 +6,7 @@ import type { WorldParts } from "./world-parts";
 interface Tally {
   pods: number;
   healthy: number;
+  loose: number;
   readonly workloads: Set<string>;
 }
 
@@ -80,6 +81,7 @@ export class Budgets {
     const tally = this.tallies.get(key);
     if (!tally) return;
     tally.pods += sign;
+    if (pod.handover) tally.loose += sign;
     if (isHealthy(pod)) tally.healthy += sign;
     if (pod.workload !== undefined) tally.workloads.add(pod.workload);
   }
@@ -87,7 +89,7 @@ export class Budgets {
   // Visits every pod, so budgets are best added before them.
   private recount(key: string): void {
     const { state } = this.world;
-    this.tallies.set(key, { pods: 0, healthy: 0, workloads: new Set() });
+    this.tallies.set(key, { pods: 0, healthy: 0, loose: 0, workloads: new Set() });
     for (const pod of state.pods.values()) if (state.budgetKeysOf(pod).includes(key)) this.count(key, pod, 1);
   }
 
@@ -122,6 +124,8 @@ export class Budgets {
 
   private expectedPods(budget: Budget, tally: Tally): number {
     if (typeof budget.minAvailable === "number") return tally.pods;
+    // It finds a workload's scale only through a pod that has a controller.
+    if (tally.loose > 0 && tally.loose === tally.pods) return 0;
     let total = 0;
     for (const workload of tally.workloads) {
       // The disruption controller cannot find their scale, and then allows nothing.

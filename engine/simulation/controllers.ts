@@ -16,6 +16,18 @@ interface Replicas {
 /** Kinds that replace a pod as soon as it is deleted. Any other waits until it is gone. */
 const EAGER = new Set(["ReplicaSet", "ReplicationController", "Job"]);
 
+/** Whether its controller counts it. */
+function isCounted(pod: Pod | undefined): boolean {
+  return isActive(pod) && !pod?.handover;
+}
+
+/** A ReplicaSet keeps the pods that are furthest on, and of those the oldest. */
+function byWorth(a: Pod, b: Pod): number {
+  const stageOf = ({ node, phase, ready }: Pod): number =>
+    Number(!!node) + Number(phase === "Running") + Number(ready);
+  return stageOf(b) - stageOf(a) || a.createdAt - b.createdAt;
+}
+
 function ordinalOf(pod: Pod): number {
   return Number(pod.name.slice(pod.name.lastIndexOf("-") + 1));
 }
@@ -28,6 +40,8 @@ function isPinned({ placement }: Pod): boolean {
 export class Controllers {
   private readonly replicas = new Map<string, Replicas>();
   private readonly retired = new Set<string>();
+  /** By workload key: how many pods past its replicas a quota admits. */
+  private readonly quotas = new Map<string, number>();
 
   constructor(private readonly world: WorldParts) {
     world.state.pods.subscribe((before, after) => this.podChanged(before, after));
@@ -48,6 +62,11 @@ export class Controllers {
     return pod;
   }
 
+  /** As a ResourceQuota does, which counts a pod until it is gone. Only for a Deployment. */
+  limitExtraPods(workload: string, count: number): void {
+    this.quotas.set(workload, count);
+  }
+
   /** The pod gets no replacement when it goes. */
   retire({ uid }: Pod): void {
     this.retired.add(uid);
@@ -63,7 +82,7 @@ export class Controllers {
     const pod = after ?? before;
     const key = pod?.workload;
     if (!pod || key === undefined || pod.mirror) return;
-    const change = Number(isActive(after)) - Number(isActive(before));
+    const change = Number(isCounted(after)) - Number(isCounted(before));
     if (change === 0 && before && after) return;
     const kind = kindOf(key);
     if (kind === "DaemonSet") return;
@@ -73,6 +92,8 @@ export class Controllers {
     replicas.active += change;
     replicas.most = Math.max(replicas.most, replicas.active);
     if (kind === "StatefulSet") replicas.firstOrdinal = Math.min(replicas.firstOrdinal, ordinalOf(pod) || 0);
+    if (change > 0 && before) this.world.soon(() => this.trim(key));
+    if (!after && this.quotas.has(key)) this.world.soon(() => this.refill(key, pod));
     if (change > 0 || !before || this.retired.has(pod.uid)) return;
     // Only a Job is known to run its work again.
     if (kind !== "Job" && isJobPod(pod)) return;
@@ -97,7 +118,29 @@ export class Controllers {
 
   private refill(key: string, template: PodTemplate): void {
     const active = this.replicas.get(key)?.active ?? 0;
-    if (active < this.scaleOf(key)) this.createSibling(key, template);
+    const { podsByWorkload } = this.world.state;
+    const isFull = podsByWorkload.get(key).length >= this.scaleOf(key) + (this.quotas.get(key) ?? Infinity);
+    const lacks = active < this.scaleOf(key);
+    if (lacks && !isFull) this.createSibling(key, template);
+    this.report(key);
+  }
+
+  /** Deletes the pods that a Deployment has too many. */
+  private trim(key: string): void {
+    const { state, kubelets } = this.world;
+    const pods = state.podsByWorkload.get(key).filter(isCounted).sort(byWorth);
+    for (const pod of pods.slice(this.scaleOf(key))) kubelets.delete(pod);
+    this.report(key);
+  }
+
+  /** Sets or clears the condition by which a Deployment tells of its quota. */
+  private report(key: string): void {
+    const { workloads } = this.world.state;
+    const workload = this.quotas.has(key) ? workloads.get(key) : undefined;
+    const lacks = (this.replicas.get(key)?.active ?? 0) < this.scaleOf(key);
+    const refusal = lacks ? "pods are forbidden: exceeded quota" : undefined;
+    if (workload && workload.refusal !== refusal)
+      workloads.set({ ...workload, resourceVersion: this.world.nextId(), refusal });
   }
 
   private resize(before: Workload, after: Workload): void {
@@ -106,7 +149,7 @@ export class Controllers {
     const replicas = this.replicas.get(key);
     if (!replicas) return;
     const { template, firstOrdinal } = replicas;
-    const pods = state.podsByWorkload.get(key).filter(isActive);
+    const pods = state.podsByWorkload.get(key).filter(isCounted);
     if (after.kind === "StatefulSet") {
       const end = firstOrdinal + after.replicas;
       for (let ordinal = firstOrdinal + before.replicas; ordinal < end; ordinal++) {
@@ -116,8 +159,6 @@ export class Controllers {
       return;
     }
     for (let count = pods.length; count < after.replicas; count++) this.createSibling(key, template);
-    // A ReplicaSet keeps the pods that have been Ready for longest.
-    pods.sort((a, b) => Number(b.ready) - Number(a.ready) || a.createdAt - b.createdAt);
-    for (const pod of pods.slice(after.replicas)) kubelets.delete(pod);
+    this.trim(key);
   }
 }

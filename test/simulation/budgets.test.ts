@@ -164,18 +164,20 @@ describe("budgets and eviction", () => {
     assert.ok((await sim.converge({ image: "b" })).seconds < 300);
   });
 
-  describe("singleReplica: scale-up", () => {
+  describe("singleReplica: scale-up, where no handover is possible", () => {
     const settings = { singleReplica: "scale-up" } as const;
     const replicas = (sim) => sim.state.workloads.get("Deployment/default/lone").replicas;
 
     it("keeps a lone replica available, even under a budget of one, and restores the count", async () => {
-      const sim = simulate({ workloads: [{ name: "lone", budget: { minAvailable: 1 } }] });
+      const sim = simulate({ workloads: [{ name: "lone", maxSurge: 0, budget: { minAvailable: 1 } }] });
       await sim.converge({ image: "b", settings });
       assert.deepEqual([sim.fewestReady("lone"), replicas(sim)], [1, 1]);
     });
 
     it("restores the count and the autoscaler's floor after a crash", async () => {
-      const sim = simulate({ workloads: [{ name: "lone", autoscaler: { minReplicas: 1, maxReplicas: 5 } }] });
+      const sim = simulate({
+        workloads: [{ name: "lone", maxSurge: 0, autoscaler: { minReplicas: 1, maxReplicas: 5 } }],
+      });
       const run = sim.start({ image: "b", settings });
       sim.when(
         () => replicas(sim) === 2,

@@ -175,7 +175,7 @@ describe("a replacement that fails after the eviction", () => {
   });
 
   it("names the refusal of a second replica", async () => {
-    const sim = simulate({ pools: ONE_NODE, workloads: [{ name: "web" }] });
+    const sim = simulate({ pools: ONE_NODE, workloads: [{ name: "web", maxSurge: 0 }] });
     sim.world.controllers.create = ((pod) => {
       sim.state.workloads.set({ ...sim.state.workloads.get(WEB)!, refusal: "exceeded quota: q" });
       return pod;

@@ -1,0 +1,138 @@
+// Which way a pod that serves leaves its node. The drain and preflight both ask here.
+import type { ClusterState } from "../domain/cluster-state";
+import { CORDON, HOSTNAME_LABEL, POD_MOVES, TEMPLATE_HASH_LABEL } from "../domain/marks";
+import { matches, tolerates } from "../domain/matching";
+import { qualifiedName } from "../domain/objects";
+import type { Pod, Selector, Workload } from "../domain/objects";
+import { countOf } from "../domain/settings";
+import type { RolloutSettings } from "../domain/settings";
+import { selects } from "../scheduling/selectors";
+import { labelsOfReplica, templateOf } from "./classify";
+import { canAddReplica, isRaised, leavesPlace } from "./single-replica";
+
+/** Why a pod is not handed over. `why` is a sentence about it, with no full stop. */
+export interface Obstacle {
+  readonly code:
+    | "controller"
+    | "opted-out"
+    | "recreate"
+    | "no-surge"
+    | "volume"
+    | "selector"
+    | "same-node"
+    | "anti-affinity"
+    | "spread"
+    | "budgets"
+    | "release"
+    | "permission";
+  readonly why: string;
+}
+
+/** `obstacle` is absent where nobody asked for a handover. */
+export type Way =
+  { readonly kind: "handover" } | { readonly kind: "evict" | "scale-up"; readonly obstacle?: Obstacle };
+
+const HANDOVER: Way = { kind: "handover" };
+const EVICT: Way = { kind: "evict" };
+
+/** The value of its `noderoll/pod-moves` annotation, or else of its workload's, as written. */
+export function writtenChoiceOf(pod: Pod, state: ClusterState): string | undefined {
+  return pod.annotations[POD_MOVES] ?? state.workloads.get(pod.workload ?? "")?.annotations[POD_MOVES];
+}
+
+/** Any other value counts as none. */
+export function choiceOf(pod: Pod, state: ClusterState): "handover" | "evict" | undefined {
+  const choice = writtenChoiceOf(pod, state)?.trim().toLowerCase();
+  return choice === "handover" || choice === "evict" ? choice : undefined;
+}
+
+/** How many extra pods its owner has agreed to. */
+export function maxSurgeOf({ maxSurge = "25%", replicas }: Workload): number {
+  return countOf(maxSurge, replicas, "up");
+}
+
+/** `singleReplica: scale-up` promises that such a pod is not evicted before another is Ready. */
+export function mustStayUp(pod: Pod, state: ClusterState, { singleReplica }: RolloutSettings): boolean {
+  return singleReplica === "scale-up" && state.workloads.get(pod.workload ?? "")?.replicas === 1;
+}
+
+function hashUserOf(replica: Pod, state: ClusterState): string | undefined {
+  const { namespace, labels } = replica;
+  const looseLabels = Object.fromEntries(
+    Object.entries(labels).filter(([key]) => key !== TEMPLATE_HASH_LABEL),
+  );
+  const differs = (selector: Selector): boolean =>
+    matches(selector, labels) !== matches(selector, looseLabels);
+  const budget = [...state.budgetsOf(replica), ...state.budgetsOf({ namespace, labels: looseLabels })].find(
+    ({ selector }) => selector && differs(selector),
+  );
+  if (budget) return `PodDisruptionBudget/${qualifiedName(budget)}`;
+  return [...state.hashUsers.values()].find(({ selectors }) =>
+    selectors.some((it) => (it.namespace ?? namespace) === namespace && differs(it.selector)),
+  )?.object;
+}
+
+function unsharedClaimOf({ namespace, claims }: Pod, state: ClusterState): string | undefined {
+  return claims.find((name) => {
+    const claim = state.claims.get(qualifiedName({ namespace, name }));
+    return !claim?.ephemeral && !state.volumes.get(claim?.volume ?? "")?.shared;
+  });
+}
+
+/** The scheduler would count the loose pod in its zone, so the replacement could go to another and stay there. */
+function skewedKeyOf(replica: Pod): string | undefined {
+  return replica.placement.spread?.find(
+    (term) =>
+      term.topologyKey !== HOSTNAME_LABEL &&
+      selects(term, replica) &&
+      !term.selector.some(({ key }) => key === TEMPLATE_HASH_LABEL),
+  )?.topologyKey;
+}
+
+function ofPlacement(pod: Pod, workload: Workload, state: ClusterState): Obstacle | undefined {
+  if (workload.nodeName || tolerates(pod.placement.tolerations, CORDON))
+    return { code: "same-node", why: "its replacement could start on the cordoned node" };
+  if (!leavesPlace(pod, state))
+    return { code: "anti-affinity", why: "its anti-affinity leaves no place for one more pod" };
+  const key = workload.replicas > 1 && choiceOf(pod, state) !== "handover" ? skewedKeyOf(pod) : undefined;
+  if (key === undefined) return undefined;
+  const why = `it could end outside its spread over ${key}, which lacks matchLabelKeys: [${TEMPLATE_HASH_LABEL}]`;
+  return { code: "spread", why };
+}
+
+/** What rules a handover out, whatever the settings say. Room and quota are found out by trying. */
+export function obstacleTo(pod: Pod, state: ClusterState): Obstacle | undefined {
+  const workload = state.workloads.get(pod.workload ?? "");
+  if (workload?.kind !== "Deployment" || templateOf(pod) === undefined)
+    return { code: "controller", why: "it is not of a Deployment" };
+  if (choiceOf(pod, state) === "evict") return { code: "opted-out", why: `it has ${POD_MOVES}: evict` };
+  if (workload.recreates) return { code: "recreate", why: "its strategy is Recreate" };
+  if (maxSurgeOf(workload) === 0) return { code: "no-surge", why: "its strategy has a maxSurge of 0" };
+  const claim = unsharedClaimOf(pod, state);
+  if (claim) return { code: "volume", why: `only one node can mount its claim ${claim}` };
+  const replica = pod.handover ? { ...pod, labels: labelsOfReplica(pod) } : pod;
+  const user = state.memo.get(
+    "hash user",
+    pod.labels,
+    [pod.namespace, pod.handover, state.selectorGeneration, state.hashUsers.generation],
+    () => hashUserOf(replica, state),
+  );
+  if (user) return { code: "selector", why: `${user} selects on ${TEMPLATE_HASH_LABEL}` };
+  if (state.budgetKeysOf(pod).length > 1) return { code: "budgets", why: "several budgets select it" };
+  const obstacle = ofPlacement(replica, workload, state);
+  if (obstacle || !workload.releasing) return obstacle;
+  return { code: "release", why: "its Deployment is in the middle of a release" };
+}
+
+export function wayOf(pod: Pod, state: ClusterState, settings: RolloutSettings, mayPatchPods = true): Way {
+  if (!pod.ready) return EVICT;
+  const staysUp = mustStayUp(pod, state, settings);
+  if (!staysUp && settings.podMoves !== "handover" && choiceOf(pod, state) !== "handover") return EVICT;
+  // A run that was cut short has added a replica already.
+  if (isRaised(pod.workload ?? "", state)) return { kind: "scale-up" };
+  const obstacle: Obstacle | undefined =
+    obstacleTo(pod, state) ??
+    (mayPatchPods ? undefined : { code: "permission", why: "noderoll may not patch pods" });
+  if (!obstacle) return HANDOVER;
+  return { kind: staysUp && canAddReplica(pod, state) ? "scale-up" : "evict", obstacle };
+}
