@@ -6,6 +6,7 @@ import { plan } from "../../engine/rollout/plan";
 import type { Planner } from "../../engine/rollout/plan";
 import { simulate } from "./support";
 import type { Rollouts, Scenario, Up } from "./support";
+import { BAD, ERROR_RATE, GOOD, NO_DATA } from "./support/checks";
 import { SimulatedControlPlane } from "./support/control-plane";
 import { annotate, cordoned, MINUTE, SECOND } from "./support/expect";
 
@@ -132,6 +133,11 @@ const STORIES: Record<string, Story> = {
     },
     ups: [{ image: "b", settings: { onFailure: "rollback", recoveryTimeoutMs: 3 * MINUTE } }],
     ends: /rolled back to revision a/,
+  },
+  "a soak with checks that fail once and are unknown once": {
+    prepare: (sim) => sim.checks.answer((_, count) => ({ 9: BAD, 12: NO_DATA })[count] ?? GOOD),
+    ups: [{ image: "b", settings: { soakMs: 3 * MINUTE, checks: [ERROR_RATE] } }],
+    ends: complete,
   },
   "an abort": {
     prepare: (sim) => whenDraining(sim, () => sim.request("abort")),

@@ -5,7 +5,9 @@ import type { SimulatedCluster } from "./cluster";
 
 type RunHook = (hook: Hook, call: HookCall, timeoutMs: number, signal?: AbortSignal) => Promise<void>;
 
-type Ports = SimulatedCluster & Required<Cloud> & Pick<Host, "notify"> & { runHook: RunHook };
+type Ports = SimulatedCluster &
+  Required<Cloud> &
+  Required<Pick<Host, "notify" | "readCheck">> & { runHook: RunHook };
 
 const CLUSTER_CHANGES = [
   "patchNode",
@@ -43,7 +45,7 @@ export const METHODS = {
     "deleteLease",
   ],
   cloud: [...CLOUD_CHANGES, "describe", "isOff", "preflight", "credentialExpiry", "pruneTemplates"],
-  host: ["runHook", "notify"],
+  host: ["runHook", "notify", "readCheck"],
 } as const;
 
 export type Method = (typeof METHODS)[keyof typeof METHODS][number];
@@ -65,5 +67,9 @@ export function isChange({ method }: Call): boolean {
 
 /** Whether it changes anything at all, our own bookkeeping included. */
 export function isWrite(call: Call): boolean {
-  return isChange(call) || /^(write|delete|prune)/.test(call.method) || call.port === "host";
+  return (
+    isChange(call) ||
+    /^(write|delete|prune)/.test(call.method) ||
+    (call.port === "host" && call.method !== "readCheck")
+  );
 }

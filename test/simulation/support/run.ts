@@ -153,6 +153,7 @@ export class Run {
     const { sim } = this;
     const remote = this.remote("host", (call) => {
       if (call.method === "runHook") return sim.hooks.run(this, ...call.args);
+      if (call.method === "readCheck") return sim.checks.read(this, ...call.args);
       return call.method === "notify" ? void sim.notices.push(call.args[0]) : undefined;
     });
     return {

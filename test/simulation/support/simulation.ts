@@ -7,6 +7,7 @@ import { sleep } from "../../../engine/ports/clock";
 import type { Environment } from "../../../engine/ports/environment";
 import type { Notice } from "../../../engine/domain/progress";
 import { HOUR } from "../../../engine/domain/settings";
+import { SimulatedChecks } from "./checks";
 import { SimulatedCloud } from "./cloud";
 import { SimulatedCluster } from "./cluster";
 import type { SimulatedControlPlane } from "./control-plane";
@@ -37,6 +38,7 @@ export class Simulation {
   readonly pools: Pool[];
   readonly faults = new Faults(this);
   readonly hooks = new SimulatedHooks(this);
+  readonly checks = new SimulatedChecks(this);
   readonly transcript: Transcript;
   readonly referee: Referee;
   /** Set by a `SimulatedControlPlane`. */

@@ -12,6 +12,7 @@ import type { Run } from "../run";
 import type { Simulation } from "../simulation";
 import { Canary } from "./canary";
 import { Capacity } from "./capacity";
+import { Checks } from "./checks";
 import { judgeCompletion } from "./completion";
 import { Endings } from "./endings";
 import { Evictions } from "./evictions";
@@ -54,6 +55,7 @@ export class Referee {
   readonly proof: Proof;
   readonly capacity: Capacity;
   readonly canary: Canary;
+  readonly checks: Checks;
   readonly workloads: Workloads;
   readonly terminations: Terminations;
   readonly hooks: Hooks;
@@ -78,6 +80,7 @@ export class Referee {
     this.proof = new Proof(sim);
     this.capacity = new Capacity(sim, this.report);
     this.canary = new Canary(sim);
+    this.checks = new Checks(sim, this.report);
     this.workloads = new Workloads(sim);
     this.evictions = new Evictions(sim);
     this.terminations = new Terminations(sim);
@@ -178,6 +181,7 @@ export class Referee {
     // The guards of a pool's groups take turns, and each leaves the marks of the other alone.
     const alone = !this.operations.some((it) => it.pool === pool && it.run === run && !it.endedAt);
     if (alone) this.hooks.judgeEnd(operation);
+    this.checks.judgeEnd(operation, summary?.outcome);
     if (error !== undefined || !summary) {
       if (this.wasFree(run) && changes > 0 && alone) this.marks.judgeLeftovers(pool, { by: run, held: true });
     } else {
@@ -259,6 +263,7 @@ export class Referee {
     const noteCanary = this.canary.judge(call, operation, report);
     for (const rules of [this.evictions, this.terminations, this.hooks]) rules.judge(call, operation, report);
     this.marks.judge(call, report);
+    this.checks.judge(call, operation, report);
     this.limits.note(call, operation);
     return noteCanary;
   }
