@@ -17,6 +17,7 @@ const mayImport = {
 // Each of the engine's folders may import only those before it.
 const engineLayers = [
   "domain",
+  "config",
   "ports",
   "scheduling",
   "pods",
@@ -39,7 +40,8 @@ const forbiddenPackages = { engine: sdks, drivers: ["@pulumi/*"], providers: sdk
 function layerRule([layer, allowed]) {
   const others = Object.keys(mayImport).filter((name) => name !== layer && !allowed.includes(name));
   // A cloud's components share with its driver the names by which they speak to it.
-  const exception = layer === "components" ? "(?!drivers/\\w+/names$)" : "";
+  // A source of checks holds its own config keys.
+  const exception = layer === "components" ? "(?!drivers/(\\w+/names|checks)$)" : "";
   return [0, 1, 2, 3].map((depth) => ({
     files: [`${layer}/${"*/".repeat(depth)}*.ts`],
     rules: {

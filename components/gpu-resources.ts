@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { count } from "./config/forms";
+import { count } from "../engine/config/forms";
 
 /** The same setting on every cloud. */
 export const gpuResources = z

@@ -1,9 +1,9 @@
 import * as pulumi from "@pulumi/pulumi";
 import type { z } from "zod";
 import type { ClusterRef } from "../engine/domain/spec";
-import { isMapping } from "./config/forms";
+import { isMapping } from "../engine/config/forms";
 import { clusterSchema } from "./config/pool";
-import { parseArgs, type Problem, problemsIn } from "./config/problems";
+import { parseArgs, type Problem, problemsIn } from "../engine/config/problems";
 import { refusingSecrets } from "./secrets";
 
 /** Whether a value is here now, with no Output or Promise anywhere inside. */

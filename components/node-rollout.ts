@@ -1,7 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { z } from "zod";
 import type { Summary } from "../engine/domain/progress";
-import { validKeys } from "./config/forms";
+import { validKeys } from "../engine/config/forms";
 import { poolKeys } from "./config/pool";
 import { rolloutProblems } from "./config/rollout";
 import type { ExistingGroups } from "./machines";

@@ -1,5 +1,5 @@
 // A zone's group and guard are named after the pool and the zone, so two pools can ask for one name.
-import type { Problem } from "./config/problems";
+import type { Problem } from "../engine/config/problems";
 
 export function groupNameOf(pool: string, zone: string): string {
   return `${pool}-${zone}`;

@@ -1,6 +1,6 @@
 // Secret Outputs in a component's arguments. `config/secrets.ts` has the rule.
 import * as pulumi from "@pulumi/pulumi";
-import { type Problem, refuse } from "./config/problems";
+import { type Problem, refuse } from "../engine/config/problems";
 import { keyHolding, type Path, secretProblem, wayToPass } from "./config/secrets";
 
 const UNSECRET = "pass it through pulumi.unsecret() if it may be shown";

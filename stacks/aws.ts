@@ -6,8 +6,8 @@ import {
   poolProblems,
   SECRET_KEYS,
 } from "../components/aws/schema";
-import { section } from "../components/config/forms";
-import { suggestion } from "../components/config/problems";
+import { section } from "../engine/config/forms";
+import { suggestion } from "../engine/config/problems";
 import { defineCloud } from "./cloud";
 
 const { clusterName, instanceProfile, securityGroups, bootstrap, ...ownMachineKeys } = machineKeys;

@@ -1,6 +1,6 @@
 // How a cloud plugs into the stack program: `stacks/NAME.ts` exports `cloud = defineCloud({...})`.
 import type { z } from "zod";
-import type { Problem } from "../components/config/problems";
+import type { Problem } from "../engine/config/problems";
 import type { Machines } from "../components/machines";
 import type { ClusterRef, PoolSpec, VersionTuple } from "../engine/domain/spec";
 

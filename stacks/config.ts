@@ -1,9 +1,9 @@
 // Reads the stack config, and reports everything that is wrong with it at once.
 import { distance } from "fastest-levenshtein";
 import type { z } from "zod";
-import { isMapping, section, validKeys } from "../components/config/forms";
+import { isMapping, section, validKeys } from "../engine/config/forms";
 import { isGiven, poolProblems, versionKeys } from "../components/config/pool";
-import { type Problem, problemsIn, quote, refuse, suggestion } from "../components/config/problems";
+import { type Problem, problemsIn, quote, refuse, suggestion } from "../engine/config/problems";
 import { mergeRollout, type RolloutArgs, rolloutKeys } from "../components/config/rollout";
 import { withoutValue } from "../components/config/secrets";
 import type { NodePoolArgs } from "../components/node-pool";

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { section } from "../components/config/forms";
-import type { Problem } from "../components/config/problems";
+import { section } from "../engine/config/forms";
+import type { Problem } from "../engine/config/problems";
 import { gcpMachines, type GcpMachinesArgs } from "../components/gcp";
 import {
   imageProblem,

@@ -1,5 +1,5 @@
 import type { NodePool } from "../components";
-import { validKeys } from "../components/config/forms";
+import { validKeys } from "../engine/config/forms";
 import { rolloutKeys } from "../components/config/rollout";
 import type { AddonsArgs, InClusterArgs } from "../components/kubernetes";
 import type { ClusterRef } from "../engine/domain/spec";

@@ -1,7 +1,7 @@
 // The keys of the stack config that every cloud shares.
 import { z } from "zod";
 import { addons } from "../components/config/addons";
-import { flag, listOf, oneOf } from "../components/config/forms";
+import { flag, listOf, oneOf } from "../engine/config/forms";
 import { inClusterSchema } from "../components/config/in-cluster";
 import { clusterSchema, poolKeys, poolName, versionOverrides, zoneList } from "../components/config/pool";
 import { rolloutSchema } from "../components/config/rollout";

@@ -1,6 +1,6 @@
 // Pulumi tells a program only which top-level keys hold a secret. The stack's file shows where in them it is.
-import { isMapping } from "../components/config/forms";
-import type { Problem } from "../components/config/problems";
+import { isMapping } from "../engine/config/forms";
+import type { Problem } from "../engine/config/problems";
 import { keyHolding, type Path, secretProblem, wayToPass } from "../components/config/secrets";
 
 export interface Secret {

@@ -2,8 +2,8 @@
 import { existsSync, readFileSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import { parseDocument } from "yaml";
-import { isMapping } from "../components/config/forms";
-import type { Problem } from "../components/config/problems";
+import { isMapping } from "../engine/config/forms";
+import type { Problem } from "../engine/config/problems";
 
 /** A top-level key's or a pool's value, as the schema reads it. */
 export type Meaning = (key: string, value: unknown) => unknown;

@@ -1,6 +1,6 @@
 import type { ProviderAssumeRole, ProviderAssumeRoleWithWebIdentity } from "@pulumi/aws/types/input";
 import * as pulumi from "@pulumi/pulumi";
-import { refuse } from "../config/problems";
+import { refuse } from "../../engine/config/problems";
 import { secretProblem } from "../config/secrets";
 import type { CloudInput } from "../machines";
 import { isSecret, providerConfig } from "../secrets";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { kubeadmJoinFields, secretName } from "../bootstrap";
-import { count, flag, listOf, oneOf, section, text } from "../config/forms";
-import { quote, type Problem } from "../config/problems";
+import { count, flag, listOf, oneOf, section, text } from "../../engine/config/forms";
+import { quote, type Problem } from "../../engine/config/problems";
 import { gpuResources } from "../gpu-resources";
 
 /** EC2's limit on the value of a tag. */

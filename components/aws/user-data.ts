@@ -15,7 +15,7 @@ import {
   type JoiningNode,
   type MachineCommands,
 } from "../bootstrap";
-import { isMapping } from "../config/forms";
+import { isMapping } from "../../engine/config/forms";
 import { fixesNamed } from "../template-fixes";
 import type { Bootstrap } from "./schema";
 

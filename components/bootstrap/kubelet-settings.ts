@@ -2,7 +2,7 @@
 import { mentionsOf } from "../../engine/domain/kubelet-mentions";
 import type { KubeletSettings } from "../../engine/domain/releases";
 import type { KubeletDetails } from "../../engine/domain/spec";
-import { isMapping } from "../config/forms";
+import { isMapping } from "../../engine/config/forms";
 
 type Gates = KubeletSettings["gates"];
 

@@ -1,4 +1,4 @@
-import { expected, flag, form, Refusal, text } from "../config/forms";
+import { expected, flag, form, Refusal, text } from "../../engine/config/forms";
 
 /** The facts of `kubeadm token create --print-join-command`, but for the token. */
 export interface KubeadmJoin {

@@ -1,7 +1,7 @@
 // The add-ons that an upgrade disturbs, and what each type is unless it says otherwise.
 import { z } from "zod";
 import { type Amount, MINUTE } from "../../engine/domain/settings";
-import { amount, duration, either, flag, listOf, oneOf, section, text } from "./forms";
+import { amount, duration, either, flag, listOf, oneOf, section, text } from "../../engine/config/forms";
 
 const MOST_ADDONS = 50;
 const TYPES = ["dns", "metrics-server", "ingress", "networking"] as const;

@@ -2,7 +2,8 @@
 import { Cron } from "croner";
 import { z } from "zod";
 import { type Hook, type MaintenanceWindow, MINUTE } from "../../engine/domain/settings";
-import { duration, either, expected, form, listOf, oneOf, Refusal, section, text } from "./forms";
+import { command, url, variable } from "../../engine/config/calls";
+import { duration, expected, form, oneOf, section } from "../../engine/config/forms";
 
 const DEFAULT_HOOK_TIMEOUT_MS = 5 * MINUTE;
 
@@ -33,29 +34,8 @@ export const maintenanceWindow = section({
   timeZone: timeZone.default("UTC").describe("The time zone of the schedule."),
 }).transform(({ duration, ...when }): MaintenanceWindow => ({ ...when, durationMs: duration }));
 
-// The next two never quote what was typed: it may be the very credential that does not belong here.
-const variable = form<string, string>({ form: "name of an environment variable", type: "string" }, (value) =>
-  typeof value === "string" && /^[A-Za-z_]\w*$/.test(value)
-    ? value
-    : new Refusal("must be the name of an environment variable, with no $, and not its value"),
-);
-
-export const url = form<string, string>({ form: "URL", type: "string" }, (value) => {
-  const parsed = typeof value === "string" ? URL.parse(value) : null;
-  if (!parsed || !/^https?:$/.test(parsed.protocol)) return new Refusal("must be an http:// or https:// URL");
-  return parsed.username || parsed.password
-    ? new Refusal("must not hold a user or password, which would be stored in state")
-    : String(value);
-});
-
-const script = form<string[], string>({ form: "shell command", type: "string" }, (value) =>
-  typeof value === "string" && value !== "" ? ["sh", "-c", value] : expected("a command", value),
-);
-// Arguments reach the program exactly as written, line breaks and spaces included.
-const argument = either((value) => typeof value === "string", z.string(), text());
-
 export const hook = section({
-  command: either(Array.isArray, listOf(argument, { min: 1 }), script)
+  command: command
     .optional()
     .describe("A program and its arguments, or one text for `sh -c`. It passes by exiting with 0."),
   url: url.optional().describe("Gets a POST of JSON, in place of a command. It passes with a 2xx answer."),

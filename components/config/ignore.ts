@@ -1,7 +1,7 @@
 // `rollout.ignore` and `rollout.blockOn`, as people write them.
 import type { z } from "zod";
 import type { RolloutSettings } from "../../engine/domain/settings";
-import { either, expected, form, isMapping, listOf, Refusal, section, text } from "./forms";
+import { either, expected, form, isMapping, listOf, Refusal, section, text } from "../../engine/config/forms";
 
 type Kinds = Readonly<Record<string, readonly string[]>>;
 

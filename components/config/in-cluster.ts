@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { imageName, objectName } from "./addons";
-import { flag, listOf, oneOf, section, text } from "./forms";
+import { flag, listOf, oneOf, section, text } from "../../engine/config/forms";
 import { schedule } from "./gates";
 
 const MOST_GROUPS = 50;
@@ -38,6 +38,11 @@ export const inClusterKeys = {
   upgradeKubeProxy: flag
     .optional()
     .describe("Lets the role for rollouts change the kube-proxy DaemonSet, which is root on every node."),
+  handover: flag
+    .optional()
+    .describe(
+      "Lets the role for rollouts patch pods, as `podMoves: handover` does: for `singleReplica: scale-up` and pods that opt in.",
+    ),
   optionalReads: flag
     .optional()
     .describe("Lets both roles list what a plan's further checks read, every ConfigMap among it."),

@@ -15,8 +15,8 @@ import {
   Refusal,
   section,
   text,
-} from "./forms";
-import { quote } from "./problems";
+} from "../../engine/config/forms";
+import { quote } from "../../engine/config/problems";
 
 const NAME = "[A-Za-z0-9](?:[\\w.-]{0,61}[A-Za-z0-9])?";
 /** At most 253 characters, with a letter or digit on both sides of each dot. */

@@ -14,9 +14,9 @@ import {
   Refusal,
   section,
   text,
-} from "./forms";
+} from "../../engine/config/forms";
 import { labels, selector, taints } from "./nodes";
-import type { Problem } from "./problems";
+import type { Problem } from "../../engine/config/problems";
 import { type RolloutChoices, rolloutProblems, rolloutSchema } from "./rollout";
 import { DEFAULT_WITHOUT_GROUPS, upgradesInPlace } from "../../engine/strategies";
 

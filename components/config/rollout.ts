@@ -7,11 +7,23 @@ import {
   type RolloutSettings,
   SECOND,
 } from "../../engine/domain/settings";
-import { amount, count, duration, flag, isMapping, listOf, MOST_NODES, oneOf, section, text } from "./forms";
-import { hook, maintenanceWindow, notifications, url } from "./gates";
+import { url } from "../../engine/config/calls";
+import {
+  amount,
+  count,
+  duration,
+  flag,
+  isMapping,
+  listOf,
+  MOST_NODES,
+  oneOf,
+  section,
+  text,
+} from "../../engine/config/forms";
+import { hook, maintenanceWindow, notifications } from "./gates";
 import { codeList, findingSettings, ignoreList } from "./ignore";
 import { only } from "./nodes";
-import type { Problem } from "./problems";
+import type { Problem } from "../../engine/config/problems";
 import { canSurge, STRATEGY_NAMES, upgradesInPlace } from "../../engine/strategies";
 
 const deadline = duration({ atLeast: "1s" });

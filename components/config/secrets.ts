@@ -1,6 +1,6 @@
 // Only what goes into a machine's template alone can stay a secret. All else reaches the cluster's records,
 // its Nodes or a plan, so a secret there is refused.
-import type { Problem } from "./problems";
+import type { Problem } from "../../engine/config/problems";
 
 export type Path = readonly PropertyKey[];
 

@@ -1,7 +1,7 @@
 import type { Provider } from "@pulumi/gcp/provider";
 import * as pulumi from "@pulumi/pulumi";
 import { UserError } from "../../engine/domain/errors";
-import { refuse } from "../config/problems";
+import { refuse } from "../../engine/config/problems";
 import { secretProblem } from "../config/secrets";
 import { isPlain } from "../inputs";
 import { currentProgram } from "../program";

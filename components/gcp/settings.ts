@@ -2,8 +2,18 @@
 import { z } from "zod";
 import { pathOf } from "../../drivers/gcp/names";
 import { kubeadmJoinFields, secretName } from "../bootstrap";
-import { count, expected, flag, form, isMapping, listOf, Refusal, section, text } from "../config/forms";
-import type { Problem } from "../config/problems";
+import {
+  count,
+  expected,
+  flag,
+  form,
+  isMapping,
+  listOf,
+  Refusal,
+  section,
+  text,
+} from "../../engine/config/forms";
+import type { Problem } from "../../engine/config/problems";
 import { gpuResources } from "../gpu-resources";
 
 const NAME = "[a-z](?:[a-z0-9-]{0,61}[a-z0-9])?";

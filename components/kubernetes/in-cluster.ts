@@ -2,7 +2,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { z } from "zod";
 import { NAMESPACE, NAMESPACE_LABELS } from "../../engine/domain/marks";
 import { OPTIONAL_READS, READ_PERMISSIONS, rolloutPermissions } from "../../engine/preflight/permissions";
-import { listOf } from "../config/forms";
+import { listOf } from "../../engine/config/forms";
 import { inClusterKeys, type inClusterSchema } from "../config/in-cluster";
 import { resolveRollout, type RolloutArgs, rolloutSchema } from "../config/rollout";
 import { parseInput, problemsNow } from "../inputs";

@@ -4,9 +4,9 @@ import type { z } from "zod";
 import { loadPeer } from "../../engine/ports/peer-dependencies";
 import type { ClusterRef } from "../../engine/domain/spec";
 import { pluginConfigFor } from "../../providers/plugin-kubeconfig";
-import { section } from "../config/forms";
+import { section } from "../../engine/config/forms";
 import { clusterSchema } from "../config/pool";
-import { problemsIn, refuse } from "../config/problems";
+import { problemsIn, refuse } from "../../engine/config/problems";
 import { parseCluster, problemsNow } from "../inputs";
 import { outputProblems } from "../secrets";
 

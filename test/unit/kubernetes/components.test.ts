@@ -4,7 +4,7 @@ import { delimiter, join } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
 import { addons } from "../../../components/config/addons";
 import { inClusterSchema } from "../../../components/config/in-cluster";
-import { parseArgs } from "../../../components/config/problems";
+import { parseArgs } from "../../../engine/config/problems";
 import { Addons, InCluster, type InClusterArgs } from "../../../components/kubernetes";
 import { useClusterRefs } from "../../support/kubeconfigs";
 

@@ -2,7 +2,7 @@
 // Each gives one canonical value, or a message that names the cause. Its `meta` is what the reference shows.
 import parseDuration from "parse-duration";
 import { z } from "zod";
-import type { Amount } from "../../engine/domain/settings";
+import type { Amount } from "../domain/settings";
 import { problemsIn, quote, suggestion } from "./problems";
 
 const LONGEST_TEXT = 4096;

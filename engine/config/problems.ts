@@ -1,6 +1,6 @@
 import { distance } from "fastest-levenshtein";
 import type { z } from "zod";
-import { UserError } from "../../engine/domain/errors";
+import { UserError } from "../domain/errors";
 
 const MOST_SHOWN = 50;
 
