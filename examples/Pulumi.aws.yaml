@@ -12,6 +12,8 @@ config:
     # The tag in: kubectl get daemonset kube-proxy --namespace kube-system --output wide
     kubeProxy: 1.36.0
   noderoll:rollout:
+    # A Deployment's pod leaves only once its replacement is available.
+    podMoves: handover
     # Ends a run in good order before a CI job's time limit. The next run carries on.
     maxDuration: 2h
   noderoll:aws:

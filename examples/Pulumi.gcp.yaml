@@ -20,6 +20,8 @@ config:
         caCertHash: sha256:0000000000000000000000000000000000000000000000000000000000000000
         tokenSecret: kubeadm-join-token
   noderoll:rollout:
+    # A Deployment's pod leaves only once its replacement is available.
+    podMoves: handover
     # Ends a run in good order before a CI job's time limit. The next run carries on.
     maxDuration: 2h
   noderoll:pools:

@@ -4,6 +4,9 @@ config:
   noderoll:version:
     kubelet: 1.33.4
     image: node-2026-06
+  noderoll:rollout:
+    # A Deployment's pod leaves only once its replacement is available.
+    podMoves: handover
   noderoll:pools:
     - name: workers
       size: 2

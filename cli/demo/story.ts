@@ -28,7 +28,8 @@ function heading(text: string): void {
 }
 
 function configure(project: string, version: typeof BEFORE): void {
-  const pools = [{ name: "workers", size: NODES, zones: ["a", "b"], rollout: { maxSurge: 2 } }];
+  const rollout = { maxSurge: 2, podMoves: "handover" };
+  const pools = [{ name: "workers", size: NODES, zones: ["a", "b"], rollout }];
   writeStackConfig(project, STACK, { cloud: "sandbox", version, pools });
 }
 
