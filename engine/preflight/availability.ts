@@ -3,7 +3,6 @@ import { matches } from "../domain/matching";
 import type { Pod } from "../domain/objects";
 import { isJobPod, onlyHoldsRoom } from "../pods/classify";
 import { isVirtualMachine, servesUntilStopped } from "../pods/operators";
-import { canAddReplica } from "../pods/single-replica";
 import type { Finding } from "../domain/findings";
 import { firstFew } from "../domain/words";
 import type { FailClosedWebhook } from "../ports/cluster";
@@ -12,17 +11,20 @@ import { groupBy, objectsOf, podsOf, workloadsOf } from "./moves";
 import type { Move } from "./moves";
 import { ifAny, listed, referencesTo, workloadName } from "./phrases";
 import type { Context } from "./context";
+import type { Ways } from "./ways";
 
-function isCovered(pod: Pod, { spec, state }: Context): boolean {
-  return spec.settings.singleReplica === "scale-up" && canAddReplica(pod, state);
-}
-
-export function unguardedFindings(context: Context, moves: readonly Move[]): Finding[] {
+export function unguardedFindings(context: Context, moves: readonly Move[], ways: Ways): Finding[] {
   const { state } = context;
   // Under a budget, its operator moves the work before the pod stops.
   const isMigrated = (pod: Pod): boolean => servesUntilStopped(pod) && state.budgetKeysOf(pod).length > 0;
   const serving = podsOf(moves).filter(
-    (pod) => pod.ready && pod.workload && !isJobPod(pod) && !isMigrated(pod) && !onlyHoldsRoom(pod, state),
+    (pod) =>
+      pod.ready &&
+      pod.workload &&
+      !isJobPod(pod) &&
+      !isMigrated(pod) &&
+      !onlyHoldsRoom(pod, state) &&
+      !ways.isReplacedFirst(pod),
   );
   const counts = new Map<string, number>();
   const replicasOf = (key: string): number => {
@@ -30,16 +32,24 @@ export function unguardedFindings(context: Context, moves: readonly Move[]): Fin
     if (count === undefined) counts.set(key, state.podsByWorkload.get(key).filter(isLive).length);
     return count ?? counts.get(key) ?? 0;
   };
-  const lone = serving.filter((pod) => replicasOf(pod.workload ?? "") === 1 && !isCovered(pod, context));
+  const lone = serving.filter((pod) => replicasOf(pod.workload ?? "") === 1);
   const unbudgeted = serving.filter(
     (pod) => replicasOf(pod.workload ?? "") > 1 && state.budgetKeysOf(pod).length === 0,
   );
   const named = (pods: readonly Pod[]): string => firstFew(workloadsOf(pods).map(workloadName));
-  const scalable = lone.filter((pod) => canAddReplica(pod, state));
+  const setting = (words: string, covered: readonly Pod[]): string | false =>
+    covered.length > 0 &&
+    `set ${words}${covered.length < lone.length ? `, which covers ${named(covered)}` : ""}`;
   const remedies = [
     !lone.every(isVirtualMachine) && "run two replicas",
-    scalable.length > 0 &&
-      `set rollout.singleReplica to scale-up${scalable.length < lone.length ? `, which covers ${named(scalable)}` : ""}`,
+    setting(
+      "rollout.podMoves to handover",
+      lone.filter((pod) => ways.gainsByHandover(pod)),
+    ),
+    setting(
+      "rollout.singleReplica to scale-up",
+      lone.filter((pod) => ways.gainsByScaleUp(pod)),
+    ),
     lone.some(isVirtualMachine) && "give virtual machines an evictionStrategy of LiveMigrate",
   ];
   return [
@@ -64,6 +74,7 @@ export function webhookFindings(
   context: Context,
   moves: readonly Move[],
   webhooks: readonly FailClosedWebhook[],
+  ways: Ways,
 ): Finding[] {
   if (webhooks.length === 0) return [];
   const moving = new Set(moves.map(({ pod }) => pod.uid));
@@ -74,7 +85,7 @@ export function webhookFindings(
     const [pod, ...others] = (serving.get(webhook.namespace) ?? []).filter(({ labels }) =>
       matches(webhook.backends, labels),
     );
-    return pod && others.length === 0 && moving.has(pod.uid) && !isCovered(pod, context)
+    return pod && others.length === 0 && moving.has(pod.uid) && !ways.isReplacedFirst(pod)
       ? { name: webhook.name, pod }
       : [];
   });

@@ -6,7 +6,6 @@ import { deadlineOf, mayFinish } from "../pods/classify";
 import { isOnlyFinalizing } from "../pods/drain";
 import type { EvictionWebhook } from "../ports/eviction-webhook";
 import { cannotMigrate, OperatorSigns, seesEvictionsIn } from "./operator-signs";
-import { canAddReplica } from "../pods/single-replica";
 import type { Finding } from "../domain/findings";
 import type { Environment } from "../ports/environment";
 import { counted, firstFew, formatDuration } from "../domain/words";
@@ -15,6 +14,7 @@ import { groupBy, podsOf, severityFor, workloadsOf } from "./moves";
 import type { Move } from "./moves";
 import { ifAny, listed, referencesTo, workloadName } from "./phrases";
 import type { Context } from "./context";
+import type { Ways } from "./ways";
 
 /** A budget that stands in the way of some pods. */
 interface Obstacle {
@@ -28,6 +28,7 @@ interface Obstacle {
   readonly selected: number;
   readonly replicaHelps?: boolean;
   readonly scaleUpHelps?: boolean;
+  readonly handoverHelps?: boolean;
 }
 
 function ownersOf(pods: readonly Pod[]): string {
@@ -45,11 +46,13 @@ function selectsNewReplicas({ selector = [] }: Budget, all: readonly Pod[], { st
   );
 }
 
+/** `extra`: how many pods the budget has beyond its workloads' replicas when an eviction is asked for. */
 function obstacleIn(
   budget: Budget,
   moving: readonly Pod[],
   all: readonly Pod[],
   context: Context,
+  extra = 0,
 ): Obstacle | undefined {
   const { state, spec, journal, now } = context;
   const name = `${qualifiedName(budget)} (${termsOf(budget)})`;
@@ -75,10 +78,8 @@ function obstacleIn(
   const floor = mustStay(budget, expected);
   const replicaHelps = (): boolean =>
     mustStay(budget, expected + 1) <= floor && selectsNewReplicas(budget, all, context);
-  if (ready.length > 0 && floor >= expected) {
+  if (ready.length > 0 && floor >= expected + extra) {
     const oneMoreHelps = replicaHelps() && floor === expected;
-    const scaleUpHelps = oneMoreHelps && ready.every((pod) => canAddReplica(pod, state));
-    if (scaleUpHelps && spec.settings.singleReplica === "scale-up") return undefined;
     const why = ready.some((pod) => cannotMigrate(pod, state))
       ? ", which cannot migrate without ReadWriteMany volumes"
       : "";
@@ -90,7 +91,6 @@ function obstacleIn(
       pods: ready,
       detail,
       replicaHelps: oneMoreHelps && !why,
-      scaleUpHelps,
     };
   }
 
@@ -101,7 +101,7 @@ function obstacleIn(
   if (unready.length > 0 && healthy < floor && spec.settings.unhealthyPods === "block") {
     return { kind: "unhealthy", budget, selected, pods: unready, detail, passing: recovering };
   }
-  if (ready.length === 0 || healthy > floor) return undefined;
+  if (ready.length === 0 || healthy + extra > floor) return undefined;
 
   // A replica that crashes on a node that stays will not make room however long the drain waits.
   const movingUids = new Set(moving.map(({ uid }) => uid));
@@ -121,8 +121,39 @@ function obstacleIn(
     selected,
     pods: ready,
     detail: detail + cause,
-    passing: recovering || expected - stuck.length - kept.length > floor,
+    passing: recovering || expected + extra - stuck.length - kept.length > floor,
     replicaHelps: replicaHelps(),
+  };
+}
+
+/** What a budget stands in the way of if its pods are evicted, and what if their replacements come first. */
+interface Sums {
+  readonly evicted: Obstacle;
+  readonly handedOver?: Obstacle;
+}
+
+function sumsOf(budget: Budget, moving: readonly Pod[], all: readonly Pod[], context: Context): Sums[] {
+  const evicted = obstacleIn(budget, moving, all, context);
+  if (!evicted) return [];
+  const gains = selectsNewReplicas(budget, all, context);
+  return [{ evicted, handedOver: gains ? obstacleIn(budget, moving, all, context, 1) : evicted }];
+}
+
+/** What is left of the obstacle, given the way that each pod leaves. */
+function givenWays({ evicted, handedOver }: Sums, ways: Ways): Obstacle | undefined {
+  const oneMoreHelps = evicted.kind === "never" && evicted.replicaHelps === true;
+  const others = evicted.pods.filter((pod) => !ways.isHandedOver(pod));
+  if (others.length === 0) return handedOver;
+  const pods = others.filter((pod) => !(oneMoreHelps && ways.of(pod).kind === "scale-up"));
+  const [first] = pods;
+  if (!first) return undefined;
+  const why = handedOver ? undefined : ways.of(first).obstacle?.why;
+  return {
+    ...evicted,
+    pods,
+    detail: evicted.detail + (why ? `, and there is no handover, since ${why}` : ""),
+    scaleUpHelps: oneMoreHelps && pods.every((pod) => ways.gainsByScaleUp(pod)),
+    handoverHelps: !handedOver && pods.every((pod) => ways.gainsByHandover(pod)),
   };
 }
 
@@ -165,8 +196,10 @@ function remediesFor(obstacles: readonly Obstacle[]): string {
     some.length < obstacles.length ? ` for ${ownersOf(some.flatMap(({ pods }) => pods))}` : "";
   const short = obstacles.filter(({ replicaHelps }) => replicaHelps);
   const scalable = obstacles.filter(({ scaleUpHelps }) => scaleUpHelps);
+  const movable = obstacles.filter(({ handoverHelps }) => handoverHelps);
   return [
     short.length > 0 ? `, or add a replica${which(short)}` : "",
+    movable.length > 0 ? `, or set rollout.podMoves to handover${which(movable)}` : "",
     scalable.length > 0 ? `, or set rollout.singleReplica to scale-up${which(scalable)}` : "",
   ].join("");
 }
@@ -219,6 +252,7 @@ export async function budgetFindings(
   context: Context,
   moves: readonly Move[],
   env: Environment,
+  foreseen: Promise<Ways>,
 ): Promise<Finding[]> {
   if (moves.length === 0) return [];
   const { state, spec } = context;
@@ -232,16 +266,18 @@ export async function budgetFindings(
 
   const found = [...moving.keys()].sort().flatMap((key) => {
     const budget = state.budgets.get(key);
-    return (budget && obstacleIn(budget, moving.get(key) ?? [], selected.get(key) ?? [], context)) ?? [];
+    return (budget && sumsOf(budget, moving.get(key) ?? [], selected.get(key) ?? [], context)) ?? [];
   });
   const overlapping = overlaps(
     context,
     started.filter((pod) => state.budgetKeysOf(pod).length > 1),
   );
   // The cluster's state moves on during this wait, so the sums come first.
-  const webhooks = await readWebhooks(env);
+  const [webhooks, ways] = await Promise.all([readWebhooks(env), foreseen]);
   const signs = new OperatorSigns(state, webhooks);
-  const obstacles = found.map((it) => withWayOut(it, signs, context));
+  const obstacles = found
+    .flatMap((it) => givenWays(it, ways) ?? [])
+    .map((it) => withWayOut(it, signs, context));
   const timeout = `rollout.drainTimeout (${formatDuration(spec.settings.drainTimeoutMs)})`;
   const ofKind = (kind: Obstacle["kind"]): Obstacle[] =>
     obstacles.filter((obstacle) => obstacle.kind === kind);

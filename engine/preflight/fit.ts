@@ -8,6 +8,7 @@ import { ZONE_LABEL } from "../domain/marks";
 import type { FilterName } from "../scheduling/filters";
 import type { Unschedulable } from "../scheduling/first-fit";
 import { selects } from "../scheduling/selectors";
+import { fullestFirst } from "./away";
 import { allowedDown } from "./budget-terms";
 import { groupBy, hasOperator, isPinned, podsOf, severityFor, workloadsOf } from "./moves";
 import type { Move } from "./moves";
@@ -127,23 +128,12 @@ function meanwhile(context: Context, moves: readonly Move[], packing: () => Pack
   const replaced = moves.filter(
     ({ from }) => from.reason !== "surplus" && context.disrupted.has(from.node.name),
   );
-  const load = (pods: readonly Pod[]): number =>
-    pods.reduce((sum, { placement }) => sum + (placement.requests.cpu ?? 0) + 1, 0);
-  const byNode = [...groupBy(podsOf(replaced), ({ node = "" }) => [node])].map(([node, pods]) => ({
-    node,
-    pods,
-    load: load(pods),
-  }));
+  const byNode = fullestFirst(podsOf(replaced));
   const zoneOf = ({ node }: { node: string }): string[] => [
     context.state.nodes.get(node)?.labels[ZONE_LABEL] ?? "",
   ];
   if (byNode.length === 0) return UNEVENTFUL;
-  const trials = [
-    ...groupBy(
-      byNode.sort((a, b) => b.load - a.load),
-      zoneOf,
-    ).values(),
-  ].flatMap(([fullest]) => {
+  const trials = [...groupBy(byNode, zoneOf).values()].flatMap(([fullest]) => {
     if (!fullest) return [];
     const { unschedulable } = packing().tryWithout(new Set([fullest.node]), fullest.pods);
     const stuck = stalledWorkloads(unschedulable, context);

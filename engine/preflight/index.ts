@@ -8,10 +8,11 @@ import { autoRepairFindings } from "./auto-repair";
 import { unguardedFindings, webhookFindings } from "./availability";
 import { budgetFindings } from "./budgets";
 import { configFindings } from "./config";
-import { recreationFindings } from "./recreation";
+import { askRecreation, overQuota, recreationFindings } from "./recreation";
 import { applyPolicy, unknownCodeFindings } from "./policy";
 import { delayFindings } from "./delays";
 import { fitFindings, spareRoomFindings } from "./fit";
+import { accessFindings, handoverFindings, readPatchAccess } from "./handover";
 import { healthFindings } from "./health";
 import { checkMoves } from "./ignore";
 import { inPlaceFindings } from "./in-place";
@@ -23,6 +24,7 @@ import { neededPermissions, permissionFindings } from "./permissions";
 import { asWarning, contextOf } from "./context";
 import type { Context } from "./context";
 import { releaseFindings } from "./release";
+import { lackOfRoomIn } from "./room";
 import { selfEvictionFindings } from "./self-eviction";
 import { skippedFindings, unknownNameFindings, unusedSettingFindings } from "./settings";
 import { sizeFindings } from "./size";
@@ -30,6 +32,7 @@ import { skewFindings } from "./skew";
 import { spreadFindings } from "./spread";
 import { strandedFindings } from "./stranded";
 import { templateFindings } from "./template";
+import { Ways } from "./ways";
 import { wrongClusterFindings } from "./wrong-cluster";
 import { staticServerVersions } from "../checks/control-plane";
 
@@ -42,10 +45,17 @@ export interface PreflightOptions {
   readonly earlier?: readonly PoolDiff[];
 }
 
+export interface Inspection {
+  readonly findings: Finding[];
+  /** How the findings take each pod to leave. Absent where the pool has no work. */
+  readonly ways?: Ways;
+}
+
 type PodCheck = (
   context: Context,
   moves: readonly Move[],
   env: Environment,
+  ways: Promise<Ways>,
 ) => Finding[] | Promise<Finding[]>;
 
 function blockingIf(applies: boolean, findings: Finding[]): Finding[] {
@@ -74,10 +84,12 @@ async function checkWebhooks(
   context: Context,
   moves: readonly Move[],
   { cluster }: Environment,
+  foreseen: Promise<Ways>,
 ): Promise<Finding[]> {
   if (moves.length === 0) return [];
+  const ways = await foreseen;
   try {
-    return webhookFindings(context, moves, await cluster.failClosedWebhooks());
+    return webhookFindings(context, moves, await cluster.failClosedWebhooks(), ways);
   } catch (error) {
     if (!(error instanceof UserError) || error instanceof TransientError) throw error;
     const message = `admission webhooks were not checked: ${messageOf(error)}`;
@@ -86,34 +98,52 @@ async function checkWebhooks(
   }
 }
 
-async function checkRun(context: Context, env: Environment, options: PreflightOptions): Promise<Finding[]> {
+async function checkRun(context: Context, env: Environment, options: PreflightOptions): Promise<Inspection> {
   const { changesMachines, disrupted, leavers } = context;
   const moves = movesOf(context);
+  const isPreview = options.readOnly ?? false;
+  const access = readPatchAccess(context, moves, env.cluster, isPreview);
+  const answers = askRecreation(context, moves, env);
+  const fit = checkMoves(context, moves, (some) => fitFindings(context, some));
+  const foreseen = Promise.all([access, answers, fit]).then(
+    ([toPatch, ofRecreation, ofFit]) =>
+      new Ways(context.state, context.spec.settings, {
+        mayPatchPods: toPatch !== "denied",
+        overQuota: overQuota(ofRecreation),
+        lacksRoom: lackOfRoomIn(context, moves, ofFit),
+      }),
+  );
   const ofPods = (check: PodCheck): Promise<Finding[]> =>
-    checkMoves(context, moves, (some) => check(context, some, env));
-  // The cluster's state moves on during any wait, so every check starts now, while it is as the diff saw it.
-  const [skew, release, cloud, denied, others] = await Promise.all([
+    checkMoves(context, moves, (some) => check(context, some, env, foreseen));
+  const ofWays = (
+    check: (context: Context, moves: readonly Move[], ways: Ways) => Finding[],
+  ): Promise<Finding[]> => ofPods(async (_, some) => check(context, some, await foreseen));
+  // The cluster's state moves on during any wait, so every check that can starts now, while it is as the diff saw it.
+  const [ways, skew, release, cloud, denied, others] = await Promise.all([
+    foreseen,
     checkSkew(context, env, options),
     releaseFindings(context, env.cloud),
     checkCloud(context, env),
-    options.readOnly ? [] : env.cluster.denied(neededPermissions(context)),
+    isPreview ? [] : env.cluster.denied(neededPermissions(context)),
     Promise.all([
       ofPods(checkWebhooks),
-      controlPlaneFindings(context, env, options.readOnly ?? false),
+      controlPlaneFindings(context, env, isPreview),
       joinFindings(context, env),
       ofPods(budgetFindings),
-      ofPods(recreationFindings),
-      configFindings(context, env, options.readOnly ?? false),
+      ofPods(async (_, some) => recreationFindings(context, some, await answers, await foreseen)),
+      configFindings(context, env, isPreview),
       inPlaceFindings(context),
       healthFindings(context),
       sizeFindings(context),
-      blockingIf(!options.readOnly, selfEvictionFindings(context, moves, env.host.hostname)),
+      blockingIf(!isPreview, selfEvictionFindings(context, moves, env.host.hostname)),
       ofPods(lossFindings),
-      ofPods(fitFindings),
-      ofPods(spreadFindings),
+      fit,
+      ofWays(spreadFindings),
       ofPods(strandedFindings),
       ofPods(delayFindings),
-      ofPods(unguardedFindings),
+      ofWays(unguardedFindings),
+      ofWays(handoverFindings),
+      ofPods(async (_, some) => accessFindings(context, some, await access, isPreview)),
       unusedSettingFindings(context),
     ]),
   ]);
@@ -122,7 +152,7 @@ async function checkRun(context: Context, env: Environment, options: PreflightOp
   const replacesWorkingNodes = leavers.some(
     ({ node, reason }) => reason !== "surplus" && disrupted.has(node.name),
   );
-  return [
+  const findings = [
     ...blockingIf(changesMachines || replacesWorkingNodes, [...skew, ...release]),
     ...blockingIf(changesMachines || disrupted.size > 0, [
       ...relaxedWithoutJoin(context, cloud),
@@ -130,6 +160,7 @@ async function checkRun(context: Context, env: Environment, options: PreflightOp
     ]),
     ...others.flat(),
   ];
+  return { findings, ways };
 }
 
 /** Only what a pool with no surge needs of the other nodes, ignored or not. It reads only the diff. */
@@ -146,17 +177,21 @@ async function checkIdle(context: Context, env: Environment): Promise<Finding[]>
   return (await checkCloud(context, env)).filter(({ standing }) => standing);
 }
 
-/** All that would stop the rollout halfway, or that its reviewer should know. Blockers come first. Reads only. */
-export async function preflight(
+/** As `preflight`, with what a forecast must know besides. */
+export async function inspect(
   diff: PoolDiff,
   env: Environment,
   options: PreflightOptions = {},
-): Promise<Finding[]> {
+): Promise<Inspection> {
   const context = contextOf(diff, options.earlier);
   const hasWork = diff.needsRun || context.changesMachines || diff.departures.length > 0;
+  const wrongCluster = wrongClusterFindings(diff);
+  const run: Inspection = hasWork
+    ? await checkRun(context, env, options)
+    : { findings: await checkIdle(context, env) };
   const findings = [
-    ...wrongClusterFindings(diff),
-    ...(hasWork ? await checkRun(context, env, options) : await checkIdle(context, env)),
+    ...wrongCluster,
+    ...run.findings,
     ...skippedFindings(context),
     ...autoRepairFindings(diff),
     ...templateFindings(context),
@@ -164,5 +199,14 @@ export async function preflight(
     ...unknownCodeFindings(diff.spec),
     ...kubeProxyFindings(diff.spec, diff.state),
   ];
-  return applyPolicy(findings, diff);
+  return { findings: applyPolicy(findings, diff), ways: run.ways };
+}
+
+/** All that would stop the rollout halfway, or that its reviewer should know. Blockers come first. Reads only. */
+export async function preflight(
+  diff: PoolDiff,
+  env: Environment,
+  options: PreflightOptions = {},
+): Promise<Finding[]> {
+  return (await inspect(diff, env, options)).findings;
 }

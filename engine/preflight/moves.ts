@@ -1,7 +1,7 @@
 import type { ClusterState } from "../domain/cluster-state";
 import type { Pod, Requirement } from "../domain/objects";
 import { DEVICES } from "../domain/placement";
-import { classify, templateOf } from "../pods/classify";
+import { classify, hasFinished, templateOf } from "../pods/classify";
 import type { Treatment } from "../pods/classify";
 import type { Finding } from "../domain/findings";
 import { HOSTNAME_LABEL } from "../domain/marks";
@@ -55,6 +55,19 @@ export function asRecreated(pod: Pod, state: ClusterState): Pod {
       preemptionPolicy,
     },
   };
+}
+
+/** Whether the pod is loose, and a node has been found for its replacement. The earliest are replaced first. */
+export function hasPlacedReplacement(pod: Pod, state: ClusterState): boolean {
+  if (!pod.handover || !pod.workload) return false;
+  const { since } = pod.handover;
+  const placed = state.podsByWorkload
+    .get(pod.workload)
+    .filter((it) => it.node && it.deletionAt === undefined && !hasFinished(it));
+  const ahead = placed.filter(
+    ({ handover, uid }) => handover && (handover.since - since || uid.localeCompare(pod.uid)) < 0,
+  );
+  return placed.length - ahead.length > (state.workloads.get(pod.workload)?.replicas ?? Infinity);
 }
 
 export function podsOf(moves: readonly Move[]): Pod[] {

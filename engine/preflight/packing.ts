@@ -14,7 +14,7 @@ import { isLive } from "./budget-terms";
 import { nodesOf, staysInPlace } from "./context";
 import type { Context } from "./context";
 import { localClaimsOf } from "./losses";
-import { asRecreated, movesOf, podsOf } from "./moves";
+import { asRecreated, hasPlacedReplacement, movesOf, podsOf } from "./moves";
 import type { Move } from "./moves";
 import { newNodesOf } from "./new-nodes";
 import type { NewNode } from "./new-nodes";
@@ -35,13 +35,16 @@ export interface Outcome {
 /** Beyond this many in one change, pods are left unschedulable: the search costs too much. */
 const MOST_PREEMPTIONS = 5000;
 
-/** With each pod as it will come back. The others are not coming back, need not run, or have a finding of their own. */
+/** With each pod as it will come back. The others are not coming back, are back, need not run, or have a finding of their own. */
 export function returningOf(context: Context, moves: readonly Move[]): Move[] {
   const { state } = context;
   return moves
     .filter(
       ({ pod }) =>
-        !isUnmanaged(pod, state) && !onlyHoldsRoom(pod, state) && localClaimsOf(pod, context).length === 0,
+        !isUnmanaged(pod, state) &&
+        !onlyHoldsRoom(pod, state) &&
+        localClaimsOf(pod, context).length === 0 &&
+        !hasPlacedReplacement(pod, state),
     )
     .map((move) => {
       const pod = asRecreated(move.pod, state);

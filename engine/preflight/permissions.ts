@@ -63,7 +63,9 @@ const TO_FORGET_A_POOL = [
   ...allow(["delete"], "coordination.k8s.io", ["leases"], NAMESPACE),
 ];
 
-const TO_DRAIN = [...allow(["patch", "delete"], "", ["nodes"]), ...allow(["create"], "", ["pods/eviction"])];
+export const TO_EVICT: Permission = { verb: "create", group: "", resource: "pods/eviction" };
+
+const TO_DRAIN = [...allow(["patch", "delete"], "", ["nodes"]), TO_EVICT];
 
 /** The settings that need more than every rollout does. */
 type Powers = Pick<RolloutSettings, "strategy" | "singleReplica" | "unhealthyPods" | "podMoves">;

@@ -7,6 +7,8 @@ import { firstFew } from "../domain/words";
 import { isUnmanaged, onlyHoldsRoom } from "../pods/classify";
 import { guardOf } from "../pods/preemption";
 import type { Preempted } from "../pods/preemption";
+import { awayTogether } from "./away";
+import type { LoadedNode } from "./away";
 import type { Context } from "./context";
 import { groupBy, severityFor, workloadsOf } from "./moves";
 import { newNodesOf } from "./new-nodes";
@@ -32,34 +34,17 @@ interface Harm {
   readonly breach?: { readonly words: string; readonly object?: string };
 }
 
-/** A trial looks at every node, so the larger the cluster, the fewer trials there are. */
-const NODE_VISITS = 100_000;
-
-function cpuOf(pods: readonly Pod[]): number {
-  return pods.reduce((sum, { placement }) => sum + (placement.requests.cpu ?? 0) + 1, 0);
-}
-
-/** With no surge: each node that has a pod that may preempt, with the fullest that may be away beside it. */
+/** With no surge: each node that has a pod that may preempt. */
 export function trialsWithoutSurge(
-  { state, maxUnavailable }: Context,
+  context: Context,
   packing: Packing,
-  fullestFirst: readonly { node: string; pods: readonly Pod[] }[],
+  nodes: readonly LoadedNode[],
 ): Trial[] {
-  const atOnce = Math.max(1, maxUnavailable);
-  return fullestFirst
-    .map((it) => ({ it, load: cpuOf(it.pods.filter((pod) => packing.mayPreempt(pod))) }))
-    .filter(({ load }) => load > 0)
-    .sort((a, b) => b.load - a.load)
-    .slice(0, Math.ceil(NODE_VISITS / state.nodes.size / atOnce))
-    .map(({ it }) => {
-      const others = fullestFirst.slice(0, atOnce).filter((other) => other !== it);
-      const away = [it, ...others].slice(0, atOnce);
-      const { preempted } = packing.tryWithout(
-        new Set(away.map(({ node }) => node)),
-        away.flatMap(({ pods }) => pods),
-      );
-      return { away: it.node, preempted, isCertain: true };
-    });
+  return awayTogether(context, nodes, (pod) => packing.mayPreempt(pod)).map(({ node, names, pods }) => ({
+    away: node,
+    preempted: packing.tryWithout(names, pods).preempted,
+    isCertain: true,
+  }));
 }
 
 /** Those that stay Pending, and of the others those that one drain takes down, by preemption or eviction. */

@@ -3,18 +3,19 @@ import pLimit from "p-limit";
 import { runsOn } from "../checks/daemon-sets";
 import type { Finding } from "../domain/findings";
 import type { Node, Pod } from "../domain/objects";
-import type { Gap, Refusal, RefusalCode } from "../domain/recreation";
+import type { Gap, Recreation, Refusal, RefusalCode } from "../domain/recreation";
 import { SECOND } from "../domain/settings";
 import { counted, firstFew } from "../domain/words";
 import { isUnmanaged, mayFinish, templateOf } from "../pods/classify";
-import { canAddReplica } from "../pods/single-replica";
+import { mustStayUp } from "../pods/handover-rules";
 import type { Environment } from "../ports/environment";
 import { nodesOf, staysInPlace } from "./context";
 import type { Context } from "./context";
-import { groupBy, podsOf, severityFor, workloadsOf } from "./moves";
+import { groupBy, hasPlacedReplacement, podsOf, severityFor, workloadsOf } from "./moves";
 import type { Move } from "./moves";
 import { newNodesOf } from "./new-nodes";
 import { ifAny, workloadName } from "./phrases";
+import type { Ways } from "./ways";
 
 export const MOST_WORKLOADS = 500;
 const TIME_ALLOWED = 20 * SECOND;
@@ -39,9 +40,15 @@ const FIXES: Readonly<Record<RefusalCode, string>> = {
   "namespace-terminating": "let the namespace's deletion finish, or delete its pods",
 };
 
+/** What the cluster says of the pods of one template. */
+export interface Answer extends Recreation {
+  readonly replicas: readonly Pod[];
+  /** It concerns a DaemonSet that new nodes wait for, wherever its pods run today. */
+  readonly isAwaited: boolean;
+}
+
 interface Refused extends Refusal {
   readonly pods: readonly Pod[];
-  /** It concerns a DaemonSet that new nodes wait for, wherever its pods run today. */
   readonly isAwaited: boolean;
 }
 
@@ -88,11 +95,11 @@ function growsWithSurge({ workload = "" }: Pod, context: Context): boolean {
   return running.length < atTheEnd + Math.min(maxSurge, leaving);
 }
 
-/** Whether the pod's successor has to start while it still runs. */
-function needsExtraPod(pod: Pod, isAwaited: boolean, context: Context): boolean {
+/** Whether the pod's successor has to start while it still runs, with no eviction to fall back on. */
+function needsExtraPod(pod: Pod, isAwaited: boolean, context: Context, ways: Ways): boolean {
   const { spec, state } = context;
   if (isAwaited) return growsWithSurge(pod, context);
-  return spec.settings.singleReplica === "scale-up" && pod.ready && canAddReplica(pod, state);
+  return mustStayUp(pod, state, spec.settings) && ways.isReplacedFirst(pod);
 }
 
 /** The namespaces take turns, since most causes concern a whole one. Within each, the fewest replicas come first. */
@@ -144,28 +151,56 @@ function uncheckedFindings(gaps: readonly Gap[], pods: readonly Pod[]): Finding[
   }));
 }
 
-export async function recreationFindings(
+export async function askRecreation(
   context: Context,
   moves: readonly Move[],
   { cluster, clock }: Environment,
-): Promise<Finding[]> {
+): Promise<Answer[]> {
   if (!cluster.checkRecreation) return [];
-  const pods = podsOf(moves).filter((pod) => !isUnmanaged(pod, context.state));
+  const { state } = context;
+  const pods = podsOf(moves).filter((pod) => !isUnmanaged(pod, state));
   const agents = awaitedAgents(context);
   const groups = [...agents.map((pod) => [pod]), ...inOrderOfRisk(pods, context)];
+  // A handover that an earlier run began gives its share of the quota back.
+  const sharing = new Set(pods.filter((pod) => hasPlacedReplacement(pod, state)).map((it) => it.namespace));
   const deadline = clock.now() + TIME_ALLOWED;
-  const answers = await pLimit(AT_ONCE).map(groups, async (replicas, index) => {
-    const isAwaited = index < agents.length;
+  return pLimit(AT_ONCE).map(groups, async (replicas, index) => {
     const isDue = index < MOST_WORKLOADS && clock.now() < deadline;
     const answer = isDue ? await cluster.checkRecreation?.(replicas, SHARED_FOR) : undefined;
     const { refusals = [], gaps = [OVER_THE_LIMIT], ofExtraPod } = answer ?? {};
+    const isFreed = sharing.has(replicas[0]?.namespace ?? "");
+    return {
+      replicas,
+      isAwaited: index < agents.length,
+      refusals,
+      gaps,
+      ofExtraPod: isFreed ? undefined : ofExtraPod,
+    };
+  });
+}
+
+export function overQuota(answers: readonly Answer[]): Set<string> {
+  return new Set(answers.flatMap(({ ofExtraPod, replicas }) => (ofExtraPod ? workloadsOf(replicas) : [])));
+}
+
+export function recreationFindings(
+  context: Context,
+  moves: readonly Move[],
+  given: readonly Answer[],
+  ways: Ways,
+): Finding[] {
+  const moving = new Set(given.length > 0 ? podsOf(moves) : []);
+  const answers = given.flatMap(({ isAwaited, refusals, gaps, ofExtraPod, replicas: all }) => {
+    const replicas = isAwaited ? all : all.filter((pod) => moving.has(pod));
+    if (replicas.length === 0) return [];
     const extra =
-      ofExtraPod && replicas.some((pod) => needsExtraPod(pod, isAwaited, context)) ? [ofExtraPod] : [];
+      ofExtraPod && replicas.some((pod) => needsExtraPod(pod, isAwaited, context, ways)) ? [ofExtraPod] : [];
     return {
       replicas,
       refused: [...refusals, ...extra]
         .filter(({ mayPass }) => !mayPass)
-        .map((it) => ({ ...it, isAwaited, pods: replicas.filter(({ uid }) => (it.pod ?? uid) === uid) })),
+        .map((it) => ({ ...it, isAwaited, pods: replicas.filter(({ uid }) => (it.pod ?? uid) === uid) }))
+        .filter(({ pods }) => pods.length > 0),
       gaps: [...gaps, ...refusals.flatMap((it) => (it.mayPass ? { what: `admission (${it.message})` } : []))],
     };
   });

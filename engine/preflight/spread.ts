@@ -3,7 +3,7 @@
 import { matchesNode, repellingTaint, tolerates } from "../domain/matching";
 import type { Pod, Spread } from "../domain/objects";
 import type { Finding } from "../domain/findings";
-import { CORDON, HOSTNAME_LABEL } from "../domain/marks";
+import { CORDON, HOSTNAME_LABEL, TEMPLATE_HASH_LABEL } from "../domain/marks";
 import { firstFew } from "../domain/words";
 import { SchedulerCache } from "../scheduling/cache";
 import type { NodeInfo } from "../scheduling/node-info";
@@ -14,6 +14,7 @@ import { groupBy, podsOf, workloadsOf } from "./moves";
 import type { Move } from "./moves";
 import { ifAny, workloadName } from "./phrases";
 import type { Context } from "./context";
+import type { Ways } from "./ways";
 
 /** A constraint that leaves replacements Pending while a node is drained. */
 interface SkewViolation {
@@ -23,14 +24,20 @@ interface SkewViolation {
   readonly stalls: boolean;
 }
 
-/** How many replacements are Pending after each of the node's pods has been evicted in turn. */
-function pendingAfterEach(pods: number, open: number[], floor: number, maxSkew: number): number[] {
+/** How many replacements are Pending after each of the node's pods has moved in turn. `loose` of those still count. */
+function pendingAfterEach(
+  pods: number,
+  open: number[],
+  floor: number,
+  maxSkew: number,
+  loose: number,
+): number[] {
   const pending: number[] = [];
   let waiting = 0;
   for (let left = pods - 1; left >= 0; left--) {
     for (waiting++; waiting > 0 && open.length > 0; waiting--) {
       const lowest = open.reduce((a, b) => Math.min(a, b));
-      if (lowest + 1 - Math.min(lowest, left, floor) > maxSkew) break;
+      if (lowest + 1 - Math.min(lowest, left + loose, floor) > maxSkew) break;
       open[open.indexOf(lowest)] = lowest + 1;
     }
     pending.push(waiting);
@@ -43,6 +50,7 @@ function violationOf(
   rule: Spread,
   topology: TopologyCounts,
   context: Context,
+  handsOver: boolean,
 ): SkewViolation | undefined {
   const [pod] = pods;
   const node = context.state.nodes.get(pod?.node ?? "");
@@ -75,14 +83,15 @@ function violationOf(
       if (count === 0) empty++;
     } else floor = Math.min(floor, count);
   }
-  const pending = pendingAfterEach(pods.length, open, floor, rule.maxSkew);
+  const countsLoose = handsOver && !rule.selector.some(({ key }) => key === TEMPLATE_HASH_LABEL);
+  const pending = pendingAfterEach(pods.length, open, floor, rule.maxSkew, Number(countsLoose));
   if (pending.at(-1) === 0) return undefined;
   const allowed = allowedDown(pod, context.state);
   return { pod, rule, stalls: pending.slice(0, -1).some((count) => count >= allowed) };
 }
 
-export function spreadFindings(context: Context, moves: readonly Move[]): Finding[] {
-  const { state, spec, disrupted } = context;
+function violationsOf(context: Context, moves: readonly Move[], handsOver: boolean): SkewViolation[] {
+  const { state, disrupted } = context;
   const bound = podsOf(moves.filter(({ from }) => from.reason !== "surplus")).filter(
     ({ placement, ready, workload, node = "" }) =>
       placement.spread && ready && workload && disrupted.has(node),
@@ -91,14 +100,26 @@ export function spreadFindings(context: Context, moves: readonly Move[]): Findin
   const cache = new SchedulerCache();
   for (const node of state.nodes.values())
     cache.addNode(node, state.podsByNode.get(node.name).filter(isLive));
-  const violations = [...groupBy(bound, ({ workload = "" }) => [workload]).values()].flatMap((replicas) => {
+  return [...groupBy(bound, ({ workload = "" }) => [workload]).values()].flatMap((replicas) => {
     const byNode = [...groupBy(replicas, ({ node = "" }) => [node]).values()];
     const most = byNode.reduce((a, b) => (b.length > a.length ? b : a));
     return (
-      most[0]?.placement.spread?.flatMap((rule) => violationOf(most, rule, cache.topology, context) ?? []) ??
-      []
+      most[0]?.placement.spread?.flatMap(
+        (rule) => violationOf(most, rule, cache.topology, context, handsOver) ?? [],
+      ) ?? []
     );
   });
+}
+
+/** The workloads whose spread would keep a replacement Pending even in a handover. */
+export function keptOutBySpread(context: Context, moves: readonly Move[]): string[] {
+  return workloadsOf(violationsOf(context, moves, true).map(({ pod }) => pod));
+}
+
+export function spreadFindings(context: Context, moves: readonly Move[], ways: Ways): Finding[] {
+  const { spec } = context;
+  const evicted = moves.filter(({ pod }) => pod.placement.spread && !ways.isHandedOver(pod));
+  const violations = violationsOf(context, evicted, false);
   // More new nodes than one are more domains to go to, and a half-done rollout has an uneven spread.
   const isCertain = context.maxSurge <= 1 && spec.size.kind !== "range" && !context.journal?.run;
   const stalling = violations.filter(({ stalls }) => stalls);

@@ -5,8 +5,8 @@ export const BUDGETS_CODES = {
     severity: "either",
     harm: "stall",
     meaning:
-      "The budget allows no eviction even with every replica Ready, or needs a replica count that its pods' controller does not have. A warning if its pods run once, and so end by themselves.",
-    fix: "Loosen the budget. Where the message offers it, add a replica or set `singleReplica: scale-up`.",
+      "The budget allows no eviction even with every replica Ready, or needs a replica count that its pods' controller does not have. Pods that are handed over pass one that keeps every replica. A warning if its pods run once, and so end by themselves.",
+    fix: "Loosen the budget. Where the message offers it, add a replica, or set `podMoves: handover` or `singleReplica: scale-up`.",
   },
   "budget-overlap": {
     severity: "blocker",
@@ -33,7 +33,7 @@ export const BUDGETS_CODES = {
     harm: "stall",
     meaning:
       "Replicas that are not Ready use up the budget. A blocker if they are visibly failing on nodes that stay, or a finalizer keeps them.",
-    fix: "Mend them, or add a replica where the message offers it.",
+    fix: "Mend them. Where the message offers it, add a replica or set `podMoves: handover`.",
   },
   "no-budget": {
     severity: "warning",
@@ -46,7 +46,7 @@ export const BUDGETS_CODES = {
     severity: "warning",
     harm: "outage",
     meaning: "A workload is down while its only replica moves.",
-    fix: "Run two, or set `singleReplica: scale-up`.",
+    fix: "Run two. Where the message offers it, set `podMoves: handover` or `singleReplica: scale-up`.",
   },
   "webhook-single-backend": {
     severity: "warning",

@@ -7,6 +7,7 @@ import { CONTROL_PLANE_CODES } from "./control-plane";
 import type { CodeEntries, CodeEntry, Harm } from "./entry";
 import { FORECAST_CODES } from "./forecast";
 import { GCP_CODES } from "./gcp";
+import { HANDOVER_CODES } from "./handover";
 import { IN_PLACE_CODES } from "./in-place";
 import { KUBEADM_CODES } from "./kubeadm";
 import { LAUNCH_CODES } from "./launch";
@@ -20,6 +21,7 @@ export const CODE_SECTIONS: Readonly<Record<string, CodeEntries>> = {
   Versions: VERSIONS_CODES,
   Budgets: BUDGETS_CODES,
   Pods: PODS_CODES,
+  Handover: HANDOVER_CODES,
   Scheduling: SCHEDULING_CODES,
   Admission: ADMISSION_CODES,
   "The config": CONFIG_CODES,

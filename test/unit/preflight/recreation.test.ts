@@ -5,7 +5,8 @@ import type { Recreation, Refusal } from "../../../engine/domain/recreation";
 import type { Environment } from "../../../engine/ports/environment";
 import { contextOf } from "../../../engine/preflight/context";
 import { movesOf } from "../../../engine/preflight/moves";
-import { MOST_WORKLOADS, recreationFindings } from "../../../engine/preflight/recreation";
+import { askRecreation, MOST_WORKLOADS, recreationFindings } from "../../../engine/preflight/recreation";
+import { Ways } from "../../../engine/preflight/ways";
 import { diffOf, type Case } from "./support";
 
 const DENIED: Refusal = { code: "admission-denies", message: "no owner label" };
@@ -18,7 +19,11 @@ async function check(given: Case, answer: (pods) => Partial<Recreation>, msEach 
   };
   const env = { cluster: { checkRecreation }, clock: { now: () => asked.length * msEach } };
   const context = contextOf(diffOf(given));
-  const findings = await recreationFindings(context, movesOf(context), env as unknown as Environment);
+  const moves = movesOf(context);
+  const answers = await askRecreation(context, moves, env as unknown as Environment);
+  const circumstances = { mayPatchPods: true, overQuota: new Set<string>(), lacksRoom: () => false };
+  const ways = new Ways(context.state, context.spec.settings, circumstances);
+  const findings = recreationFindings(context, moves, answers, ways);
   return { findings, asked, kinds: findings.map(({ severity, code }) => `${severity} ${code}`) };
 }
 

@@ -1,9 +1,14 @@
 import assert from "node:assert/strict";
 import { selectorOf } from "../../../engine/domain/matching";
-import type { Budget, Claim, Node, Placement, Pod, Volume } from "../../../engine/domain/objects";
+import type { Budget, Claim, Node, Placement, Pod, Volume, Workload } from "../../../engine/domain/objects";
 import { ClusterState } from "../../../engine/domain/cluster-state";
 import type { Finding } from "../../../engine/domain/findings";
-import { HOSTNAME_LABEL, REVISION_LABEL, ZONE_LABEL } from "../../../engine/domain/marks";
+import {
+  HOSTNAME_LABEL,
+  REVISION_LABEL,
+  TEMPLATE_HASH_LABEL,
+  ZONE_LABEL,
+} from "../../../engine/domain/marks";
 import { ANYWHERE, newPod } from "../../../engine/simulation/pods";
 import type { Instance } from "../../../engine/ports/cloud";
 import type { Cluster } from "../../../engine/ports/cluster";
@@ -36,6 +41,8 @@ export interface AppCase extends Partial<Placement> {
   volume?: "zonal" | "local";
   maxReplicas?: number;
   pod?: Partial<Pod>;
+  /** Of a Deployment or StatefulSet. */
+  owner?: Partial<Workload>;
 }
 
 /** By default: three outdated nodes, n1 to n3, go from 1.33.4 to 1.34.3, and nothing stands in the way. */
@@ -111,13 +118,14 @@ function addApp(state: ClusterState, app: AppCase) {
     unready = 0,
     ...more
   } = app;
-  const { budgets = [{ maxUnavailable: 1 }], volume, maxReplicas, pod, ...constraints } = more;
+  const { budgets = [{ maxUnavailable: 1 }], volume, maxReplicas, pod, owner, ...constraints } = more;
   const identity = { namespace: pod?.namespace ?? "shop", name, resourceVersion: "1", annotations: {} };
   const { namespace } = identity;
   const workload = kind === "Pod" ? undefined : `${kind}/${namespace}/${name}`;
   const placement = { ...ANYWHERE, ...constraints };
-  const labels = { app: name, ...pod?.labels };
-  if (kind === "Deployment" || kind === "StatefulSet") state.workloads.set({ ...identity, kind, replicas });
+  const labels = { app: name, ...(kind === "Deployment" && { [TEMPLATE_HASH_LABEL]: "v1" }), ...pod?.labels };
+  if (kind === "Deployment" || kind === "StatefulSet")
+    state.workloads.set({ ...identity, kind, replicas, ...owner });
   if (kind === "DaemonSet")
     state.daemonSets.set({ ...identity, placement, labels, hostNetwork: false, image: "" });
   if (maxReplicas) state.autoscalers.set({ ...identity, workload: workload!, minReplicas: 1, maxReplicas });
@@ -230,6 +238,7 @@ export function findingsOf(given: Case) {
     },
     cloud: { preflight: async () => given.cloudFindings ?? [], ...given.cloud },
     host: { hostname: given.hostname ?? "laptop" },
+    clock: { now: () => NOW },
   };
   return preflight(diffOf(given), env as unknown as Environment, given.options);
 }

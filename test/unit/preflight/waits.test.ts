@@ -192,7 +192,7 @@ describe("preflight: fixes", () => {
       "offers no replica where one more would not do",
       app({ budgets: [{ maxUnavailable: 0 }] }),
       ["blocker budget-never-met"],
-      /; loosen the budget until it lets one pod go; /,
+      /; loosen the budget until it lets one pod go, or set rollout.podMoves to handover; /,
     ],
     [
       "offers scale-up only for what it covers",

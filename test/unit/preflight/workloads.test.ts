@@ -69,7 +69,11 @@ describe("preflight: budgets", () => {
       /needs a replica count/,
     ],
     ["lets scale-up meet the budget", app(lone({ minAvailable: 1 }), scaleUp), []],
-    ["knows that scale-up cannot meet maxUnavailable 0", app(lone({ maxUnavailable: 0 }), scaleUp), NEVER],
+    [
+      "knows that a raised count cannot meet maxUnavailable 0",
+      app(lone({ maxUnavailable: 0 }, { owner: { maxSurge: 0 } }), scaleUp),
+      NEVER,
+    ],
     [
       "knows that a StatefulSet is not scaled up",
       app(lone({ minAvailable: 1 }, { kind: "StatefulSet" }), scaleUp),
@@ -77,7 +81,7 @@ describe("preflight: budgets", () => {
     ],
     [
       "knows that an autoscaler can forbid a second replica",
-      app(lone({ minAvailable: 1 }, { maxReplicas: 1 }), scaleUp),
+      app(lone({ minAvailable: 1 }, { maxReplicas: 1, owner: { maxSurge: 0 } }), scaleUp),
       LONE_NEVER,
     ],
     [

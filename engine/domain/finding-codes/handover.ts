@@ -1,0 +1,25 @@
+import type { CodeEntries } from "./entry";
+
+export const HANDOVER_CODES = {
+  "handover-denied": {
+    severity: "warning",
+    harm: "advice",
+    meaning:
+      "The credentials may not patch pods, so no pod is handed over. Those of `singleReplica: scale-up` are scaled up, and annotated ones are evicted. With `podMoves: handover`, the run itself gets `missing-permissions`.",
+    fix: "Allow `patch` on pods. See [the roles](in-cluster.md#roles).",
+    needsRun: true,
+  },
+  "handover-unchecked": {
+    severity: "warning",
+    harm: "unchecked",
+    meaning:
+      "Something that a handover depends on could not be read. Either Services or NetworkPolicies may not be listed, or a read-only preview cannot tell whether the rollout may patch pods.",
+    fix: "Grant what the finding names.",
+  },
+  "unknown-pod-moves": {
+    severity: "warning",
+    harm: "advice",
+    meaning: "The annotation `noderoll/pod-moves` is neither `handover` nor `evict`, and has no effect.",
+    fix: "Correct it.",
+  },
+} as const satisfies CodeEntries;

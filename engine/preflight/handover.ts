@@ -1,0 +1,112 @@
+// Where a handover is asked for and may not happen, for a reason that lies outside the workload.
+import type { Finding } from "../domain/findings";
+import { POD_MOVES, TEMPLATE_HASH_LABEL } from "../domain/marks";
+import type { Pod } from "../domain/objects";
+import { shortened } from "../domain/records/stored";
+import { firstFew } from "../domain/words";
+import { choiceOf, wayOf, writtenChoiceOf } from "../pods/handover-rules";
+import { TO_HAND_OVER } from "../ports/cluster";
+import type { Cluster } from "../ports/cluster";
+import { mustStay } from "./budget-terms";
+import type { Context } from "./context";
+import { objectsOf, podsOf, workloadsOf } from "./moves";
+import type { Move } from "./moves";
+import { TO_EVICT } from "./permissions";
+import { ifAny, listed, workloadName } from "./phrases";
+import type { Ways } from "./ways";
+
+/** Whether the rollout may patch pods. */
+export type PatchAccess = "granted" | "denied" | "unknown";
+
+const GRANT = "allow `patch` on pods, as noderoll:inCluster does with `handover: true`";
+const LONGEST_VALUE = 40;
+
+function wanting({ state, spec }: Context, moves: readonly Move[]): Pod[] {
+  return podsOf(moves).filter((pod) => wayOf(pod, state, spec.settings).kind === "handover");
+}
+
+function named(pods: readonly Pod[]): string {
+  return firstFew(workloadsOf(pods).map(workloadName)) || listed("pod", pods);
+}
+
+/** A preview's credentials are the rollout's only if they may evict. Read-only ones say nothing of the rollout's. */
+export async function readPatchAccess(
+  context: Context,
+  moves: readonly Move[],
+  cluster: Cluster,
+  isPreview: boolean,
+): Promise<PatchAccess> {
+  if (wanting(context, moves).length === 0) return "granted";
+  const denied = await cluster.denied(isPreview ? [TO_HAND_OVER, TO_EVICT] : [TO_HAND_OVER]);
+  const lacks = (resource: string): boolean => denied.some((it) => it.resource === resource);
+  if (!lacks(TO_HAND_OVER.resource)) return "granted";
+  return lacks(TO_EVICT.resource) ? "unknown" : "denied";
+}
+
+export function accessFindings(
+  context: Context,
+  moves: readonly Move[],
+  access: PatchAccess,
+  isPreview: boolean,
+): Finding[] {
+  const { state, spec } = context;
+  const isRequired = spec.settings.podMoves === "handover";
+  // Where it is required, a run that lacks it is blocked by `missing-permissions`, and so harms nothing.
+  if (access === "granted" || (isRequired && (access === "unknown" || !isPreview))) return [];
+  const pods = wanting(context, moves).filter(({ handover }) => !handover);
+  const isRaisedInstead = (pod: Pod): boolean => wayOf(pod, state, spec.settings, false).kind === "scale-up";
+  if (access === "denied") {
+    const instead = [pods.some(isRaisedInstead) && "scaled up", !pods.every(isRaisedInstead) && "evicted"];
+    const effect = isRequired
+      ? "`pulumi up` with them is blocked by rollout.podMoves: handover"
+      : `${named(pods)} will be ${instead.filter(Boolean).join(" or ")}, and not handed over`;
+    return ifAny(pods, () => ({
+      code: "handover-denied",
+      severity: "warning",
+      message: `the cluster's credentials lack the permission to patch pods, so ${effect}`,
+      fix: GRANT,
+      objects: workloadsOf(pods),
+    }));
+  }
+  const atStake = pods.filter(
+    (pod) => !isRaisedInstead(pod) || state.budgetsOf(pod).some((budget) => mustStay(budget, 2) >= 2),
+  );
+  return ifAny(atStake, () => ({
+    code: "handover-unchecked",
+    severity: "warning",
+    message: `the plan takes ${named(atStake)} to be handed over, and read-only credentials cannot show whether the rollout's may patch pods`,
+    fix: `for the rollout's credentials, ${GRANT}`,
+    objects: workloadsOf(atStake),
+  }));
+}
+
+function unreadFindings({ state }: Context, moves: readonly Move[], ways: Ways): Finding[] {
+  const { hashUsersUnread: kinds } = state;
+  const pods = kinds.length > 0 ? podsOf(moves).filter((pod) => ways.isHandedOver(pod)) : [];
+  return ifAny(pods, () => ({
+    code: "handover-unchecked",
+    severity: "warning",
+    message: `whether ${kinds.join(" or ")} select ${named(pods)} by ${TEMPLATE_HASH_LABEL}, which a pod loses during its handover, was not checked`,
+    fix: `allow \`list\` on ${kinds.join(" and ")}, or annotate any workload that they select that way ${POD_MOVES}: evict`,
+    objects: workloadsOf(pods),
+  }));
+}
+
+function mistypedFindings({ state }: Context, moves: readonly Move[]): Finding[] {
+  const pods = podsOf(moves).filter(
+    (pod) => writtenChoiceOf(pod, state) !== undefined && !choiceOf(pod, state),
+  );
+  const valueOf = (pod: Pod): string =>
+    JSON.stringify(shortened(writtenChoiceOf(pod, state) ?? "", LONGEST_VALUE));
+  return ifAny(pods, () => ({
+    code: "unknown-pod-moves",
+    severity: "warning",
+    message: `the annotation ${POD_MOVES} of ${named(pods)} is ${firstFew([...new Set(pods.map(valueOf))])}, which has no effect`,
+    fix: "set it to handover or evict",
+    objects: objectsOf(pods),
+  }));
+}
+
+export function handoverFindings(context: Context, moves: readonly Move[], ways: Ways): Finding[] {
+  return [...mistypedFindings(context, moves), ...unreadFindings(context, moves, ways)];
+}
