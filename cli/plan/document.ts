@@ -1,5 +1,6 @@
 import { plainJson } from "../../engine/domain/words";
 import type { StackFinding } from "../../engine/report/plan-text/findings";
+import type { Evicted, Savings } from "../../engine/report/plan-text/handover";
 import { type Downtime, type Stall, summarize, type Summary } from "../../engine/report/plan-text/summary";
 import type { PoolPlan } from "../../engine/report/pool-plan";
 
@@ -12,6 +13,10 @@ export interface PlanDocument {
   readonly seconds?: number;
   /** The workloads that will have no Ready replica: lost pods first, then the longest outage. */
   readonly downtime: readonly Downtime[];
+  /** The workloads whose pods are evicted although handover is asked for. */
+  readonly evicted: readonly Evicted[];
+  /** What `podMoves: handover` would save. Absent where it is set, or would save nothing. */
+  readonly withHandover?: Savings;
   /** The pools whose rollout will stop, although nothing blocks it. */
   readonly stalls: readonly Stall[];
   /** The pools' findings, one for each cause and the gravest first, without those in `notChecked`. */
@@ -39,13 +44,16 @@ export function planDocument(parts: PlanParts): PlanDocument {
     removedPools: [...new Set([...parts.removedPools, ...removals.map(({ pool }) => pool)])],
     removals,
   };
-  const { verdict, seconds, downtime, stalls, findings, notChecked } = summaryOf(plans);
+  const { verdict, seconds, downtime, evicted, withHandover, stalls, findings, notChecked } =
+    summaryOf(plans);
   return {
     format: 1,
     verdict,
     stack: parts.stack,
     seconds: verdict === "blocked" ? undefined : seconds,
     downtime,
+    evicted,
+    withHandover,
     stalls,
     findings,
     notChecked,

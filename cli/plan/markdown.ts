@@ -71,8 +71,9 @@ function fewestReady(workload: StackWorkload): string {
   return say.goesDown(workload) ? `**${share}**${say.outagePhrase(workload)} ⚠️` : share;
 }
 
-function workloadDetails({ workloads }: Summary, limit: number): string[] {
+function workloadDetails({ workloads }: Summary, { rows: limit, characters }: Limits): string[] {
   if (workloads.length === 0) return [];
+  const hasWays = workloads.some(say.wayPhrase);
   const rows = workloads
     .slice(0, limit)
     .map((it) => [
@@ -80,9 +81,10 @@ function workloadDetails({ workloads }: Summary, limit: number): string[] {
       fewestReady(it),
       `${it.podsMoved}`,
       it.budget ? code(it.budget) : "implied",
+      ...(hasWays ? [prose(say.wayPhrase(it) || "evicted", characters)] : []),
     ]);
   const blocks = [
-    table(["Workload", "Fewest Ready", "Pods moved", "Budget"], rows),
+    table(["Workload", "Fewest Ready", "Pods moved", "Budget", ...(hasWays ? ["How"] : [])], rows),
     ...leftOut(workloads.length, limit, "workload"),
   ];
   return [folded(`<b>Workloads</b>: ${workloads.length}`, blocks)];
@@ -128,7 +130,7 @@ function render(document: PlanDocument, summary: Summary, top: Top, limits: Limi
     ...list([...top.blockers, ...top.facts], limits),
     ...(warnings.length > 0 ? ["---", ...warnings] : []),
     ...findingDetails(top.abridged, summary, limits),
-    ...workloadDetails(summary, limits.rows),
+    ...workloadDetails(summary, limits),
     ...(chart ? [folded("<b>Timeline</b>", [chart])] : []),
     ...pools.slice(0, limits.pools).map((pool) => poolDetails(pool, limits)),
     ...leftOut(pools.length, limits.pools, "pool"),

@@ -1,5 +1,5 @@
 import type { PoolPlan } from "../../engine/report/pool-plan";
-import { scheduleOf } from "../../engine/report/plan-text/summary";
+import { scheduleOf } from "../../engine/report/plan-text/phrases";
 import { bareName } from "./markdown-text";
 
 const MOST_BARS = 24;

@@ -45,6 +45,14 @@ export interface PoolPlan {
   /** Why a held pool is left alone. */
   readonly reason?: string;
   readonly findings: readonly Finding[];
+  /** Only in the plan of a whole stack, for which that would save something. */
+  readonly withHandover?: WithHandover;
+}
+
+/** The pool's plan if every pool had `podMoves: handover`. On a very large cluster it has no times. */
+export interface WithHandover extends Pick<PoolPlan, "verdict" | "seconds" | "startSeconds" | "stall"> {
+  /** The workloads that go down in the plan itself, and would not. */
+  readonly staysUp: readonly string[];
 }
 
 export interface Guess {
@@ -85,6 +93,10 @@ export interface PlannedWorkload {
   readonly downSeconds?: number;
   /** Absent: the implied budget. */
   readonly budget?: string;
+  /** How each replacement comes to be available before its pod leaves. Absent: some pods are evicted first. */
+  readonly movesBy?: "handover" | "scale-up";
+  /** Why it is not handed over, where that is asked for. */
+  readonly noHandover?: { readonly code: string; readonly reason: string };
 }
 
 /** What a preview prints where no pool changes. `plan --from` knows by it that the preview is of ours. */

@@ -53,6 +53,25 @@ export function actionPhrase(plan: PoolPlan): string {
   }
 }
 
+/** When each pool begins, and when the last one ends. */
+export function scheduleOf(pools: readonly Pick<PoolPlan, "seconds" | "startSeconds">[]): {
+  starts: number[];
+  end: number;
+} {
+  let end = 0;
+  const starts = pools.map(({ startSeconds, seconds }) => {
+    const start = startSeconds ?? end;
+    if (seconds !== undefined) end = Math.max(end, start + seconds);
+    return start;
+  });
+  return { starts, end };
+}
+
+/** Most workloads are Deployments, and a long list is read for its names. */
+export function shortName(object: string): string {
+  return object.replace(/^Deployment\//, "");
+}
+
 export function durationPhrase({ seconds }: PoolPlan): string | undefined {
   return seconds === undefined ? undefined : `about ${formatEstimate(seconds * SECOND)}`;
 }
@@ -180,13 +199,21 @@ export function workloadsPhrase({ workloads }: PoolPlan): string {
     possible > 0 && `${possible} may go down`,
   ];
   const effect = effects.filter(Boolean).join(", ") || "none goes down";
-  return `${counted(pods, "pod")} of ${counted(workloads.length, "workload")} to move; ${effect}`;
+  const handedOver = workloads.reduce((sum, it) => sum + (it.movesBy === "handover" ? it.podsMoved : 0), 0);
+  const how =
+    handedOver > 0 ? `, ${handedOver < pods ? `${counted(handedOver, "pod")} ` : ""}by handover` : "";
+  return `${counted(pods, "pod")} of ${counted(workloads.length, "workload")} to move${how}; ${effect}`;
 }
 
 export function outagePhrase(workload: PlannedWorkload): string {
   const { downSeconds, possible } = workload;
   const time = downSeconds === undefined ? "" : ` for ${formatEstimate(downSeconds * SECOND)}`;
   return `${isLost(workload) ? " for good" : time}${possible ? ", if its node is taken" : ""}`;
+}
+
+/** Empty where pods are evicted, and nothing else was asked for. */
+export function wayPhrase({ movesBy, noHandover }: PlannedWorkload): string {
+  return noHandover === undefined ? (movesBy ?? "") : `${movesBy ?? "evicted"}: ${noHandover.reason}`;
 }
 
 export function workloadCells(workload: PlannedWorkload): string[] {
@@ -198,5 +225,6 @@ export function workloadCells(workload: PlannedWorkload): string[] {
       : `at least ${fewestReady} of ${replicas} Ready`,
     counted(podsMoved, "move"),
     budget ? `budget ${budget}` : "implied budget",
+    wayPhrase(workload),
   ];
 }

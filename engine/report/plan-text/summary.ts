@@ -3,7 +3,8 @@ import type { Finding } from "../../domain/findings";
 import type { PlannedWorkload, PoolPlan } from "../pool-plan";
 import { type Placed, placed } from "./clusters";
 import { type StackFinding, stackFindings } from "./findings";
-import { byExposure, goesDown, isLost, stallOf } from "./phrases";
+import { type Evicted, evictedOf, type Savings, savingsOf } from "./handover";
+import { byExposure, goesDown, isLost, scheduleOf, stallOf } from "./phrases";
 
 export interface StackWorkload extends PlannedWorkload {
   /** Set only where the stack has several clusters. */
@@ -45,21 +46,12 @@ export interface Summary {
   readonly workloads: readonly StackWorkload[];
   /** Lost pods first, then the longest. */
   readonly downtime: readonly Downtime[];
+  readonly evicted: readonly Evicted[];
+  readonly withHandover?: Savings;
   readonly stalls: readonly Stall[];
   /** The gravest first, without those in `notChecked`. */
   readonly findings: readonly StackFinding[];
   readonly notChecked: readonly StackFinding[];
-}
-
-/** When each pool begins, and when the last one ends. */
-export function scheduleOf(pools: readonly PoolPlan[]): { starts: number[]; end: number } {
-  let end = 0;
-  const starts = pools.map(({ startSeconds, seconds }) => {
-    const start = startSeconds ?? end;
-    if (seconds !== undefined) end = Math.max(end, start + seconds);
-    return start;
-  });
-  return { starts, end };
 }
 
 /** Each pool counts the whole workload's replicas, but only its own moves and its own outage. */
@@ -75,6 +67,8 @@ function added(sum: StackWorkload, part: StackWorkload): StackWorkload {
     downSeconds: outages.length === 0 || Number.isNaN(downSeconds) ? undefined : downSeconds,
     possible: (down.length > 0 ? down : [sum, part]).every(({ possible }) => possible) || undefined,
     budget: sum.budget ?? part.budget,
+    movesBy: sum.movesBy && part.movesBy,
+    noHandover: sum.noHandover ?? part.noHandover,
     downIn: [...sum.downIn, ...part.downIn],
   };
 }
@@ -140,6 +134,8 @@ export function summarize(plans: readonly PoolPlan[], removedPools: readonly str
     seconds: scheduleOf(plans).end,
     workloads,
     downtime: downtimeOf(workloads),
+    evicted: evictedOf(workloads),
+    withHandover: savingsOf(pools),
     stalls: pools.flatMap(({ plan, label }) => {
       const stall = stallOf(plan);
       return stall ? { pool: label, ...stall } : [];

@@ -5,8 +5,9 @@ import { counted, firstFew } from "../../domain/words";
 import { changePhrase, isDowngrade } from "./changes";
 import type { Placed } from "./clusters";
 import { listedObjects, type StackFinding } from "./findings";
+import { evictedPhrases, savingsPhrase } from "./handover";
 import { estimate, poolsPhrase } from "./headline";
-import { headline as poolHeadline, movesPhrase } from "./phrases";
+import { headline as poolHeadline, movesPhrase, shortName } from "./phrases";
 import type { Downtime, Summary } from "./summary";
 
 /** One thing to know. Its texts hold users' words, which each format must make safe. */
@@ -114,11 +115,6 @@ export function fullItem(finding: StackFinding, summary: Summary, objects: numbe
   if (!isSplit || !LISTING_CODES.includes(finding.code)) return item;
   const text = joinedText(finding, unnamedIn(finding.messages, finding).length, objects);
   return { ...item, text: text + inPools(finding.pools, summary), more: [] };
-}
-
-/** Most workloads are Deployments, and a long list is read for its names. */
-function shortName(object: string): string {
-  return object.replace(/^Deployment\//, "");
 }
 
 /** One sentence for all pools, and its objects. */
@@ -252,6 +248,24 @@ function downtimeItems({ downtime }: Summary, stated: readonly StackFinding[], m
   ];
 }
 
+function handoverItems({ workloads, evicted, withHandover }: Summary, most: number): Item[] {
+  const handedOver = workloads.filter(({ movesBy }) => movesBy === "handover").length;
+  const [first, ...more] = evictedPhrases(evicted, most);
+  const text = `${counted(handedOver, "workload")}, whose pods leave only once their replacements are available`;
+  return [
+    ...(handedOver > 0 ? [{ label: "handed over", text }] : []),
+    ...(first ? [{ label: "evicted", text: first, more }] : []),
+    ...(withHandover
+      ? [
+          {
+            label: "with handover",
+            text: `${savingsPhrase(withHandover, most)} (rollout.podMoves: handover)`,
+          },
+        ]
+      : []),
+  ];
+}
+
 function codesItem(label: string, findings: readonly StackFinding[]): Item[] {
   const text = firstFew([...new Set(findings.map(({ code }) => code))], 12);
   return findings.length > 0 ? [{ label, text }] : [];
@@ -287,6 +301,7 @@ function topOf(summary: Summary, detail: Detail): Top {
       ...stallItems(summary),
       ...changeItems(summary, detail.pools),
       ...downtimeItems(summary, stated, detail.down),
+      ...handoverItems(summary, detail.objects),
       ...poolItems(summary, detail.pools),
     ],
     warnings: [

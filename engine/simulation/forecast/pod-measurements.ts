@@ -15,8 +15,8 @@ export interface WorkloadRecord {
   /** For how long it had no Ready replica, up to the last time that it had one. */
   downMs: number;
   downSince?: number;
-  /** Moved pods whose replacements have no node yet. */
-  unbound: number;
+  /** A Ready pod left without a handover. */
+  evicted?: true;
 }
 
 /** A node, and how many pods it has that a drain would move. */
@@ -47,6 +47,8 @@ export class PodMeasurements {
   private readonly strays = new Map<string | undefined, number>();
   private readonly loadsBefore: readonly NodeLoad[];
   private readonly pendingBefore = new Map<string, number>();
+  /** By workload: moved and loose pods whose replacements have no node yet. */
+  private readonly unbound = new Map<string, number>();
   moved = 0;
   private readonly ready = new Map<string, number>();
 
@@ -81,8 +83,10 @@ export class PodMeasurements {
       record.downMs += this.model.world.clock.now() - record.downSince;
       record.downSince = undefined;
     }
-    if (record && record.unbound > 0 && before?.node === undefined && after?.node !== undefined) {
-      record.unbound--;
+    if (before && after?.node !== undefined && this.isLeaving(after.node))
+      this.countUnbound(pod, Number(!!after.handover) - Number(!!before.handover));
+    if (before?.node === undefined && after?.node !== undefined && this.unbound.get(workloadOf(pod))) {
+      this.countUnbound(pod, -1);
       this.landed(after.node);
     }
   }
@@ -95,14 +99,21 @@ export class PodMeasurements {
     // On a working node that no pool drains, only preemption ends a pod.
     if (!isMove && (node?.health !== "ready" || DRAINING in node.annotations)) return;
     const key = workloadOf(pod);
-    const record = this.workloads.get(key) ?? { pod, moves: 0, fewestReady: ready, downMs: 0, unbound: 0 };
+    const record = this.workloads.get(key) ?? { pod, moves: 0, fewestReady: ready, downMs: 0 };
     this.workloads.set(key, record);
     record.fewestReady = Math.min(record.fewestReady, ready);
     if (ready === 0 && pod.ready && this.isMember(pod)) record.downSince ??= clock.now();
     if (!isMove) return;
     this.moved++;
     record.moves++;
-    record.unbound++;
+    if (pod.handover) return;
+    if (pod.ready) record.evicted = true;
+    this.countUnbound(pod, 1);
+  }
+
+  private countUnbound(pod: Pod, change: number): void {
+    const key = workloadOf(pod);
+    if (change !== 0) this.unbound.set(key, Math.max(0, (this.unbound.get(key) ?? 0) + change));
   }
 
   private landed(name: string): void {

@@ -62,7 +62,7 @@ function movesOf(
 }
 
 export function poolPlanOf(
-  stage: Pick<Stage, "diff" | "removed">,
+  stage: Pick<Stage, "diff" | "removed" | "ways">,
   findings: readonly Finding[],
   dryRun?: DryRun,
   stages: readonly Stage[] = [],
@@ -100,7 +100,7 @@ export function poolPlanOf(
     maxUnavailable,
     nodes,
     remaining: diff.skipped.map(nameOf),
-    workloads: plannedWorkloads(diff, nodes, dryRun, others, findings),
+    workloads: plannedWorkloads(stage, nodes, dryRun, others, findings),
     ...(verdict === "held" && { outcome: "held", reason: diff.held }),
     ...timed,
     ...(dryRun?.failure !== undefined && { stall: dryRun.failure }),

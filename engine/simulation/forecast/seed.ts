@@ -1,8 +1,11 @@
 // A model of the cluster as it will be when the rollout starts: Pulumi has made the groups and the template.
+import { isDeepStrictEqual } from "node:util";
 import type { Pod } from "../../domain/objects";
 import { ModelCloud, ModelCluster, World, copyState } from "..";
 import type { ModelGroup, ModelTemplate, VirtualClock } from "..";
 import type { Group } from "../../ports/cloud";
+import { TO_HAND_OVER } from "../../ports/cluster";
+import type { Permission } from "../../ports/cluster";
 import { claimKey, CLAIMS_RECORD } from "../../domain/records/claims";
 import type { GroupClaim } from "../../domain/records/claims";
 import { poolRecordName, requestIn } from "../../domain/records/pool-record";
@@ -25,6 +28,13 @@ export interface Model {
 class LooseMachines extends ModelCloud {
   override describe(): Promise<Group[]> {
     return super.describe([...this.groups.keys()]);
+  }
+}
+
+/** The rollout's credentials may not patch pods. */
+class ClusterWithoutHandover extends ModelCluster {
+  override async denied(permissions: readonly Permission[] = []): Promise<Permission[]> {
+    return permissions.filter((it) => isDeepStrictEqual(it, TO_HAND_OVER));
   }
 }
 
@@ -122,7 +132,11 @@ export class ModelledCluster {
       world,
       stages.flatMap(({ findings }) => findings),
     );
-    this.cluster = new ModelCluster(world);
+    const known = stages.flatMap(({ ways }) => ways?.circumstances ?? []);
+    for (const workload of known.flatMap(({ overQuota }) => [...overQuota]))
+      if (workload.startsWith("Deployment/")) world.controllers.limitExtraPods(workload, 0);
+    const mayPatchPods = known.every((it) => it.mayPatchPods);
+    this.cluster = mayPatchPods ? new ModelCluster(world) : new ClusterWithoutHandover(world);
   }
 
   /** Does Pulumi's part, at the pool's turn. */

@@ -3,11 +3,13 @@ import { diffPool } from "../../controller/run";
 import type { PoolDiff } from "../../domain/pool-diff";
 import type { PoolSpec } from "../../domain/spec";
 import type { Environment } from "../../ports/environment";
-import { preflight } from "../../preflight";
+import { inspect } from "../../preflight";
 import { withUnusedEntries } from "../../preflight/policy";
 import { inSeconds } from "../../report/pool-plan";
 import type { PoolPlan } from "../../report/pool-plan";
+import { compared, isWorthReplaying, stagesWithHandover } from "./comparison";
 import { runDry } from "./dry-run";
+import type { DryRun } from "./dry-run";
 import { forecastFindings, pauseWarnings } from "./findings";
 import { poolPlanOf, verdictOf } from "./pool-plan";
 import { diffRemoval, forRemovedPool } from "./removal";
@@ -60,7 +62,8 @@ async function checkStages(pools: readonly StackPool[], { readOnly }: StackOptio
       ...(await Promise.all(next.map(diffOf))),
     ].filter(changesNodes);
     const diff = await diffOf(pool);
-    const checked = await preflight(diff, env, { readOnly, serverVersion, earlier });
+    const options = { readOnly, serverVersion, earlier };
+    const { findings: checked, ways } = await inspect(diff, env, options);
     const findings = [...checked, ...(removed ? [] : pauseWarnings(diff))];
     stages.push({
       env,
@@ -68,16 +71,16 @@ async function checkStages(pools: readonly StackPool[], { readOnly }: StackOptio
       diff,
       after,
       removed,
+      options,
       findings,
+      ways,
       rolls: verdictOf(diff, findings) === "ready",
     });
   }
   return stages;
 }
 
-async function planStages(pools: readonly StackPool[], options: StackOptions): Promise<PoolPlan[]> {
-  const stages = await checkStages(pools, options);
-  const dryRuns = await runDry(stages, options.workLimit);
+function plansOf(stages: readonly Stage[], dryRuns: ReadonlyMap<Stage, DryRun>): PoolPlan[] {
   const ends = new Map<Stage, number>();
   return stages.map((stage) => {
     const dryRun = dryRuns.get(stage);
@@ -95,7 +98,11 @@ export async function planStack(
   pools: readonly StackPool[],
   options: StackOptions = {},
 ): Promise<PoolPlan[]> {
-  const plans = await planStages(pools, options);
+  const stages = await checkStages(pools, options);
+  const own = plansOf(stages, await runDry(stages, options.workLimit));
+  const others = await stagesWithHandover(stages);
+  const replayed = others && isWorthReplaying(others) ? others : [];
+  const plans = others ? compared(own, plansOf(others, await runDry(replayed, options.workLimit))) : own;
   return withUnusedEntries(pools.map(({ spec }, index) => ({ spec, plan: plans[index] as PoolPlan })));
 }
 
@@ -105,7 +112,8 @@ export async function planPool(
   env: Environment,
   options: PlanOptions = {},
 ): Promise<PoolPlan> {
-  const [plan] = await planStages([{ spec, env, serverVersion: options.serverVersion }], options);
+  const stages = await checkStages([{ spec, env, serverVersion: options.serverVersion }], options);
+  const [plan] = plansOf(stages, await runDry(stages, options.workLimit));
   return plan as PoolPlan;
 }
 

@@ -1,6 +1,8 @@
 import type { Finding } from "../../domain/findings";
 import type { PoolDiff } from "../../domain/pool-diff";
 import type { Environment } from "../../ports/environment";
+import type { PreflightOptions } from "../../preflight";
+import type { Ways } from "../../preflight/ways";
 
 /** A pool that has been checked, and its place in the stack's order. */
 export interface Stage {
@@ -11,8 +13,11 @@ export interface Stage {
   /** All that it waits for, directly or not. */
   readonly after: readonly Stage[];
   readonly removed: boolean;
-  /** Of preflight. */
+  /** Of preflight, as the next two are. */
+  readonly options: PreflightOptions;
   readonly findings: readonly Finding[];
+  /** Absent where it has no work. */
+  readonly ways?: Ways;
   /** It has work to do, and is neither blocked nor held. */
   readonly rolls: boolean;
 }

@@ -7,7 +7,8 @@ import type { Pod } from "../../domain/objects";
 import type { PoolDiff } from "../../domain/pool-diff";
 import { impliedBudget, isJobPod, onlyHoldsRoom } from "../../pods/classify";
 import { allowsNothing, hasOperator, operatorMoveOf } from "../../pods/operators";
-import { canAddReplica } from "../../pods/single-replica";
+import { NO_ROOM } from "../../preflight/ways";
+import type { ForeseenWay, Ways } from "../../preflight/ways";
 import { inSeconds } from "../../report/pool-plan";
 import type { PlannedNode, PlannedWorkload } from "../../report/pool-plan";
 import { selects } from "../../scheduling/selectors";
@@ -17,13 +18,17 @@ import type { DryRun } from "./dry-run";
 import { membersIn } from "./members";
 import type { IsMember } from "./members";
 import { workloadOf } from "./pod-measurements";
+import type { WorkloadRecord } from "./pod-measurements";
 import { windowOf } from "./stage";
+import type { Stage } from "./stage";
 import { nameOf, podsToMove } from "./timeline";
 import { observedTimings } from "./timings";
 
 interface Moving {
   readonly pod: Pod;
   count: number;
+  /** Those that are Ready. */
+  readonly serving: Pod[];
   /** How many of its Ready pods each node has, for the nodes that have any. */
   readonly perNode: number[];
 }
@@ -37,10 +42,12 @@ function movingFrom(diff: PoolDiff, nodes: readonly string[], isMember: IsMember
   for (const name of nodes) {
     const here = new Map<Moving, number>();
     for (const pod of podsToMove(diff, name)) {
-      const entry = moving.get(workloadOf(pod)) ?? { pod, count: 0, perNode: [] };
+      const entry = moving.get(workloadOf(pod)) ?? { pod, count: 0, serving: [], perNode: [] };
       moving.set(workloadOf(pod), entry);
       entry.count++;
-      if (pod.ready && isMember(pod)) here.set(entry, (here.get(entry) ?? 0) + 1);
+      if (!pod.ready || !isMember(pod)) continue;
+      entry.serving.push(pod);
+      here.set(entry, (here.get(entry) ?? 0) + 1);
     }
     for (const [entry, count] of here) entry.perNode.push(count);
   }
@@ -63,9 +70,17 @@ function mostAtOnce(moving: Moving | undefined, diff: PoolDiff): number {
   return fullest.reduce((sum, count) => sum + count, 0);
 }
 
+/** The worst way in which any of the pods leaves. A dry run that had to evict one overrules preflight. */
+function worstWay(pods: readonly Pod[], record: WorkloadRecord | undefined, ways?: Ways): ForeseenWay {
+  const all = ways ? pods.map((pod) => ways.of(pod)) : [];
+  const evicted = all.filter(({ kind }) => kind === "evict");
+  const worst = evicted.find(({ obstacle }) => obstacle) ?? evicted[0] ?? all[0] ?? { kind: "evict" };
+  return worst.kind === "handover" && record?.evicted ? { kind: "evict", obstacle: NO_ROOM } : worst;
+}
+
 /** How many of its Ready replicas its budget, real or implied, lets be away. */
-function allowedAway({ state, spec }: PoolDiff, pod: Pod, replicas: number): number {
-  if (spec.settings.singleReplica === "scale-up" && canAddReplica(pod, state)) return 0;
+function allowedAway({ state }: PoolDiff, pod: Pod, replicas: number, { kind }: ForeseenWay): number {
+  if (kind === "handover" || (kind === "scale-up" && replicas === 1)) return 0;
   const [budget] = state.budgetsOf(pod);
   if (budget && allowsNothing(budget))
     return { migration: 0, restart: 1, switchover: impliedBudget(replicas) }[
@@ -84,7 +99,7 @@ function refusedIn(findings: readonly Finding[]): Set<string> {
 
 /** `others`: the pools that may be draining at the same time. */
 export function plannedWorkloads(
-  diff: PoolDiff,
+  { diff, ways }: Pick<Stage, "diff" | "ways">,
   nodes: readonly PlannedNode[],
   dryRun: DryRun | undefined,
   others: readonly PoolDiff[],
@@ -115,9 +130,16 @@ export function plannedWorkloads(
     const pod = isMember(sample) ? sample : (pods.find(isActive) ?? sample);
     const replicas = state.workloads.get(workload)?.replicas ?? pods.filter(isActive).length;
     const elsewhere = besides.reduce((sum, it) => sum + mostAtOnce(it.moving.get(workload), it.diff), 0);
+    // An earlier pool may leave pods here that the pool does not have today.
+    const way = worstWay(own.get(workload)?.serving ?? (record?.moves ? [record.pod] : []), record, ways);
+    // A loose pod and its replacement are one replica.
+    const healthy = Math.min(
+      pods.filter(isHealthy).length,
+      pods.some(({ handover }) => handover) ? replicas : Infinity,
+    );
     const fewestWith = (moving: ReadonlyMap<string, Moving>): number => {
       const atOnce = elsewhere + mostAtOnce(moving.get(workload), diff);
-      const bound = pods.filter(isHealthy).length - Math.min(atOnce, allowedAway(diff, pod, replicas));
+      const bound = healthy - Math.min(atOnce, allowedAway(diff, pod, replicas, way));
       return Math.max(0, Math.min(bound, record?.fewestReady ?? bound));
     };
     // A run-once pod with no controller is lost, if it is evicted.
@@ -143,6 +165,8 @@ export function plannedWorkloads(
       ...(servesNothing && { servesNothing }),
       ...(downMs !== undefined && downMs < Infinity && { downSeconds: inSeconds(downMs) }),
       budget: budget && qualifiedName(budget),
+      ...(way.kind !== "evict" && { movesBy: way.kind }),
+      ...(way.obstacle && { noHandover: { code: way.obstacle.code, reason: way.obstacle.why } }),
     };
   });
 }

@@ -1,0 +1,79 @@
+// The stack as it would be with `podMoves: handover` in every pool, for a plan to say what that would save.
+import { blockersIn } from "../../domain/findings";
+import type { PoolDiff } from "../../domain/pool-diff";
+import { inspect } from "../../preflight";
+import { placed } from "../../report/plan-text/clusters";
+import { savingsOf } from "../../report/plan-text/handover";
+import { goesDown } from "../../report/plan-text/phrases";
+import type { PoolPlan } from "../../report/pool-plan";
+import { verdictOf } from "./pool-plan";
+import type { Stage } from "./stage";
+import { nameOf, podsToMove } from "./timeline";
+
+/** Copying a cluster into a model is most of a large plan's cost, so above this it is not done twice. */
+const MOST_PODS_TO_REPLAY = 20_000;
+
+/** The workloads that would be handed over, and are not now. A removed pool's settings cannot be changed. */
+function gainersIn({ diff, ways, removed }: Stage): Set<string> {
+  const gainers = new Set<string>();
+  if (!ways || removed || diff.held !== undefined) return gainers;
+  for (const pod of diff.departures.flatMap((it) => podsToMove(diff, nameOf(it))))
+    if (pod.workload && !gainers.has(pod.workload) && ways.gainsByHandover(pod)) gainers.add(pod.workload);
+  return gainers;
+}
+
+/**
+ * Nothing where it could save nothing. Handover adds no blocker to a pool that is ready, so only a blocked
+ * one is inspected again, and only if each of its blockers concerns a workload that would be handed over.
+ */
+export async function stagesWithHandover(stages: readonly Stage[]): Promise<Stage[] | undefined> {
+  const gainers = stages.map(gainersIn);
+  const mayRoll = ({ findings }: Stage, index: number): boolean =>
+    blockersIn(findings).every(({ objects }) => objects.some((it) => gainers[index]?.has(it)));
+  if (!gainers.some(({ size }) => size > 0) || !stages.every(mayRoll)) return undefined;
+  const changed = new Map<Stage, Stage>();
+  for (const stage of stages) {
+    const after = stage.after.flatMap((it) => changed.get(it) ?? []);
+    if (stage.removed) {
+      changed.set(stage, { ...stage, after });
+      continue;
+    }
+    const { spec } = stage.diff;
+    const diff: PoolDiff = {
+      ...stage.diff,
+      spec: { ...spec, settings: { ...spec.settings, podMoves: "handover" } },
+    };
+    const { findings, ways } =
+      blockersIn(stage.findings).length > 0
+        ? await inspect(diff, stage.env, stage.options)
+        : { ...stage, ways: stage.ways?.withHandover() };
+    if (blockersIn(findings).length > 0) return undefined;
+    changed.set(stage, {
+      ...stage,
+      diff,
+      after,
+      findings,
+      ways,
+      rolls: verdictOf(diff, findings) === "ready",
+    });
+  }
+  return [...changed.values()];
+}
+
+export function isWorthReplaying(stages: readonly Stage[]): boolean {
+  return stages.every(({ diff }) => diff.state.pods.size <= MOST_PODS_TO_REPLAY);
+}
+
+/** The plans as they are, where the others, those with handover, are no better. */
+export function compared(plans: readonly PoolPlan[], others: readonly PoolPlan[]): PoolPlan[] {
+  const all = plans.map((plan, index): PoolPlan => {
+    const { verdict, seconds, startSeconds, stall, workloads } = others[index] ?? plan;
+    if (verdict === "no-change" || verdict === "held") return plan;
+    const down = new Set(workloads.filter(goesDown).map(({ workload }) => workload));
+    const staysUp = plan.workloads
+      .filter((it) => goesDown(it) && !down.has(it.workload))
+      .map((it) => it.workload);
+    return { ...plan, withHandover: { verdict, seconds, startSeconds, stall, staysUp } };
+  });
+  return savingsOf(placed(all)) ? all : [...plans];
+}
