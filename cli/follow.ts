@@ -1,5 +1,6 @@
 import { leaseName, readHistory, readLiveRun, readStatus } from "../engine";
 import { TransientError, UserError } from "../engine/domain/errors";
+import type { History } from "../engine/domain/progress";
 import { poolRecordName, requestIn } from "../engine/domain/records/pool-record";
 import { DamagedRecordError, orDamage } from "../engine/domain/records/stored";
 import { SECOND } from "../engine/domain/settings";
@@ -8,6 +9,8 @@ import type { Target } from "./targets";
 export type RunStatus = Awaited<ReturnType<typeof readStatus>> & {
   /** Why the last run failed. */
   readonly failure?: string;
+  /** The last run towards the pool's revision, where no run is live and there may be something to tell of it. */
+  readonly last?: History;
   /** Why a record of the pool cannot be read, and the remedy. */
   readonly error?: string;
 };
@@ -49,15 +52,16 @@ export function intact<Status extends RunStatus>(status: Status): Status {
   return status;
 }
 
-/** The status, and the cause where the last run failed short of its revision. A hold has its own reason. */
+/** The status, the last run's checks, and the cause where it failed short of its revision. A hold has its own reason. */
 export async function explainedStatusOf(target: Target): Promise<RunStatus> {
   const status = await statusOf(target);
-  const { release, completed, hold } = status.journal ?? {};
-  if (status.holder || hold || completed === release?.revision) return status;
+  const { release, completed, hold, spec } = status.journal ?? {};
+  const isShort = !hold && completed !== release?.revision;
+  if (status.holder || !(isShort || spec?.settings.checks)) return status;
   try {
     const last = await readHistory(target.cluster, target.pool);
-    const failed = last?.result === "failed" && last.revision === release?.revision;
-    return failed ? { ...status, failure: last.message } : status;
+    if (!last || last.revision !== release?.revision) return status;
+    return { ...status, last, ...(isShort && last.result === "failed" && { failure: last.message }) };
   } catch (error) {
     return { ...status, error: damageIn(error) };
   }

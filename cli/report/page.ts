@@ -1,13 +1,22 @@
 import { formatDuration } from "../../engine/report/plan-text";
 import { tupleChanges } from "../../engine/report/plan-text/phrases";
 import type { History } from "../../engine/domain/progress";
+import { checksSection } from "./checks";
 import { Html, markup } from "./html";
 import { fellBelowFloor, replicasSection } from "./replicas";
 import { STYLE } from "./style";
 import { timelineSection } from "./timeline";
 import { waitsSection } from "./waits";
 
-function figures({ nodes, workloads, durationMs, podsEvicted, peakInstances, omitted }: History): Html {
+function figures({
+  nodes,
+  workloads,
+  durationMs,
+  podsEvicted,
+  podsHandedOver,
+  peakInstances,
+  omitted,
+}: History): Html {
   const drained = nodes.filter(({ steps }) => steps.some(([, step]) => step === "draining")).length;
   const kept = workloads.filter((workload) => !fellBelowFloor(workload)).length;
   const figure = (name: string, value: string | number, mood = ""): Html =>
@@ -17,6 +26,7 @@ function figures({ nodes, workloads, durationMs, podsEvicted, peakInstances, omi
     figure("Nodes drained", omitted?.nodes ? `${drained}+` : drained),
     figure("Peak instances", peakInstances),
     figure("Pods moved", podsEvicted),
+    podsHandedOver !== undefined && figure("Of those, handed over", podsHandedOver),
     workloads.length > 0 &&
       figure(
         "Workloads within budget",
@@ -35,7 +45,7 @@ function article(history: History): Html {
       <h1>Pool ${pool} <span class="badge">${result}</span></h1><p>${changes.join(" · ")}</p>
       <p class="note">Started ${started} UTC · revision ${revision}</p>
       ${message && markup`<p class="message">${message}</p>`}</header>
-    ${figures(history)}${timelineSection(history)}${replicasSection(history)}${waitsSection(history)}</article>`;
+    ${figures(history)}${timelineSection(history)}${checksSection(history)}${replicasSection(history)}${waitsSection(history)}</article>`;
 }
 
 /** One page that runs no script and fetches nothing, so it can be attached to a ticket. */

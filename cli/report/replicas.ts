@@ -1,4 +1,5 @@
 import { counted, formatDuration } from "../../engine/report/plan-text";
+import { describeMoves } from "../../engine/report/summary";
 import type { History, WorkloadHistory } from "../../engine/domain/progress";
 import { type Html, markup, percent } from "./html";
 
@@ -9,7 +10,7 @@ export function fellBelowFloor({ fewestReady, floor }: WorkloadHistory): boolean
 }
 
 function chart(workload: WorkloadHistory, durationMs: number): Html {
-  const { ready, replicas, floor, fewestReady, budget, evicted } = workload;
+  const { ready, replicas, floor, fewestReady, budget, evicted, handedOver } = workload;
   const top = ready.reduce((most, [, count]) => Math.max(most, count), Math.max(replicas, floor, 1));
   // The axis starts at zero, so that a dip looks as deep as it was.
   const y = (count: number): number => 100 - percent(count, top);
@@ -24,7 +25,7 @@ function chart(workload: WorkloadHistory, durationMs: number): Html {
       <svg viewBox="0 0 100 100" preserveAspectRatio="none" role="img" aria-label="${summary}">
         <path class="area" d="${line}V100H0Z"/><path class="floor" d="M0 ${y(floor)}H100"/>
         <path class="ready" d="${line}"/></svg></div>
-    <p class="note"><span>${counted(evicted, "pod")} moved, ${budget ? `budget ${budget}` : "implied budget"}</span>
+    <p class="note"><span>${describeMoves(evicted, handedOver)}, ${budget ? `budget ${budget}` : "implied budget"}</span>
       <span>${formatDuration(durationMs)}</span></p>
   </figure>`;
 }

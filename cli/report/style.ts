@@ -43,6 +43,9 @@ svg { display: block; width: 100%; height: 84px; overflow: visible } path { fill
 .floor { stroke: var(--bad); stroke-width: 1.25; stroke-dasharray: 4 3 }
 .legend .key-floor { width: 20px; border-radius: 0 }
 .key-ready { height: 0; border-top: 2px solid var(--blue) } .key-floor { height: 0; border-top: 2px dashed var(--bad) }
+.value { stroke: var(--blue); stroke-width: 1.75; stroke-linecap: round }
+.checks :is(.plot, .outcomes, figure .note) { margin-left: 48px } .outcomes i { height: 8px; border-radius: 0 }
+i.pass { background: var(--good) } i.fail { background: var(--bad) } i.unknown { background: var(--warn) }
 summary { margin: 12px 0; cursor: pointer }
 .wait { grid-template-columns: min(250px, 35%) 1fr 96px } .wait > :last-child { text-align: right }
 .wait small { display: inline-block; width: 32px } .wait i { background: var(--blue) } .rest i { background: var(--old) }

@@ -11,7 +11,7 @@ const WAIT_NAMES: Readonly<Record<WaitReport["on"], string>> = {
   balancer: "load balancers",
   hook: "hooks",
   cloud: "the cloud",
-  gate: "a pause, soak or window",
+  gate: "a pause, soak, check or window",
 };
 const MOST_BUDGETS = 5;
 

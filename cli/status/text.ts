@@ -1,6 +1,9 @@
 import { columns, counted, formatDuration, formatEstimate } from "../../engine/report/plan-text";
+import { HANDOVER } from "../../engine/domain/marks";
 import { SECOND } from "../../engine/domain/settings";
+import { firstFew } from "../../engine/domain/words";
 import { type Paint, printable, type Style } from "../terminal";
+import { checkTable } from "./checks";
 import type { NodeStatus, PoolStatus } from "./view";
 
 const BAR_WIDTH = 30;
@@ -57,6 +60,17 @@ function adviceLines(
       "a rollout stopped halfway; `pulumi up` or `noderoll repair` finishes it",
     state === "partial" && "some nodes are on another revision; `noderoll plan` shows what remains",
   ].filter((line) => typeof line === "string");
+}
+
+function looseLines({ loosePods = [], run }: PoolStatus): string[] {
+  if (loosePods.length === 0) return [];
+  const pods = counted(loosePods.length, "loose pod");
+  const names = firstFew(loosePods.map(({ pod }) => pod));
+  if (run) return [`${pods} in mid-handover: ${names}`];
+  return [
+    `${pods}, which no ReplicaSet counts or updates: ${names}`,
+    `\`noderoll repair\` or \`pulumi up\` finishes or undoes the handover; \`kubectl get pods -A -l ${HANDOVER}\` lists them`,
+  ];
 }
 
 function revisionLines({ nodes, revision }: PoolStatus): string[] {
@@ -124,8 +138,10 @@ export function statusLines(status: PoolStatus, now: number, paint: Paint): stri
   const body = [
     ...progressLines(status, now),
     ...adviceLines(status, now),
+    ...looseLines(status),
     ...waits.filter(({ node }) => !node || !names.has(node)).map(({ what }) => `waiting for ${what}`),
     ...revisionLines(status),
+    ...checkTable(status.checks ?? [], status.run !== undefined),
     ...nodeTable(status, now),
   ];
   return [

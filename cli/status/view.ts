@@ -1,11 +1,13 @@
 import { matches } from "../../engine/domain/matching";
-import type { Labels, Node } from "../../engine/domain/objects";
+import { qualifiedName } from "../../engine/domain/objects";
+import type { Labels, Node, Pod } from "../../engine/domain/objects";
 import { DRAINING, POOL_LABEL, REVISION_LABEL, TERMINATING } from "../../engine/domain/marks";
 import type { Progress, Step, WaitReport } from "../../engine/domain/progress";
 import { isFailure } from "../../engine/domain/records/journal";
 import type { VersionTuple } from "../../engine/domain/spec";
 import type { RunStatus } from "../follow";
 import type { Target } from "../targets";
+import { type CheckStatus, checkStatuses } from "./checks";
 
 /** One pool in `noderoll status --json`. Public: add fields, never change one. Times are ISO 8601. */
 export interface PoolStatus {
@@ -38,6 +40,20 @@ export interface PoolStatus {
   };
   readonly waits: readonly WaitReport[];
   readonly nodes: readonly NodeStatus[];
+  /** Of the live run, or else of the last. Absent where it read none. */
+  readonly checks?: readonly CheckStatus[];
+  /** Absent where there is none. */
+  readonly loosePods?: readonly LoosePod[];
+}
+
+/** A pod in mid-handover: it serves, and its ReplicaSet does not count it. */
+export interface LoosePod {
+  /** `NAMESPACE/NAME`. */
+  readonly pod: string;
+  readonly node?: string;
+  /** Absent once its Deployment is gone. */
+  readonly workload?: string;
+  readonly since: string;
 }
 
 export interface NodeStatus {
@@ -99,12 +115,28 @@ function stateOf(
   return nodes.some((node) => revision && node.revision && node.revision !== revision) ? "partial" : "idle";
 }
 
-export function poolStatus(pool: string, found: RunStatus, allNodes: Iterable<Node>): PoolStatus {
+function loosePodsOf(pods: readonly Pod[]): LoosePod[] {
+  return pods
+    .flatMap((pod) => {
+      const { node, workload, handover } = pod;
+      return handover ? { pod: qualifiedName(pod), node, workload, since: iso(handover.since) } : [];
+    })
+    .sort((a, b) => a.pod.localeCompare(b.pod, "en", { numeric: true }));
+}
+
+export function poolStatus(
+  pool: string,
+  found: RunStatus,
+  allNodes: Iterable<Node>,
+  loose: readonly Pod[] = [],
+): PoolStatus {
   // A run that was killed leaves its last progress behind.
   const status = found.holder ? found : { ...found, progress: undefined };
   const { journal, request, holder, progress } = status;
   const nodes = nodeStatuses(pool, status, allNodes);
   const hold = journal?.hold;
+  const checked = holder ? progress : status.last;
+  const checks = checked && checkStatuses(checked);
   const run = progress && {
     startedAt: iso(progress.startedAt),
     done: progress.done,
@@ -128,9 +160,15 @@ export function poolStatus(pool: string, found: RunStatus, allNodes: Iterable<No
     run: holder ? { by: holder, ...run } : undefined,
     waits: progress?.waits ?? [],
     nodes,
+    ...(checks && { checks }),
+    ...(loose.length > 0 && { loosePods: loosePodsOf(loose) }),
   };
 }
 
 export function targetStatus({ pool, label, cluster }: Target, status: RunStatus): PoolStatus {
-  return { ...poolStatus(pool, status, cluster.state.nodes.values()), ...(label !== pool && { label }) };
+  const { nodes, loosePodsByPool } = cluster.state;
+  return {
+    ...poolStatus(pool, status, nodes.values(), loosePodsByPool.get(pool)),
+    ...(label !== pool && { label }),
+  };
 }

@@ -75,6 +75,8 @@ export class Recorder {
   /** By workload. */
   private readonly quickestStops = new Map<string, number>();
   private readonly evictedAt = new Map<string, number>();
+  /** UIDs of loose pods whose eviction is asked for, now that their replacements are available. */
+  private readonly replaced = new Set<string>();
   private last?: { at: number; waits: readonly Wait[] };
 
   /** As of the last pass. */
@@ -111,6 +113,8 @@ export class Recorder {
     for (const action of actions)
       if ("pod" in action && action.pod.workload && !this.workloads.has(action.pod.workload))
         this.changed.add(action.pod.workload);
+    for (const action of actions)
+      if (action.kind === "evict") this.replaced[action.replaced ? "add" : "delete"](action.pod.uid);
     for (const workload of this.changed) this.sample(workload, { snapshot, status });
     this.changed.clear();
 
@@ -141,8 +145,8 @@ export class Recorder {
     return changed;
   }
 
-  /** `replaced`: it was handed over, and its replacement is available. */
-  evicted({ uid, workload }: Pod, replaced = false): void {
+  evicted({ uid, workload }: Pod): void {
+    const replaced = this.replaced.delete(uid);
     const now = this.env.clock.now();
     if (workload) this.changed.add(workload);
     this.podsEvicted++;
@@ -169,7 +173,9 @@ export class Recorder {
     const baseline = lookUp(view.status.workloads, workload);
     if (!baseline) return;
     const { tolerated } = baseline;
-    const { replicas, ready } = workloadHealth(workload, view, baseline);
+    const { replicas, ready: owned, loose } = workloadHealth(workload, view, baseline);
+    // A loose pod serves until it is evicted.
+    const ready = owned + loose.filter((pod) => pod.ready).length;
     const { now } = view.snapshot;
     let history = this.workloads.get(workload);
     if (!history) {

@@ -4,6 +4,7 @@ import { HOUR, MINUTE, SECOND } from "../../engine/domain/settings";
 import { simulate } from "./support";
 import { FIRST, GROUP, OTHER, SECOND_NODE, rulesBrokenBy } from "./support/careless";
 import type { Careless, Stage } from "./support/careless";
+import { ERROR_RATE } from "./support/checks";
 import { SimulatedControlPlane } from "./support/control-plane";
 import { RULES } from "./support/referee/rules";
 import type { Rule } from "./support/referee/rules";
@@ -15,6 +16,10 @@ type Misdeed = [what: string, act: (engine: Careless) => Promise<unknown>, stage
 const HOOK = { command: ["true"], timeoutMs: 30 * SECOND };
 const PROTECTED = { annotations: { "karpenter.sh/do-not-disrupt": "true" } };
 const COMPLETE = { summary: { outcome: "complete" } };
+const CHECKED = { settings: { checks: [ERROR_RATE] } };
+const FOR_REVISION = { unschedulable: true, annotations: { "noderoll/draining": '{"reason":"outdated"}' } };
+const read = ({ env }: Careless, check = ERROR_RATE) =>
+  env.host.readCheck!(check, { pool: "workers", revision: "b", oldNodes: [FIRST], newNodes: [] }, SECOND);
 const lone = (more = {}) => ({ workloads: [{ name: "lone", on: [FIRST], ...more }] });
 
 const MISDEEDS: Record<Exclude<Rule, "converges" | "at-rest">, Misdeed> = {
@@ -69,6 +74,24 @@ const MISDEEDS: Record<Exclude<Rule, "converges" | "at-rest">, Misdeed> = {
     },
   ],
   unproven: ["a cordon while the new machine boots", (it) => it.surge(SECOND).then(() => it.cordon())],
+  "unchecked-drain": [
+    "a drain before any reading",
+    (it) => it.surge().then(() => it.patch(FOR_REVISION)),
+    CHECKED,
+  ],
+  "check-without-nodes": ["a query on no new node", (it) => read(it, { ...ERROR_RATE, needs: ["newNodes"] })],
+  "check-overlaps": ["two readings at once", (it) => Promise.all([read(it), read(it)])],
+  "unchecked-end": [
+    "an end on readings from before the last move",
+    async (it) => {
+      await it.surge();
+      for (let count = 0; count < 3; count++) await read(it);
+      await it.patch(FOR_REVISION);
+      await it.evict("web-0");
+      await it.end({ summary: { outcome: "partial", reason: "only" } });
+    },
+    CHECKED,
+  ],
   "second-canary": [
     "a second drain before a moved pod runs",
     (it) => it.drain().then(() => it.cordon(SECOND_NODE)),

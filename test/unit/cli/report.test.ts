@@ -57,6 +57,35 @@ describe("the report, in a browser", () => {
     assert.match(await text("dl"), /within budget\s+30 of 31/);
   });
 
+  it("draws a check's values against its limit, with a gap where it was unknown", async () => {
+    const readings = [
+      [0, "pass", 0.1],
+      [25_000, "pass", 0.1],
+      [50_000, "unknown", null],
+      [75_000, "fail", 0.4],
+    ] as const;
+    const hostile = '"><img src=x>';
+    const checks = [
+      { name: "error-rate", max: 0.2, text: "0.4 (max 0.2)", readings },
+      { name: hostile, text: hostile, trouble: `${hostile}!`, readings: [[0, "pass", null]] as const },
+    ];
+    await show(sampleHistory({ checks }));
+    assert.equal(await page.locator(".checks .value").getAttribute("d"), "M0 75h0L25 75M75 0h0");
+    assert.equal((await place(".checks .floor", ".checks svg")).middle, 50);
+    const { left, width } = await place(".outcomes .unknown", ".outcomes");
+    assert.deepEqual([left, width], [50, 25]);
+    assert.match(await text(".checks"), /error-rate\s+fail: 0\.4 \(max 0\.2\)[^]*earlier: "><img src=x>!/);
+    assert.equal(await page.locator("img").count(), 0);
+  });
+
+  it("tells handovers from evictions", async () => {
+    const [web] = sampleHistory().workloads;
+    const workloads = [{ ...web!, evicted: 4, handedOver: 3 }];
+    await show(sampleHistory({ podsEvicted: 4, podsHandedOver: 3, workloads }));
+    assert.match(await text("dl"), /Pods moved\s+4\s+Of those, handed over\s+3/);
+    assert.match(await text(".replicas"), /4 pods moved: 3 handed over and 1 evicted/);
+  });
+
   it("keeps names and messages as text", async () => {
     const odd = `"><img src="http://127.0.0.1/x"></title><script>console.log(1)</script>`;
     const { nodes, workloads } = sampleHistory();

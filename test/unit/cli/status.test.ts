@@ -2,12 +2,13 @@ import assert from "node:assert/strict";
 import { explainedStatusOf, type RunStatus } from "../../../cli/follow";
 import { Screen } from "../../../cli/status/screen";
 import { statusLines } from "../../../cli/status/text";
-import { poolStatus } from "../../../cli/status/view";
+import { poolStatus, targetStatus } from "../../../cli/status/view";
 import { plain } from "../../../cli/terminal";
 import type { Node } from "../../../engine/domain/objects";
 import type { Progress } from "../../../engine/domain/progress";
 import type { Journal } from "../../../engine/domain/records/journal";
 import { simulate } from "../../simulation/support";
+import { ERROR_RATE, NO_DATA } from "../../simulation/support/checks";
 import { times } from "./samples";
 
 const NOW = 600_000;
@@ -184,5 +185,74 @@ describe("status", () => {
     assert.equal(writes[1]!.split("\n").length, 6);
     assert.match(writes[1]!, /7 more lines/);
     assert.match(writes[2]!, /\?1049l[^]*line 8\n$/);
+  });
+});
+
+describe("status of a simulated pool", () => {
+  async function shown(sim) {
+    const target = { pool: "workers", label: "workers", ref: {}, cluster: sim.cluster };
+    const status = targetStatus(target, await explainedStatusOf(target));
+    return { status, text: statusLines(status, sim.clock.now(), plain).join("\n") };
+  }
+
+  it("shows a live run's checks, with their text made harmless", () => {
+    const readings = [
+      [0, "pass", 0.001],
+      [30_000, "unknown", null],
+      [60_000, "fail", 0.3],
+    ] as const;
+    const checks = [
+      { name: "error-rate", max: 0.01, text: "0.3 (max 0.01)\x1b[2J", readings },
+      { name: "new-nodes", readings: [] },
+    ];
+    const live = { journal: journal(), holder: "ci", progress: { ...progress, checks } };
+    assert.deepEqual(textOf(live).split("\n").slice(6, 9), [
+      "  CHECK       READINGS (. pass, x fail, ? unknown)  LATEST",
+      "  error-rate  .?x                                   fail: 0.3 (max 0.01) [2J",
+      "  new-nodes                                         not read",
+    ]);
+    const [first] = poolStatus("workers", live, NODES).checks!;
+    assert.deepEqual(first!.readings.at(-1), { at: "1970-01-01T00:01:00.000Z", outcome: "fail", value: 0.3 });
+  });
+
+  it("shows the checks of the run that held the revision, or that gave up", async () => {
+    const sim = simulate({
+      pools: [{ settings: { checks: [ERROR_RATE] } }],
+      workloads: [{ name: "web", replicas: 3 }],
+    });
+    await sim.converge();
+    sim.checks.answer(() => NO_DATA);
+    await sim.up({ image: "b" });
+    assert.match(
+      (await shown(sim)).text,
+      /the last run failed: gave up[^]*error-rate +\?{20,30} +unknown: no data/,
+    );
+    sim.checks.errorsOn("b");
+    await sim.up();
+    assert.match(
+      (await shown(sim)).text,
+      /: held[^]*CHECK \(LAST RUN\)[^]*error-rate +\.+xxx +fail: 0\.3 \(max 0\.01\)/,
+    );
+  });
+
+  it("shows the loose pods of a run that was killed, and what to do", async () => {
+    const sim = simulate({ workloads: [{ name: "web", on: ["workers-a-1"] }] });
+    const run = sim.start({ image: "b", settings: { podMoves: "handover" } });
+    sim.when(
+      () => sim.pod("web-0").handover,
+      () => run.crash(),
+    );
+    await sim.finish(run.result);
+    const { status, text } = await shown(sim);
+    assert.match(
+      text,
+      /interrupted[^]*1 loose pod, which .*: default\/web-0\n +`noderoll repair` or `pulumi up`/,
+    );
+    assert.deepEqual(
+      status.loosePods?.map(({ node, workload }) => [node, workload]),
+      [["workers-a-1", "Deployment/default/web"]],
+    );
+    await sim.converge();
+    assert.equal((await shown(sim)).status.loosePods, undefined);
   });
 });
