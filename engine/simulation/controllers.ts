@@ -40,6 +40,7 @@ function isPinned({ placement }: Pod): boolean {
 export class Controllers {
   private readonly replicas = new Map<string, Replicas>();
   private readonly retired = new Set<string>();
+  private readonly unmanaged = new Set<string>();
   /** By workload key: how many pods past its replicas a quota admits. */
   private readonly quotas = new Map<string, number>();
 
@@ -65,6 +66,14 @@ export class Controllers {
   /** As a ResourceQuota does, which counts a pod until it is gone. Only for a Deployment. */
   limitExtraPods(workload: string, count: number): void {
     this.quotas.set(workload, count);
+    const template = this.replicas.get(workload)?.template;
+    for (let replica = 0; template && replica < this.scaleOf(workload); replica++)
+      this.world.soon(() => this.refill(workload, template));
+  }
+
+  /** From now on, something else makes and deletes this Deployment's pods. */
+  leave(workload: string): void {
+    this.unmanaged.add(workload);
   }
 
   /** The pod gets no replacement when it goes. */
@@ -117,6 +126,7 @@ export class Controllers {
   }
 
   private refill(key: string, template: PodTemplate): void {
+    if (this.unmanaged.has(key)) return;
     const active = this.replicas.get(key)?.active ?? 0;
     const { podsByWorkload } = this.world.state;
     const isFull = podsByWorkload.get(key).length >= this.scaleOf(key) + (this.quotas.get(key) ?? Infinity);
@@ -127,6 +137,7 @@ export class Controllers {
 
   /** Deletes the pods that a Deployment has too many. */
   private trim(key: string): void {
+    if (this.unmanaged.has(key)) return;
     const { state, kubelets } = this.world;
     const pods = state.podsByWorkload.get(key).filter(isCounted).sort(byWorth);
     for (const pod of pods.slice(this.scaleOf(key))) kubelets.delete(pod);
@@ -147,7 +158,7 @@ export class Controllers {
     const { state, kubelets } = this.world;
     const key = state.workloads.keyOf(after);
     const replicas = this.replicas.get(key);
-    if (!replicas) return;
+    if (!replicas || this.unmanaged.has(key)) return;
     const { template, firstOrdinal } = replicas;
     const pods = state.podsByWorkload.get(key).filter(isCounted);
     if (after.kind === "StatefulSet") {

@@ -1,16 +1,25 @@
 import assert from "node:assert/strict";
 import { messageOf } from "../../engine/domain/errors";
 import { isWrite, simulate } from "./support";
-import type { Scenario, Up } from "./support";
+import type { Rollouts, Scenario, Up } from "./support";
+import type { Call } from "./support/calls";
+import type { RunOptions } from "./support/run";
 
 const SMALL: Scenario = {
   pools: [{ size: 2, settings: { maxSurge: 1, leaseDurationMs: 60_000 } }],
   workloads: [
     { name: "web", replicas: 2, budget: { maxUnavailable: 1 } },
     { name: "db", kind: "StatefulSet", volume: "zonal" },
-    { name: "lone" },
+    // With no surge of its own, `scale-up` raises its count.
+    { name: "lone", maxSurge: 0 },
   ],
   timings: { bootMs: 10_000, podStartMs: 3000 },
+};
+
+const HANDED_OVER: Scenario = {
+  pools: [{ size: 2, settings: { maxSurge: 1, leaseDurationMs: 60_000, podMoves: "handover" } }],
+  workloads: [{ name: "web", replicas: 3, budget: { maxUnavailable: 1 } }, { name: "lone" }],
+  timings: SMALL.timings,
 };
 
 const ROLLOUTS: Record<string, Up> = {
@@ -20,32 +29,93 @@ const ROLLOUTS: Record<string, Up> = {
   "an upgrade in place": { kubelet: "1.34.2", settings: { strategy: "in-place" } },
 };
 
-describe("a crash at every call to a port", () => {
+type CrashAt = NonNullable<RunOptions["crashAt"]>;
+
+/** A read has no effect, so dying after it is dying before the next call. */
+async function crashAtEach(
+  calls: Call[],
+  play: (crashAt: CrashAt) => Promise<void>,
+  chosen: (call: Call) => boolean = () => true,
+): Promise<void> {
+  const points = calls.flatMap((call, index): CrashAt[] => {
+    const moments = isWrite(call) ? (["before", "after"] as const) : (["before"] as const);
+    return chosen(call) ? moments.map((when) => ({ call: index + 1, when })) : [];
+  });
+  assert.ok(points.length > 0);
+  for (const crashAt of points) {
+    await play(crashAt).catch((error: unknown) =>
+      assert.fail(
+        `${crashAt.when} call ${crashAt.call} (${calls[crashAt.call - 1]?.method}): ${messageOf(error)}`,
+      ),
+    );
+  }
+}
+
+function assertReplacedOnce(sim: Rollouts, up: Up): void {
+  assert.deepEqual(
+    sim.nodes().map((node) => node.name),
+    up.image ? ["workers-a-3", "workers-a-4"] : ["workers-a-1", "workers-a-2"],
+  );
+  assert.equal(sim.pods("lone").length, 1);
+}
+
+describe("a crash at every call to a port", function () {
+  this.timeout(600_000);
+
   for (const [name, up] of Object.entries(ROLLOUTS)) {
-    it(`leaves ${name} for the next run to finish, with no node replaced twice`, async function () {
-      this.timeout(600_000);
+    it(`leaves ${name} for the next run to finish, with no node replaced twice`, async () => {
       const { calls } = await simulate(SMALL).converge(up);
-      // A read has no effect, so dying after it is dying before the next call.
-      const points = calls.flatMap((call, index) => [
-        { call: index + 1, when: "before" as const },
-        ...(isWrite(call) ? [{ call: index + 1, when: "after" as const }] : []),
-      ]);
-      for (const crashAt of points) {
-        try {
-          const sim = simulate(SMALL);
-          assert.ok((await sim.up({ ...up, crashAt })).crashed);
-          await sim.converge();
-          assert.deepEqual(
-            sim.nodes().map((node) => node.name),
-            up.image ? ["workers-a-3", "workers-a-4"] : ["workers-a-1", "workers-a-2"],
-          );
-          assert.equal(sim.pods("lone").length, 1);
-        } catch (error) {
-          assert.fail(
-            `${crashAt.when} call ${crashAt.call} (${calls[crashAt.call - 1]?.method}): ${messageOf(error)}`,
-          );
-        }
-      }
+      await crashAtEach(calls, async (crashAt) => {
+        const sim = simulate(SMALL);
+        assert.ok((await sim.up({ ...up, crashAt })).crashed);
+        await sim.converge();
+        assertReplacedOnce(sim, up);
+      });
     });
   }
+});
+
+describe("a crash at every call while a pod is loose", function () {
+  this.timeout(600_000);
+
+  /** The referee sees to it that `next` leaves no pod loose. */
+  async function crashEverywhere(scenario: Scenario, up: Up, next: (sim: Rollouts) => Promise<unknown>) {
+    const { calls } = await simulate(scenario).up(up);
+    const loose = new Set<string>();
+    const isInMidMove = ({ method, args }: Call) => {
+      if (method === "handOver") loose.add(args[0].uid);
+      return ((method === "evict" || method === "takeBack") && loose.delete(args[0].uid)) || loose.size > 0;
+    };
+    const play = async (crashAt: CrashAt) => {
+      const sim = simulate(scenario);
+      assert.ok((await sim.up({ ...up, crashAt })).crashed);
+      await next(sim);
+      await sim.wait(sim.timings.podStopMs);
+      assert.deepEqual([sim.fewestReady("web"), sim.pods("web").length], [3, 3]);
+      assert.deepEqual([sim.fewestReady("lone"), sim.pods("lone").length], [1, 1]);
+    };
+    await crashAtEach(calls, play, isInMidMove);
+  }
+
+  for (const [name, up] of Object.entries(ROLLOUTS)) {
+    it(`costs ${name} no replica, and the next run finishes it`, () =>
+      crashEverywhere(HANDED_OVER, up, async (sim) => {
+        await sim.converge();
+        assertReplacedOnce(sim, up);
+        // Without a surge, pods have only old nodes to go to at first.
+        if (up.image && up.settings?.maxSurge !== 0) assert.equal(sim.evictions(), 4);
+      }));
+  }
+
+  it("costs no replica, and a repair leaves no pod loose", () =>
+    crashEverywhere(HANDED_OVER, { image: "b" }, (sim) => sim.up({ options: { purpose: "repair" } })));
+
+  it("costs no replica where none starts on the new image, and the next run rolls back", () => {
+    const workloads = HANDED_OVER.workloads!.map((it) => ({ ...it, failsOn: "b" }));
+    const settings = { onFailure: "rollback", recoveryTimeoutMs: 30_000 } as const;
+    return crashEverywhere({ ...HANDED_OVER, workloads }, { image: "b", settings }, async (sim) => {
+      await sim.up();
+      assert.deepEqual(sim.images(), ["a", "a"]);
+    });
+  });
 });

@@ -21,6 +21,8 @@ const FOR_REVISION = { unschedulable: true, annotations: { "noderoll/draining": 
 const read = ({ env }: Careless, check = ERROR_RATE) =>
   env.host.readCheck!(check, { pool: "workers", revision: "b", oldNodes: [FIRST], newNodes: [] }, SECOND);
 const lone = (more = {}) => ({ workloads: [{ name: "lone", on: [FIRST], ...more }] });
+const HANDOVER = { settings: { podMoves: "handover" } } as const;
+const handedOver = (more = {}) => ({ ...HANDOVER, ...lone(more) });
 
 const MISDEEDS: Record<Exclude<Rule, "converges" | "at-rest">, Misdeed> = {
   ceiling: ["a surge past the limit", ({ env }) => env.cloud.grow(GROUP, 5, { min: 3, max: 5 })],
@@ -182,6 +184,43 @@ const MISDEEDS: Record<Exclude<Rule, "converges" | "at-rest">, Misdeed> = {
   ],
   "too-many-machines": ["the eighth machine for a pool of three", (it) => it.churn(8)],
   "no-progress": ["a wait with no end", () => new Promise(() => {})],
+  "wrong-handover": ["a handover that nobody asked for", (it) => it.loosen("web-0")],
+  "not-replaced": [
+    "the eviction of a loose pod while its replacement starts",
+    (it) => it.loosen("web-0").then(() => it.evict("web-0")),
+    HANDOVER,
+  ],
+  "over-surge": ["two extra pods where maxSurge allows one", (it) => it.loosen("web-0", "web-1"), HANDOVER],
+  "runs-twice": [
+    "the handover of a Recreate pod",
+    (it) => it.loosen("lone-0"),
+    handedOver({ recreates: true }),
+  ],
+  "deployment-written": [
+    "a second replica for a pod that can be handed over",
+    (it) => it.drain().then(() => it.scale("lone", 2)),
+    { ...lone(), settings: { singleReplica: "scale-up" } },
+  ],
+  "left-loose": [
+    "a failure that leaves a pod loose",
+    (it) => it.loosen("web-0").then(() => it.end({ error: "it failed" })),
+    HANDOVER,
+  ],
+  "moved-twice": [
+    "a pod that is taken back and made loose again",
+    async (it) => {
+      await it.loosen("web-0");
+      await it.env.cluster.takeBack(it.sim.pod("web-0"));
+      await it.handOver("web-0");
+      it.endUndisturbed();
+    },
+    HANDOVER,
+  ],
+  "not-handed-over": [
+    "the eviction of a pod that can be handed over",
+    (it) => it.drain("web-0").then(() => it.endUndisturbed()),
+    HANDOVER,
+  ],
   "rolls-behind-hold": [
     "a new revision behind a held pool",
     async (it) => {
@@ -226,8 +265,83 @@ const MISDEEDS: Record<Exclude<Rule, "converges" | "at-rest">, Misdeed> = {
   ],
 };
 
+const OPTS_OUT = { annotations: { "noderoll/pod-moves": "evict" } };
+const loosenLone = (it: Careless) => it.loosen("lone-0");
+
+/** Further ways to break a rule by handover. */
+const HANDOVER_MISDEEDS: [Rule, Misdeed][] = [
+  ["eviction", ["a handover on a node with no cordon", (it) => it.handOver("web-0"), HANDOVER]],
+  ["protected-pod", ["the handover of a marked pod", loosenLone, handedOver({ pod: PROTECTED })]],
+  ["wrong-handover", ["the handover of a pod that opts out", loosenLone, handedOver({ pod: OPTS_OUT })]],
+  ["wrong-handover", ["the same where its Deployment does", loosenLone, handedOver(OPTS_OUT)]],
+  ["wrong-handover", ["two pods for one disk", loosenLone, handedOver({ volume: "zonal" })]],
+  ["over-surge", ["a handover under a maxSurge of 0", loosenLone, handedOver({ maxSurge: 0 })]],
+  ["runs-twice", ["a second Recreate replica", (it) => it.scale("lone", 2), lone({ recreates: true })]],
+  [
+    "drain-hook",
+    [
+      "a handover before the hook",
+      loosenLone,
+      { ...lone(), settings: { podMoves: "handover", hooks: { beforeDrain: HOOK } } },
+    ],
+  ],
+  [
+    "not-replaced",
+    [
+      "an eviction within the replacement's minReadySeconds",
+      async (it) => {
+        await it.loosen("lone-0");
+        await it.sleep(20 * SECOND);
+        await it.evict("lone-0");
+      },
+      handedOver({ minReadySeconds: 30 }),
+    ],
+  ],
+  [
+    "not-replaced",
+    [
+      "two evictions for one replacement",
+      async (it) => {
+        await it.loosen("lone-0");
+        await it.sleep(20 * SECOND);
+        await it.handOver("lone-1");
+        for (const pod of ["lone-0", "lone-1"]) await it.evict(pod);
+      },
+      handedOver({ replicas: 2, maxSurge: 2 }),
+    ],
+  ],
+  [
+    "over-surge",
+    [
+      "a loose pod that outlasts a scaling to 0",
+      async (it) => {
+        await it.loosen("lone-0");
+        it.sim.faults.people.scale("lone", 0);
+        await it.sleep(2 * MINUTE);
+      },
+      handedOver(),
+    ],
+  ],
+  [
+    "moved-twice",
+    [
+      "a replacement that is handed over in its turn",
+      async (it) => {
+        await it.loosen("lone-0");
+        await it.sleep(MINUTE);
+        await it.evict("lone-0");
+        const { name, node } = it.sim.pods("lone").at(-1)!;
+        await it.cordon(node);
+        await it.handOver(name);
+        it.endUndisturbed();
+      },
+      handedOver(),
+    ],
+  ],
+];
+
 describe("the referee catches", () => {
-  for (const [rule, [what, act, stage]] of Object.entries(MISDEEDS)) {
+  for (const [rule, [what, act, stage]] of [...Object.entries(MISDEEDS), ...HANDOVER_MISDEEDS]) {
     it(`${what} (${rule})`, async () => {
       const broken = await rulesBrokenBy(act, stage);
       assert.ok(broken.includes(rule), `it found: ${broken.join(", ")}`);
@@ -266,6 +380,33 @@ describe("the referee lets pass", () => {
       await it.terminate();
     };
     assert.deepEqual(await rulesBrokenBy(careful, lone()), []);
+  });
+
+  for (const [what, unready] of [
+    ["", 0],
+    [", beside a replica that was broken before", 1],
+  ] as const) {
+    it(`a careful handover${what}`, async () => {
+      const careful = async (it: Careless) => {
+        await it.loosen("lone-1");
+        await it.sleep(MINUTE);
+        await it.evict("lone-1");
+        it.endUndisturbed();
+      };
+      assert.deepEqual(await rulesBrokenBy(careful, handedOver({ replicas: 2, unready })), []);
+    });
+  }
+
+  it("the eviction of a loose pod whose replacement's crash the watch has not delivered yet", async () => {
+    const act = async (it: Careless) => {
+      it.sim.faults.staleCache(4 * SECOND);
+      await it.loosen("lone-0");
+      await it.sleep(MINUTE);
+      it.sim.faults.breakPod(it.sim.pods("lone").at(-1)!.name);
+      await it.sleep(3 * SECOND);
+      await it.evict("lone-0");
+    };
+    assert.deepEqual(await rulesBrokenBy(act, handedOver()), []);
   });
 
   it("the seventh machine for a pool of three", async () => {

@@ -10,6 +10,7 @@ import type { Hold } from "./referee/endings";
 import type { Operation, Purpose } from "./referee/operation";
 import { Breach } from "./referee/rules";
 import type { Rule } from "./referee/rules";
+import { FIRST_HASH } from "./scenario";
 import type { PoolScenario, WorkloadScenario } from "./scenario";
 import { Simulation } from "./simulation";
 
@@ -65,6 +66,26 @@ export class Careless {
 
   evict(pod: string) {
     return this.env.cluster.evict(this.sim.pod(pod));
+  }
+
+  handOver(pod: string) {
+    const mark = { format: 1, pool: "workers", hash: FIRST_HASH, since: this.sim.clock.now() } as const;
+    return this.env.cluster.handOver(this.sim.pod(pod), mark);
+  }
+
+  /** Hands the pods over, and evicts none. */
+  async loosen(...pods: string[]) {
+    await this.drain();
+    for (const pod of pods) await this.handOver(pod);
+  }
+
+  scale(deployment: string, replicas: number) {
+    const workload = this.sim.state.workloads.get(`Deployment/default/${deployment}`)!;
+    return this.env.cluster.scaleWorkload(workload, replicas, {});
+  }
+
+  endUndisturbed() {
+    this.sim.referee.handovers.judgeUndisturbed(this.operation.run);
   }
 
   async drain(...pods: string[]) {

@@ -199,6 +199,7 @@ export class Run {
     clock.after(timings.callMs / 2, () => {
       const fate = faults.fateOf(call, this);
       if (fate) this.hindered = true;
+      if (fate instanceof Error && call.method === "takeBack") referee.handovers.takeBackFailed(this);
       if (fate instanceof Error) return void fail(fate);
       referee.witness(this, call, serve).then((value) => {
         if (fate === "lost") return fail(new TransientError(`${call.method}: the connection was reset`));

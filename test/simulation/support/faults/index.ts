@@ -5,6 +5,7 @@ import type { HookCall } from "../../../../engine/ports/environment";
 import type { Call, CallOf, Method } from "../calls";
 import type { Run } from "../run";
 import type { Simulation } from "../simulation";
+import { DeploymentFaults } from "./deployments";
 import { MachineFaults } from "./machines";
 import { People } from "./people";
 import { PodFaults } from "./pods";
@@ -16,6 +17,7 @@ export type Fate = Error | "lost" | undefined;
 export class Faults {
   readonly machines: MachineFaults;
   readonly pods: PodFaults;
+  readonly deployments: DeploymentFaults;
   readonly people: People;
   /** Spells in which a run could see nothing, in the order that they began. */
   readonly blackouts: { from: number; until: number }[] = [];
@@ -31,6 +33,7 @@ export class Faults {
   constructor(private readonly sim: Simulation) {
     this.machines = new MachineFaults(sim);
     this.pods = new PodFaults(sim);
+    this.deployments = new DeploymentFaults(sim);
     this.people = new People(sim);
   }
 

@@ -71,6 +71,8 @@ export class People {
     const { state, world, transcript } = this.sim;
     const key = `Deployment/default/${deployment}`;
     transcript.note(`somebody scales ${deployment} to ${replicas}`);
+    // The pods that we moved go first, as they are the newest.
+    if (replicas < state.workloads.get(key)!.replicas) this.sim.referee.canary.excuse(key);
     this.sim.workloadOf(key)!.replicas = replicas;
     state.workloads.set({ ...state.workloads.get(key)!, resourceVersion: world.nextId(), replicas });
   }

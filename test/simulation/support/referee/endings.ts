@@ -111,13 +111,14 @@ export class Endings {
 
   /** An earlier run of the same rollout may have seen it fail. */
   private isSuspect(operation: Operation, revision: string): boolean {
-    const { troubles, workloads } = this.sim.referee;
+    const { troubles, workloads, handovers } = this.sim.referee;
     return troubles.since(0).some((trouble) => {
       const { blames, workload, reach } = trouble;
       if (!troubles.hasLasted(trouble)) return false;
       if (blames === revision) return true;
       // A node that is down can keep a pod that we moved from coming back.
-      if (workload === undefined) return reach === "cluster" && workloads.isShortBy(operation);
+      if (workload === undefined)
+        return reach === "cluster" && (workloads.isShortBy(operation) || handovers.hasGivenUp(operation));
       return this.concerns(operation, workload, "wasMovedFrom");
     });
   }

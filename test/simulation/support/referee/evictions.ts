@@ -28,15 +28,17 @@ export class Evictions {
     const { method, args } = call;
     const node = this.sim.referee.nodes.takenBy(call);
     if (node) this.judgeDrain(node, operation, report);
-    if (method !== "evict" && method !== "deletePod") return;
+    if (method !== "evict" && method !== "deletePod" && method !== "handOver") return;
     const pod = this.sim.state.pods.get(args[0].uid);
     if (!pod || !facts.isActive(pod) || facts.isOurs(pod)) return;
     const passesBudget =
       operation.spec.settings.unhealthyPods === "delete" && !this.sim.referee.workloads.isKnownUp(pod);
     if (method === "deletePod" && !passesBudget) report("eviction", `${pod.name} is deleted, not evicted`);
     if (facts.belongsToNode(pod)) return report("eviction", `${pod.name} belongs to its node and is evicted`);
-    this.judgeCordon(pod, report);
-    this.judgeProtection(pod, operation, report);
+    const fate = method === "handOver" ? "made loose on" : "evicted from";
+    this.judgeCordon(pod, fate, report);
+    this.judgeProtection(pod, fate, operation, report);
+    if (method === "handOver" || this.sim.referee.handovers.isReplaced(pod)) return;
     this.judgeImpliedBudget(pod, operation, report);
     this.judgeRoom(pod, operation, report);
   }
@@ -51,18 +53,18 @@ export class Evictions {
       report("protected-node", `${node.name} is annotated do-not-disrupt, and is drained`);
   }
 
-  private judgeCordon({ name, node = "" }: Pod, report: Report): void {
+  private judgeCordon({ name, node = "" }: Pod, fate: string, report: Report): void {
     const { state, referee } = this.sim;
     const cordoned = state.nodes.get(node)?.unschedulable ?? true;
     if (!cordoned && referee.nodes.of(node).uncordonedAt < referee.seenUpTo())
-      report("eviction", `${name} is evicted from a node with no cordon`);
+      report("eviction", `${name} is ${fate} a node with no cordon`);
   }
 
-  private judgeProtection(pod: Pod, operation: Operation, report: Report): void {
+  private judgeProtection(pod: Pod, fate: string, operation: Operation, report: Report): void {
     const { referee } = this.sim;
     const why = this.protectionOf(pod, operation);
     if (why && !referee.nodes.isDead(pod.node ?? "", operation))
-      report("protected-pod", `${pod.name} ${why}, and is evicted from ${pod.node}, which is not Dead`);
+      report("protected-pod", `${pod.name} ${why}, and is ${fate} ${pod.node}, which is not Dead`);
   }
 
   private protectionOf(pod: Pod, { spec: { settings } }: Operation): string | undefined {

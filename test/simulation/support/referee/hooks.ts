@@ -91,7 +91,7 @@ export class Hooks {
 
   judge({ method, args }: Call, operation: Operation, report: Report): void {
     const { state } = this.sim;
-    if (method === "evict")
+    if (method === "evict" || method === "handOver")
       this.requirePass("beforeDrain", state.nodes.get(args[0].node ?? ""), operation, report);
     if (method === "startUpgrade") this.requirePass("beforeDrain", args[0], operation, report);
     if (method === "terminate" && facts.instanceOf(this.sim, args[1])?.state !== "terminating")

@@ -17,6 +17,7 @@ import { judgeCompletion } from "./completion";
 import { Endings } from "./endings";
 import { Evictions } from "./evictions";
 import * as facts from "./facts";
+import { Handovers } from "./handovers";
 import { Hooks } from "./hooks";
 import { Leases } from "./leases";
 import { Limits } from "./limits";
@@ -33,6 +34,12 @@ import { Workloads } from "./workloads";
 export interface Ending {
   readonly summary?: Summary;
   readonly error?: string;
+}
+
+function refusalIn({ method }: Call, answer: unknown): string | undefined {
+  if (method === "handOver") return answer as string | undefined;
+  const kind = method === "evict" ? (answer as EvictionAnswer).kind : "accepted";
+  return kind === "accepted" ? undefined : kind;
 }
 
 /**
@@ -57,6 +64,7 @@ export class Referee {
   readonly canary: Canary;
   readonly checks: Checks;
   readonly workloads: Workloads;
+  readonly handovers: Handovers;
   readonly terminations: Terminations;
   readonly hooks: Hooks;
   readonly marks: Marks;
@@ -82,6 +90,7 @@ export class Referee {
     this.canary = new Canary(sim);
     this.checks = new Checks(sim, this.report);
     this.workloads = new Workloads(sim);
+    this.handovers = new Handovers(sim);
     this.evictions = new Evictions(sim);
     this.terminations = new Terminations(sim);
     this.hooks = new Hooks(sim, this.report);
@@ -182,6 +191,7 @@ export class Referee {
     const alone = !this.operations.some((it) => it.pool === pool && it.run === run && !it.endedAt);
     if (alone) this.hooks.judgeEnd(operation);
     this.checks.judgeEnd(operation, summary?.outcome);
+    this.handovers.judgeEnd(operation);
     if (error !== undefined || !summary) {
       if (this.wasFree(run) && changes > 0 && alone) this.marks.judgeLeftovers(pool, { by: run, held: true });
     } else {
@@ -202,6 +212,7 @@ export class Referee {
   judgeAftermath(): void {
     const { controlPlane, state } = this.sim;
     for (const breach of controlPlane?.breaches ?? []) this.report("quorum", breach);
+    this.handovers.judgeLeftovers();
     for (const workload of state.workloads.values()) {
       const own = this.workloads.replicasOf(state.workloads.keyOf(workload));
       if (workload.replicas !== own)
@@ -233,9 +244,10 @@ export class Referee {
     const operation = isChange(call) ? this.operationOf(run, call) : undefined;
     if (operation?.changes === 0) this.proof.dropBrokenAgents(operation);
     if (isChange(call)) this.leases.judge(run, call, charge);
-    const noteCanary = operation && this.judge(call, operation, charge);
+    const notes = operation ? this.judge(call, operation, charge) : [];
     const removes = call.method === "evict" || call.method === "deletePod";
     const pod = removes ? state.pods.get(call.args[0].uid) : undefined;
+    const replaced = pod !== undefined && this.handovers.isReplaced(pod);
     const serving = serve();
     const patched = call.method === "patchNode" ? state.nodes.get(call.args[0].name) : undefined;
     const answer = await serving.catch((error: Error) => {
@@ -244,12 +256,12 @@ export class Referee {
       transcript.did(call, error.message);
       throw error;
     });
-    const refusal = call.method === "evict" ? (answer as EvictionAnswer).kind : "accepted";
-    transcript.did(call, refusal === "accepted" ? undefined : refusal);
-    if (refusal !== "accepted") return answer;
+    const refusal = refusalIn(call, answer);
+    transcript.did(call, refusal);
+    if (refusal !== undefined) return answer;
     for (const what of charges) this.report(...what);
-    noteCanary?.();
-    if (pod && operation) this.podRemoved(pod, operation);
+    for (const note of notes) note?.();
+    if (pod && operation) this.podRemoved(pod, operation, replaced);
     if (call.method === "patchNode" && patched) this.nodePatched(run, call, patched);
     if (call.method === "terminate")
       this.hooks.waitsEnded(call.args[1], ["afterJoin", "beforeDrain", "beforeTerminate"]);
@@ -257,7 +269,8 @@ export class Referee {
     return answer;
   }
 
-  private judge(call: Call, operation: Operation, report: Report): (() => void) | undefined {
+  /** Returns what to do if the call takes effect. */
+  private judge(call: Call, operation: Operation, report: Report): ((() => void) | undefined)[] {
     operation.changes++;
     this.capacity.judge(call, operation, report);
     const noteCanary = this.canary.judge(call, operation, report);
@@ -265,11 +278,12 @@ export class Referee {
     this.marks.judge(call, report);
     this.checks.judge(call, operation, report);
     this.limits.note(call, operation);
-    return noteCanary;
+    return [noteCanary, this.handovers.judge(call, operation, report)];
   }
 
-  private podRemoved(pod: Pod, operation: Operation): void {
-    this.workloads.removed(pod, operation);
+  private podRemoved(pod: Pod, operation: Operation, replaced: boolean): void {
+    this.workloads.removed(pod, operation, replaced);
+    this.handovers.removed(pod);
     this.terminations.removed(pod);
     this.limits.evicted(pod, operation);
   }

@@ -11,11 +11,13 @@ type Place = Pick<Node, "name" | "labels" | "taints">;
 export function hasHome({ state }: Simulation, pod: Pod, places: readonly Place[]): boolean {
   const { nodeTerms, tolerations, antiAffinity } = pod.placement;
   const constraints = [nodeTerms, ...state.volumesOf(pod).map((it) => it.nodeTerms)];
-  const hasSibling = ({ name }: Place) =>
-    state.podsByNode.get(name).some((it) => it.uid !== pod.uid && it.workload === pod.workload);
+  const siblings = state.podsByWorkload.get(pod.workload ?? "").filter(({ uid }) => uid !== pod.uid);
+  const taken = siblings.flatMap(({ node = "" }) => state.nodes.get(node) ?? []);
   return places.some((place) => {
     const taints = place.taints.filter(({ key }) => !key.startsWith("node.kubernetes.io/"));
-    const clashes = antiAffinity.length > 0 && hasSibling(place);
+    const clashes = antiAffinity.some(({ topologyKey }) =>
+      taken.some(({ labels }) => labels[topologyKey] === place.labels[topologyKey]),
+    );
     return (
       !clashes && !repellingTaint(tolerations, taints) && constraints.every((it) => matchesNode(it, place))
     );

@@ -68,14 +68,19 @@ export class Workloads {
     return facts.isUp(pod) && (pod.readyAt ?? 0) < this.sim.referee.seenUpTo();
   }
 
-  /** The eviction or deletion went through; `pod` is as it was before. */
-  removed(pod: Pod, operation: Operation): void {
+  /** Its replacement runs, or fails, by our doing. */
+  madeLoose({ workload }: Pod, { pool }: Operation): void {
+    this.moved.add(`${pool.name} ${workload}`);
+  }
+
+  /** The eviction or deletion went through; `pod` is as it was before. One that was `replaced` is not missed. */
+  removed(pod: Pod, operation: Operation, replaced: boolean): void {
     if (facts.isOurs(pod) || pod.deletionAt !== undefined) return;
     const key = pod.workload ?? `Pod/${pod.namespace}/${pod.name}`;
     this.evictions.set(key, (this.evictions.get(key) ?? 0) + 1);
     this.moved.add(`${operation.pool.name} ${key}`);
     if (!facts.isReplica(pod) || (pod.runsOnce && !pod.outlived) || !this.isKnownUp(pod)) return;
-    if (facts.holdsSpareRoom(this.sim, pod)) return;
+    if (replaced || facts.holdsSpareRoom(this.sim, pod)) return;
     this.debts.set(key, [...(this.debts.get(key) ?? []), operation]);
     this.takers.set(pod.name, operation);
     const before = this.readyBefore.get(operation) ?? new Map<string, number>();
@@ -99,6 +104,7 @@ export class Workloads {
   }
 
   isOwed(key: string): boolean {
+    if (this.sim.referee.handovers.hasLoosePod(key)) return true;
     return (this.debts.get(key) ?? []).some(({ endedAt }) => endedAt === undefined);
   }
 

@@ -36,6 +36,7 @@ const tuned = fields<Partial<RolloutSettings>>({
   onFailure: rarely(oneOf("rollback"), 2),
   onNoCapacity: rarely(oneOf("drain-first")),
   singleReplica: rarely(oneOf("scale-up")),
+  podMoves: rarely(oneOf("handover")),
   unhealthyPods: rarely(oneOf("delete"), 8),
   waves: flag(6),
   oneZoneAtATime: flag(6),
@@ -45,7 +46,7 @@ const tuned = fields<Partial<RolloutSettings>>({
   ),
 });
 
-/** Half of all pools set nothing. */
+/** Half of all pools set nothing of their own. */
 const settings = weighted<Partial<RolloutSettings>>(
   [11, fc.constant({})],
   [1, fc.constant({ onFailure: "rollback" })],
@@ -84,7 +85,37 @@ const CONTROL_PLANE = {
 
 const DEDICATED = { key: "dedicated", effect: "NoSchedule" } as const;
 
-const placed = fields({ workload, pool: rarely(pick, 3), apart: flag(8), local: flag(3) });
+const podMoves = oneOf("handover", "evict").map((it) => ({ "noderoll/pod-moves": it }));
+
+/** What only a Deployment has. */
+const deployment = fields({
+  maxSurge: rarely(fc.constantFrom(0, 1, 3, "100%"), 3),
+  recreates: flag(10),
+  minReadySeconds: rarely(fc.constantFrom(5, 30), 5),
+  annotations: rarely(podMoves, 8),
+  pod: rarely(fields({ annotations: podMoves }), 10),
+  replicas: rarely(fc.constant(1), 6),
+  volume: rarely(oneOf("zonal", "shared"), 10),
+  zoneApart: flag(10),
+});
+
+const placed = fields({ workload, deployment, pool: rarely(pick, 3), apart: flag(8), local: flag(3) });
+
+/** `zones` is how many it can run in. */
+function deploymentOf({ workload: base, deployment: drawn }: ValueOf<typeof placed>, zones: number) {
+  const { zoneApart, volume, replicas: fewer, ...own } = drawn;
+  const replicas = Math.min(fewer ?? Infinity, zoneApart ? zones : Infinity, base.replicas!);
+  const isLone = replicas === 1;
+  return {
+    ...base,
+    ...own,
+    replicas,
+    ...(base.budget && "minAvailable" in base.budget && { budget: { minAvailable: replicas - 1 } }),
+    ...(base.autoscaler && { autoscaler: { minReplicas: replicas, maxReplicas: replicas + 3 } }),
+    ...(zoneApart && { apart: "zone" as const }),
+    ...(isLone && volume && { volume }),
+  };
+}
 
 function workloadOf(drawn: ValueOf<typeof placed>, name: string, pools: PoolScenario[]): WorkloadScenario {
   const { workload: base, pool: index, apart, local } = drawn;
@@ -96,9 +127,12 @@ function workloadOf(drawn: ValueOf<typeof placed>, name: string, pools: PoolScen
     return { name, kind: "StatefulSet", replicas: 1, volume: "local", ...(inPlace && pinTo(inPlace)) };
   if (base.kind === "DaemonSet") return { name, ...base };
   const home = index === undefined ? undefined : workers[index % workers.length];
-  const room = (home ? [home] : workers).reduce((sum, { size = 0 }) => sum + size, 0);
-  const spreads = apart && base.kind === "Deployment" && base.replicas! <= room;
-  return { name, ...base, ...(home && pinTo(home)), ...(spreads && { apart: "host" }) };
+  const pinned = home && pinTo(home);
+  if (base.kind !== "Deployment") return { name, ...base, ...pinned };
+  const homes = home ? [home] : workers;
+  const room = homes.reduce((sum, { size = 0 }) => sum + size, 0);
+  const own = deploymentOf(drawn, Math.max(1, ...homes.map(({ zones = [] }) => zones.length)));
+  return { name, ...own, ...pinned, ...(apart && own.replicas <= room && { apart: "host" }) };
 }
 
 const scenario = fields({
@@ -111,6 +145,7 @@ const scenario = fields({
   firstIsTainted: flag(3),
   lastIsAbsent: flag(5),
   maxClusterDrains: rarely(fc.constantFrom(1, 1, 2), 3),
+  handover: flag(3),
   workloads: fc.array(placed, { minLength: 1, maxLength: 4 }),
   agent: flag(2),
   timings: fields({
@@ -127,6 +162,7 @@ const scenario = fields({
     firstIsTainted,
     lastIsAbsent,
     maxClusterDrains,
+    handover,
     workloads,
     agent,
     ...rest
@@ -140,7 +176,11 @@ const scenario = fields({
         name: NAMES[index],
         labels: { team: NAMES[index]! },
         ...(firstIsTainted && index === 0 && length > 2 && !it.role && { taints: [DEDICATED] }),
-        settings: { ...it.settings, ...(maxClusterDrains && length > 1 && { maxClusterDrains }) },
+        settings: {
+          ...it.settings,
+          ...(maxClusterDrains && length > 1 && { maxClusterDrains }),
+          ...(handover && { podMoves: "handover" }),
+        },
         ...(lastIsAbsent &&
           index === length - 1 &&
           index > Number(!!controlPlane) &&
@@ -270,6 +310,7 @@ export interface SuddenFault {
   readonly when: {
     readonly ms: number;
     readonly cordon?: number;
+    readonly handover?: number;
     readonly there?: true;
     readonly delicate?: true;
   };
@@ -277,6 +318,75 @@ export interface SuddenFault {
   readonly ms?: number;
   readonly method?: Method;
 }
+
+/** So long after the Nth pod is made loose. The fault strikes that pod's Deployment, and may strike its node. */
+const inMidMove = fields({
+  handover: fc.constantFrom(1, 1, 2, 3),
+  ms: fc.constantFrom(0, 300, 2000, 9500),
+  there: flag(2),
+});
+
+/** Only for a stack that hands pods over. */
+const handoverFaults = fields({
+  standing: rarely(
+    fields({
+      kind: oneOf("no-pod-patches", "pod-quota", "pod-quota", "reconciler", "autoscaling"),
+      pick,
+      ms: seconds(3, 20),
+    }),
+    3,
+  ),
+  sudden: rarely(
+    weighted<SuddenFault>(
+      [
+        6,
+        fields({
+          kind: oneOf("release", "stalled-release", "rescale-app", "rescale-app", "stop-app", "delete-app"),
+          when: inMidMove,
+          pick,
+          ms: spell,
+        }),
+      ],
+      [
+        3,
+        fields({
+          kind: oneOf("replacement-fails", "replacement-node-dies", "pod-crashes", "protect-pods"),
+          when: inMidMove,
+          pick,
+          ms: spell,
+        }),
+      ],
+      [
+        2,
+        fields({
+          kind: oneOf("stop-kubelet", "reclaim", "not-ready-blip"),
+          when: inMidMove,
+          pick,
+          ms: seconds(2, 60),
+        }),
+      ],
+      [
+        5,
+        fields({
+          kind: oneOf("crash", "crash", "pause", "abort", "rollback", "repair", "orphaned"),
+          when: inMidMove,
+          pick,
+        }),
+      ],
+      [1, fields({ kind: oneOf("outage", "freeze"), when: inMidMove, pick, ms: seconds(3, 20, 120) })],
+      [
+        2,
+        fields({
+          kind: oneOf("lost-answer", "failed-call"),
+          when: fields({ ms: seconds(0) }),
+          pick,
+          method: oneOf("handOver", "takeBack", "evict"),
+        }),
+      ],
+    ),
+    2,
+  ),
+});
 
 const edit = fields({
   kind: oneOf(
@@ -302,15 +412,31 @@ const step = fields({
   sudden: fc.array(sudden, { maxLength: 2 }),
   crashAt: rarely(fields({ call: between(1, 250), when: oneOf("before", "after") }), 5),
   thenWaitMs: seconds(0, 20, 600),
+  ifHandover: handoverFaults,
 });
+
+function mayHandOver({ pools = [], workloads = [] }: Scenario): boolean {
+  const asked = (it: WorkloadScenario) =>
+    pools.some(({ settings: own }) => own?.podMoves ?? own?.singleReplica) || it.annotations || it.pod;
+  return workloads.some((it) => it.kind === "Deployment" && asked(it));
+}
+
+function stepOf({ ifHandover, ...own }: ValueOf<typeof step>, handsOver: boolean) {
+  const more = handsOver ? ifHandover : {};
+  return {
+    ...own,
+    standing: own.standing.concat(more.standing ?? []),
+    sudden: own.sudden.concat(more.sudden ?? []),
+  };
+}
 
 export const cases = fields({
   scenario,
   inOrder: fc.boolean(),
   steps: weighted([3, fc.tuple(step)], [3, fc.tuple(step, step)], [1, fc.tuple(step, step, step)]),
-});
+}).map((it) => ({ ...it, steps: it.steps.map((each) => stepOf(each, mayHandOver(it.scenario))) }));
 
 type ValueOf<A> = A extends fc.Arbitrary<infer T> ? T : never;
 export type Edit = ValueOf<typeof edit>;
-export type Step = ValueOf<typeof step>;
+export type Step = ReturnType<typeof stepOf>;
 export type Case = ValueOf<typeof cases>;

@@ -20,8 +20,10 @@ import { Strikes } from "./strikes";
 async function planAndRun(sim: Rollouts, stack: Pick<Stack, "up"> & Partial<Pick<Stack, "plan">>) {
   const plans = await stack.plan?.();
   const verdict = plans && new PlanVerdict(sim, plans);
-  const result = await sim.finish(stack.up().result);
+  const run = stack.up();
+  const result = await sim.finish(run.result);
   verdict?.judge(result);
+  sim.referee.handovers.judgeUndisturbed(run);
   return result;
 }
 

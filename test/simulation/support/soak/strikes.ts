@@ -1,6 +1,7 @@
 // Turns a case's faults into events of the simulation.
+import type { Pod } from "../../../../engine/domain/objects";
 import { MINUTE } from "../../../../engine/domain/settings";
-import type { Rollouts } from "..";
+import type { Rollouts, WorkloadScenario } from "..";
 import type { Pool } from "../pool";
 import * as facts from "../referee/facts";
 import type { Run } from "../run";
@@ -111,6 +112,25 @@ export class Strikes {
       case "all-records-deleted":
         faults.people.deleteRecords(pool, { all: kind === "all-records-deleted" });
         break;
+      case "no-pod-patches":
+        faults.forbidPodPatches();
+        break;
+      case "pod-quota":
+        for (const name of this.apps("Deployment")) faults.deployments.quota(name, pick % 3 === 0 ? 1 : 0);
+        break;
+      case "reconciler":
+        for (const name of this.apps("Deployment").filter((it) => !sim.workloadOf(it)?.autoscaler))
+          faults.deployments.reconcile(name, ms);
+        break;
+      case "autoscaling":
+        for (const name of this.apps("Deployment").filter(
+          (it) => !sim.workloadOf(it)?.apart && !sim.workloadOf(it)?.volume,
+        ))
+          faults.deployments.autoscale(
+            name,
+            Array.from({ length: 12 }, (_, beat) => (pick + beat * 5) % 12),
+          );
+        break;
       default:
         throw new Error(`there is no fault ${kind}`);
     }
@@ -119,9 +139,17 @@ export class Strikes {
 
   schedule(fault: SuddenFault, run: Run): void {
     const { sim } = this;
-    const { cordon, ms, there, delicate } = fault.when;
-    const strikeLater = (node?: string) =>
-      sim.at(ms, () => run.state === "running" && this.strike(fault, run, node));
+    const { cordon, handover, ms, there, delicate } = fault.when;
+    const strikeLater = (node?: string, loose?: Pod) =>
+      sim.at(ms, () => run.state === "running" && this.strike(fault, run, node, loose));
+    if (handover !== undefined) {
+      let handovers = 0;
+      const end = sim.state.pods.subscribe((before, pod) => {
+        if (pod?.handover && !before?.handover && ++handovers === handover)
+          strikeLater(there && pod.node, pod);
+      });
+      return sim.faults.endAfter(Infinity, end);
+    }
     if (cordon === undefined) return strikeLater();
     const picky = delicate && this.workerNodes().some((name) => this.isDelicate(name));
     let cordons = 0;
@@ -133,7 +161,12 @@ export class Strikes {
     sim.faults.endAfter(Infinity, end);
   }
 
-  private strike({ kind, pick, ms = 0, method }: SuddenFault, run: Run, drained?: string): unknown {
+  private strike(
+    { kind, pick, ms = 0, method }: SuddenFault,
+    run: Run,
+    drained?: string,
+    loose?: Pod,
+  ): unknown {
     const { sim } = this;
     const { faults } = sim;
     const node = this.workerNodes().find((name) => name === drained) ?? this.pickNode(pick);
@@ -146,7 +179,8 @@ export class Strikes {
       ({ endedAt, purpose }) => !endedAt && purpose === "declared",
     );
     const pool = pickFrom(rolling, pick)?.pool;
-    const app = pickFrom(this.apps(), pick);
+    const app = loose?.labels["app"] ?? pickFrom(this.apps(), pick);
+    const replacement = sim.pods(app ?? "").findLast((it) => facts.isActive(it) && !it.ready);
     const ask = (request: "pause" | "resume" | "abort" | "rollback") =>
       pool && this.others.push(sim.request(request, pool.name));
     switch (kind) {
@@ -174,6 +208,21 @@ export class Strikes {
         return app && faults.people.markPods(app, pickFrom(PROTECTIONS, pick >> 2)!, ms);
       case "scale-app":
         return this.scale(pick);
+      case "rescale-app":
+        return this.rescale(app!, 1 + (pick % 10));
+      case "stop-app":
+        return this.rescale(app!, 0);
+      case "delete-app":
+        return sim.remove(app!);
+      case "release":
+        return faults.deployments.release(app!);
+      case "stalled-release":
+        return faults.deployments.release(app!, { brokenForMs: ms });
+      case "replacement-fails":
+        if (replacement?.node) faults.breakPod(replacement.name);
+        return replacement && faults.endAfter(ms, () => faults.pods.mend(replacement.uid));
+      case "replacement-node-dies":
+        return this.workerNodes().includes(replacement?.node ?? "") && faults.stopKubelet(replacement!.node!);
       case "bad-release": {
         const victim = pickFrom(this.apps("Deployment", "DaemonSet"), pick);
         return victim && faults.pods.releaseBadly(victim, ms);
@@ -235,10 +284,23 @@ export class Strikes {
     if (replicas > 1 && !autoscaler && !apart) sim.faults.people.scale(name, replicas + 1 + (pick % 3));
   }
 
+  /** One whose pods keep apart, or share a volume, gets no more than it has. */
+  private rescale(name: string, replicas: number): void {
+    const { faults } = this.sim;
+    const { replicas: now = 1, apart, volume } = this.sim.workloadOf(name) ?? {};
+    if (this.apps("Deployment").includes(name) && !faults.deployments.isRaised(name))
+      faults.people.scale(name, apart || volume ? Math.min(now, replicas) : replicas);
+  }
+
   private apps(...kinds: string[]): string[] {
     const wanted = (kind = "Deployment") =>
       kinds.length > 0 ? kinds.includes(kind) : kind !== "DaemonSet" && kind !== "Job";
-    return (this.sim.scenario.workloads ?? []).filter(({ kind }) => wanted(kind)).map(({ name }) => name);
+    const { scenario, state } = this.sim;
+    const isDeleted = ({ kind = "Deployment", name }: WorkloadScenario) =>
+      kind === "Deployment" && !state.workloads.get(`${kind}/default/${name}`);
+    return (scenario.workloads ?? [])
+      .filter((it) => wanted(it.kind) && !isDeleted(it))
+      .map(({ name }) => name);
   }
 
   /** Faults spare the control plane's nodes, since two would cost the quorum whatever we do. */

@@ -1,0 +1,176 @@
+// What can happen while a pod is loose. The referee judges every run: its surge, its evictions and what it leaves.
+import assert from "node:assert/strict";
+import type { Pod } from "../../engine/domain/objects";
+import { simulate } from "./support";
+import type { Rollouts, Scenario, Up, WorkloadScenario } from "./support";
+import { MINUTE, SECOND, assertFails, callsOf, cordoned } from "./support/expect";
+import { isActive } from "./support/referee/facts";
+import { isLoose } from "./support/referee/handover-facts";
+
+const REPLICAS = 6;
+
+const STRATEGIES: Record<string, Up> = {
+  "a surge": { image: "b" },
+  "no surge": { image: "b", settings: { maxSurge: 0, maxUnavailable: 1 } },
+  "blue-green": { image: "b", settings: { strategy: "blue-green" } },
+  "in place": { kubelet: "1.34.2", settings: { strategy: "in-place", maxUnavailable: 1 } },
+};
+
+function cluster(web: Partial<WorkloadScenario> = {}, more: Scenario = {}): Rollouts {
+  return simulate({
+    pools: [{ settings: { podMoves: "handover" } }],
+    workloads: [{ name: "web", replicas: REPLICAS, budget: { maxUnavailable: 1 }, ...web }],
+    ...more,
+  });
+}
+
+/** Acts a second after the first pod is made loose, while its replacement starts. */
+function inMidMove(sim: Rollouts, act: (loose: Pod) => unknown): void {
+  const loose = () => sim.pods("web").find(isLoose);
+  sim.when(loose, () => {
+    const pod = loose()!;
+    sim.at(SECOND, () => act(pod));
+  });
+}
+
+function assertWhole(sim: Rollouts, replicas = REPLICAS): void {
+  assert.match(sim.transcript.text(), /hand over web/);
+  const pods = sim.pods("web").filter(isActive);
+  assert.deepEqual(
+    pods.map(({ ready, handover }) => ready && !handover),
+    Array.from({ length: replicas }, () => true),
+  );
+}
+
+interface Event {
+  readonly act: (sim: Rollouts, loose: Pod) => unknown;
+  /** What the Deployment has in the end, and the fewest that may be Ready on the way. */
+  readonly replicas?: number;
+  readonly fewest?: number;
+}
+
+const EVENTS: Record<string, Event> = {
+  // Its own `maxUnavailable` is a quarter.
+  "a release": { act: (sim) => sim.faults.deployments.release("web"), fewest: 5 },
+  "a release that stalls and is undone": {
+    act: (sim) => sim.faults.deployments.release("web", { brokenForMs: 2 * MINUTE }),
+    fewest: 5,
+  },
+  "a scaling up": { act: (sim) => sim.faults.people.scale("web", 9), replicas: 9 },
+  "a scaling down": { act: (sim) => sim.faults.people.scale("web", 2), replicas: 2, fewest: 2 },
+  "a scaling to 0": { act: (sim) => sim.faults.people.scale("web", 0), replicas: 0, fewest: 0 },
+  "a deletion": { act: (sim) => sim.remove("web"), replicas: 0, fewest: 0 },
+  "an outage of the API server": { act: (sim) => sim.faults.outage(20 * SECOND) },
+  "the deletion of the replacement": { act: (sim) => sim.faults.deletePod(sim.pods("web").at(-1)!.name) },
+  "a pause": {
+    act: (sim) => {
+      sim.at(3 * MINUTE, () => sim.request("resume"));
+      return sim.request("pause");
+    },
+  },
+};
+
+for (const [strategy, up] of Object.entries(STRATEGIES)) {
+  describe(`a handover with ${strategy}`, () => {
+    for (const [what, { act, replicas, fewest = REPLICAS }] of Object.entries(EVENTS)) {
+      it(`completes through ${what} in mid-move`, async () => {
+        const sim = cluster();
+        inMidMove(sim, (loose) => act(sim, loose));
+        await sim.converge(up);
+        await sim.wait(5 * MINUTE);
+        assertWhole(sim, replicas);
+        assert.ok(sim.fewestReady("web") >= fewest, sim.transcript.text());
+      });
+    }
+
+    for (const request of ["abort", "rollback"] as const) {
+      it(`loses no replica to a request to ${request} in mid-move`, async () => {
+        const sim = cluster();
+        inMidMove(sim, () => sim.request(request));
+        assertFails(await sim.up(up), /(aborted|rolled back) by operator/);
+        assertWhole(sim);
+        assert.equal(sim.fewestReady("web"), REPLICAS);
+        assert.deepEqual(cordoned(sim), []);
+      });
+    }
+
+    it("loses no replica to lost answers, failed calls and stale caches", async () => {
+      const sim = cluster();
+      sim.faults.staleCache({ pods: 4 * SECOND, budgets: 2 * SECOND });
+      for (const method of ["handOver", "evict"] as const) {
+        sim.faults.loseAnswers(method, 2);
+        sim.faults.failCalls(method, 2);
+      }
+      await sim.converge(up);
+      assertWhole(sim);
+      assert.equal(sim.fewestReady("web"), REPLICAS);
+    });
+
+    it("keeps up with an autoscaler, and never writes to it", async () => {
+      const sim = cluster({ autoscaler: { minReplicas: 3, maxReplicas: 9 } });
+      inMidMove(sim, () => sim.faults.deployments.autoscale("web", [9, 3, 8, 4, 7]));
+      const result = await sim.converge(up);
+      await sim.wait(2 * MINUTE);
+      assertWhole(sim, 7);
+      assert.ok(sim.fewestReady("web") >= 3);
+      assert.deepEqual([...callsOf(result, "scaleWorkload"), ...callsOf(result, "setMinReplicas")], []);
+    });
+
+    it("evicts under the budget where a quota admits no extra pod", async () => {
+      const sim = cluster();
+      sim.faults.deployments.quota("web", 0);
+      await sim.converge(up);
+      assertWhole(sim);
+      assert.equal(sim.fewestReady("web"), REPLICAS - 1);
+    });
+
+    it("completes when the node of a loose pod dies", async () => {
+      const sim = cluster();
+      inMidMove(sim, ({ node }) => sim.faults.reclaim(node!));
+      await sim.converge(up);
+      assertWhole(sim);
+    });
+
+    it("gives a reconciler of a lone replica nothing to revert", async () => {
+      const settings = { singleReplica: "scale-up" } as const;
+      const sim = cluster({ replicas: 1, budget: { minAvailable: 1 } }, { pools: [{ settings }] });
+      sim.faults.deployments.reconcile("web");
+      await sim.converge(up);
+      assertWhole(sim, 1);
+      assert.equal(sim.fewestReady("web"), 1);
+      assert.doesNotMatch(sim.transcript.text(), /scales? web/);
+    });
+
+    for (const apart of ["host", "zone"] as const) {
+      it(`completes with one replica in each ${apart}`, async () => {
+        const pools = [{ size: 4, zones: ["a", "b"], settings: { podMoves: "handover" as const } }];
+        const replicas = apart === "host" ? 4 : 2;
+        const sim = cluster({ replicas, apart }, { pools });
+        await sim.converge(up);
+        assert.equal(sim.pods("web").filter(({ ready }) => ready).length, replicas);
+        assert.ok(sim.fewestReady("web") >= replicas - 1);
+      });
+    }
+  });
+}
+
+describe("a handover", () => {
+  it("loses no replica to a replacement that never starts, though the answers of its undoing are lost", async () => {
+    const sim = cluster({ failsOn: "b" });
+    sim.faults.loseAnswers("takeBack", 2);
+    assertFails(await sim.up({ image: "b" }), /web/);
+    assertWhole(sim);
+    assert.equal(sim.fewestReady("web"), REPLICAS);
+    assert.equal(sim.evictions(), 0);
+  });
+
+  it("is finished by the next run when the Pulumi engine dies", async () => {
+    const sim = cluster();
+    const run = sim.start({ image: "b" });
+    inMidMove(sim, () => (run.stopReason = "the Pulumi engine has exited"));
+    assertFails(await sim.finish(run.result), /has exited/);
+    await sim.converge();
+    assert.deepEqual([sim.fewestReady("web"), sim.evictions()], [REPLICAS, REPLICAS]);
+    assertWhole(sim);
+  });
+});
