@@ -79,7 +79,7 @@ export class InCluster extends pulumi.ComponentResource {
 
     addAccount(PREVIEW_ACCOUNT);
     const pools = rollouts.map(resolveRollout);
-    const handsOver = pools.some(({ podMoves }) => podMoves === "handover");
+    const handsOver = !!rest.handover || pools.some(({ podMoves }) => podMoves === "handover");
     const optional = [...(rest.optionalReads ? OPTIONAL_READS : []), ...(handsOver ? TO_CHECK_HANDOVER : [])];
     grant(name, PREVIEW_ACCOUNT, previewGroups, [...READ_PERMISSIONS, ...optional], options);
     const permissions = [...rolloutPermissions(pools), ...optional];

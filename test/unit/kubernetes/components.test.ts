@@ -166,6 +166,10 @@ describe("the Kubernetes components", () => {
     assert.deepEqual((await added({ podMoves: "handover" })).sort(), [...lists, "patch pods in all"]);
     const previewing = await rulesOf("noderoll-preview", { rollouts: [{ podMoves: "handover" }] });
     assert.deepEqual(previewing.filter((rule) => !plain.includes(rule)).sort(), lists);
+    assert.deepEqual(
+      (await rulesOf("noderoll", { handover: true })).sort(),
+      (await rulesOf("noderoll", { rollouts: [{ podMoves: "handover" }] })).sort(),
+    );
     const withKubeProxy = await rulesOf("noderoll", { upgradeKubeProxy: true });
     assert.deepEqual(
       withKubeProxy.filter((rule) => !plain.includes(rule)),
