@@ -119,6 +119,10 @@ export class KubernetesCluster implements port.Cluster {
     return checkRecreation(new Lookup(this.transport, maxAgeMs), this.state, replicas);
   }
 
+  checkHandover(pod: Pod, pool: string): Promise<string | undefined> {
+    return this.handovers.check(pod, pool);
+  }
+
   explainRecreation(workload: string, pending?: Pod): Promise<string | undefined> {
     return explainRecreation(new Lookup(this.transport, SECOND), this.state, workload, pending);
   }

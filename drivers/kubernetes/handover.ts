@@ -7,11 +7,12 @@ import { HANDOVER, TEMPLATE_HASH_LABEL } from "../../engine/domain/marks";
 import { qualifiedName } from "../../engine/domain/objects";
 import type { HandoverMark, Pod } from "../../engine/domain/objects";
 import { handoverMarkIn } from "../../engine/domain/records/handover-mark";
+import { templateOf } from "../../engine/pods/classify";
 import { excerpt } from "../excerpt";
 import type { Cache } from "./cache";
 import { bodyOf, isAdmissionDenial, statusOf } from "./connection/answers";
 import type { Answer, Raw } from "./connection/answers";
-import type { Transport } from "./connection/transport";
+import type { Call, Transport } from "./connection/transport";
 import { list } from "./listing";
 import { replicaSetAmong } from "./slim/pods";
 
@@ -36,6 +37,19 @@ function refusalIn(answer: Answer): string | undefined {
     : words;
 }
 
+function toMakeLoose(metadata: Metadata, mark: HandoverMark): Change | undefined {
+  const owner = replicaSetAmong(metadata, mark.hash);
+  if (!owner?.controller || metadata.labels?.[TEMPLATE_HASH_LABEL] !== mark.hash) return undefined;
+  return {
+    labels: { [TEMPLATE_HASH_LABEL]: null, [HANDOVER]: mark.pool },
+    annotations: { [HANDOVER]: JSON.stringify(mark) },
+    // `blockOwnerDeletion` stays, since to set it again can take a permission on the ReplicaSet.
+    ownerReferences: metadata.ownerReferences?.map((it) =>
+      it === owner ? { ...it, controller: false } : it,
+    ),
+  };
+}
+
 export class Handovers {
   constructor(
     private readonly transport: Transport,
@@ -49,23 +63,27 @@ export class Handovers {
     if (!metadata || metadata.deletionTimestamp) throw new ConflictError(`cannot ${doing}: it is leaving`);
     if (handoverMarkIn(metadata.annotations)) return undefined;
     if (user) throw new ConflictError(`cannot ${doing}: ${user} selects it by ${TEMPLATE_HASH_LABEL}`);
-    const owner = replicaSetAmong(metadata, mark.hash);
-    if (!owner?.controller || metadata.labels?.[TEMPLATE_HASH_LABEL] !== mark.hash)
-      throw new ConflictError(`cannot ${doing}: its ReplicaSet no longer controls it`);
-
-    // `blockOwnerDeletion` stays, since to set it again can take a permission on the ReplicaSet.
-    const answer = await this.patch(pod, metadata, {
-      labels: { [TEMPLATE_HASH_LABEL]: null, [HANDOVER]: mark.pool },
-      annotations: { [HANDOVER]: JSON.stringify(mark) },
-      ownerReferences: metadata.ownerReferences?.map((it) =>
-        it === owner ? { ...it, controller: false } : it,
-      ),
-    });
+    const change = toMakeLoose(metadata, mark);
+    if (!change) throw new ConflictError(`cannot ${doing}: its ReplicaSet no longer controls it`);
+    const answer = await this.patch(pod, metadata, change);
     const refusal = refusalIn(answer);
     if (refusal) return refusal;
     if (answer.status === 404) throw new ConflictError(`cannot ${doing}: it is gone`);
     this.cache.informers.pods.wrote(bodyOf<V1Pod>(answer, doing));
     return undefined;
+  }
+
+  async check(pod: Pod, pool: string): Promise<string | undefined> {
+    try {
+      const metadata = await this.read(pod);
+      const mark = { format: 1, pool, hash: templateOf(pod) ?? "", since: Date.now() } as const;
+      const change = metadata && toMakeLoose(metadata, mark);
+      const refusal = change && refusalIn(await this.patch(pod, metadata, change, { dryRun: "All" }));
+      return refusal?.includes("does not support dry run") ? undefined : refusal;
+    } catch (error) {
+      if (error instanceof UserError) return undefined;
+      throw error;
+    }
   }
 
   async takeBack(pod: Pod): Promise<void> {
@@ -103,9 +121,14 @@ export class Handovers {
     return found?.metadata;
   }
 
-  private patch({ namespace, name }: Pod, { resourceVersion }: Metadata, change: Change): Promise<Answer> {
+  private patch(
+    { namespace, name }: Pod,
+    { resourceVersion }: Metadata,
+    change: Change,
+    query?: Call["query"],
+  ): Promise<Answer> {
     const path = `/api/v1/namespaces/${namespace}/pods/${name}`;
     const body = { metadata: { ...change, resourceVersion } };
-    return this.transport.attempt({ method: "PATCH", path, body });
+    return this.transport.attempt({ method: "PATCH", path, query, body });
   }
 }

@@ -98,6 +98,11 @@ export interface ClusterReader {
    * ago may be used. It never throws: what fails is a gap. Absent where there is no real API server.
    */
   checkRecreation?(replicas: readonly Pod[], maxAgeMs: number): Promise<Recreation>;
+  /**
+   * The server's words if it forbids a dry run of `handOver`. It never throws: what cannot be told passes. Absent
+   * where there is no real API server.
+   */
+  checkHandover?(pod: Pod, pool: string): Promise<string | undefined>;
   /** Why the workload's controller fails to create a pod, or why its Pending pod fails to mount. It never throws. */
   explainRecreation?(workload: string, pending?: Pod): Promise<string | undefined>;
   /** Those of the permissions that the caller lacks. */

@@ -11,9 +11,9 @@ import { succeeds } from "../../sandbox/wait";
 import {
   deploymentPath,
   deploymentWith,
+  enforcePolicyAgainstHandover,
   HELD,
   letStart,
-  policyAgainstHandover,
   service,
   startAll,
   userWith,
@@ -150,18 +150,12 @@ describe("the writes of a handover, on a real API server", () => {
     assert.deepEqual(old.state.hashUsersUnread, ["services", "networkpolicies"]);
   });
 
-  it("returns the words of a policy that denies it", async function () {
-    if (
-      !(await succeeds(sandbox.api.get("/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies")))
-    )
-      this.skip();
-    const pod = await started(deployment("fixed", { startSeconds: HELD }));
-    await sandbox.apply(...policyAgainstHandover("fixed"));
-    const change = { metadata: { labels: { [TEMPLATE_HASH_LABEL]: null } } };
-    await until(
-      "the policy",
-      async () => !(await succeeds(sandbox.api.patch(`${pathOf(pod)}?dryRun=All`, change))),
-    );
+  it("returns the words of a policy that denies it, also for a dry run", async function () {
+    const pod = await started(deployment("fixed"));
+    assert.equal(await cluster.checkHandover!(pod, "workers"), undefined);
+    assert.deepEqual((await metadataOf(pod)).labels, pod.labels);
+    if (!(await enforcePolicyAgainstHandover(sandbox, "fixed"))) this.skip();
+    assert.match((await cluster.checkHandover!(pod, "workers"))!, /labels are fixed/);
     assert.match((await cluster.handOver(pod, markOf(pod)))!, /denied request: labels are fixed/);
   });
 

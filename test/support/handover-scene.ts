@@ -4,11 +4,11 @@ import { join } from "node:path";
 import { parse } from "yaml";
 import { openEnvironment } from "../../drivers";
 import { runRollout } from "../../engine";
-import { HANDOVER } from "../../engine/domain/marks";
+import { HANDOVER, TEMPLATE_HASH_LABEL } from "../../engine/domain/marks";
 import { DEFAULT_SETTINGS, type RolloutSettings } from "../../engine/domain/settings";
 import type { PoolSpec } from "../../engine/domain/spec";
 import type { Permission } from "../../engine/ports/cluster";
-import type { KubeObject } from "../../sandbox/kube/objects";
+import { type KubeObject, podPath } from "../../sandbox/kube/objects";
 import type { Verdict } from "../../sandbox/referee";
 import { succeeds } from "../../sandbox/wait";
 import { NEW } from "./releases";
@@ -32,8 +32,7 @@ export function service(name: string, selector: object): Manifest {
   return { apiVersion: "v1", kind: "Service", metadata: { name }, spec: { selector, ports: [{ port: 80 }] } };
 }
 
-/** Denies a handover of the app's pods. A server before 1.30 has no such policies. */
-export function policyAgainstHandover(app: string): Manifest[] {
+function policyAgainstHandover(app: string): Manifest[] {
   const apiVersion = "admissionregistration.k8s.io/v1";
   const matchConstraints = {
     resourceRules: [{ operations: ["UPDATE"], apiGroups: [""], apiVersions: ["v1"], resources: ["pods"] }],
@@ -56,6 +55,17 @@ export function policyAgainstHandover(app: string): Manifest[] {
       spec: { policyName: app, validationActions: ["Deny"] },
     },
   ];
+}
+
+/** Denies a handover of the app's pods, unless the server has no such policies, as before 1.30. */
+export async function enforcePolicyAgainstHandover(sandbox: TestSandbox, app: string) {
+  const { api } = sandbox;
+  if (!(await succeeds(api.get("/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies"))))
+    return false;
+  await sandbox.apply(...policyAgainstHandover(app));
+  const path = `${podPath((await sandbox.pods(app))[0]!)}?dryRun=All`;
+  const change = { metadata: { labels: { [TEMPLATE_HASH_LABEL]: null } } };
+  return until("the policy", async () => !(await succeeds(api.patch(path, change))));
 }
 
 /** A kubeconfig for a user who has these permissions, cluster-wide, and no others. */
@@ -127,9 +137,6 @@ export async function generationOf(sandbox: TestSandbox, name: string, namespace
 let poolsMade = 0;
 
 export class HandoverPool {
-  /** What its runs have printed. */
-  readonly log: string[] = [];
-
   private constructor(
     private readonly sandbox: TestSandbox,
     private readonly old: PoolSpec,
@@ -155,9 +162,9 @@ export class HandoverPool {
       tuple: template.tuple,
       labels: {},
       taints: [],
-      settings: DEFAULT_SETTINGS,
+      settings: { ...DEFAULT_SETTINGS, podMoves: "handover", maxSurge: "100%", leaseDurationMs: 5000 },
     };
-    await HandoverPool.run(old, sandbox.kubeconfig, []);
+    await HandoverPool.run(old, sandbox.kubeconfig);
     const tuple = { ...NEW, kubeProxy: NEW.kubelet };
     return new HandoverPool(
       sandbox,
@@ -173,13 +180,13 @@ export class HandoverPool {
       groups: this.old.groups.map((group) => ({ ...group, template: this.template })),
       revision: "r2",
       tuple: { ...NEW, kubeProxy: NEW.kubelet },
-      settings: { ...DEFAULT_SETTINGS, podMoves: "handover", maxSurge: "100%", ...settings },
+      settings: { ...this.old.settings, ...settings },
     };
-    return HandoverPool.run(spec, kubeconfig, this.log);
+    return HandoverPool.run(spec, kubeconfig);
   }
 
-  private static async run(spec: PoolSpec, kubeconfig: string, log: string[]) {
-    const env = await openEnvironment({ kubeconfig }, spec, { log: (line) => log.push(line) });
+  private static async run(spec: PoolSpec, kubeconfig: string) {
+    const env = await openEnvironment({ kubeconfig }, spec, { log: () => {} });
     return runRollout(spec, env).finally(() => env.cluster.close());
   }
 }

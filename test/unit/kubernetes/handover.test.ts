@@ -68,6 +68,19 @@ describe("the writes of a handover", () => {
     assert.deepEqual([patches().length, cluster.state.pods.get(pod.uid)!.handover], [1, mark]);
   });
 
+  it("takes a dry run that decides nothing for no refusal", async () => {
+    const { cluster, pod } = await scene();
+    onPatch = (response) =>
+      reply(response, 400, { message: 'admission webhook "w" does not support dry run' });
+    assert.equal(await cluster.checkHandover!(pod, "workers"), undefined);
+    onPatch = (response) => response.destroy();
+    assert.equal(await cluster.checkHandover!(pod, "workers"), undefined);
+    assert.deepEqual(
+      patches().map(({ query }) => query.get("dryRun")),
+      ["All", "All"],
+    );
+  });
+
   const denial = 'admission webhook "w.test" denied the request: no';
   for (const [code, message, expected] of [
     [404, denial, /denied the request: no$/],
