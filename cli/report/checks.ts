@@ -1,5 +1,5 @@
 import type { CheckHistory, History } from "../../engine/domain/progress";
-import { limitsText } from "../../engine/domain/readings";
+import { describeLatest, limitsText } from "../../engine/domain/readings";
 import type { Outcome } from "../../engine/domain/readings";
 import { formatDuration } from "../../engine/report/plan-text";
 import { type Html, markup, percent } from "./html";
@@ -50,7 +50,7 @@ function chart(check: CheckHistory, durationMs: number): Html {
   const outcome = readings.at(-1)?.[1];
   return markup`<figure class="${outcome ? MOODS[outcome] : "warn"}">
     <figcaption><b title="${name}">${name}</b>
-      <span class="verdict">${outcome ? `${outcome}: ${text ?? ""}` : "not read"}</span></figcaption>
+      <span class="verdict">${describeLatest(outcome, text)}</span></figcaption>
     ${plot(check, durationMs)}${strip(check, durationMs)}
     <p class="note"><span>${trouble && trouble !== text ? `earlier: ${trouble}` : limitsText(check)}</span>
       <span>${formatDuration(durationMs)}</span></p>

@@ -26,7 +26,7 @@ function figures({
     figure("Nodes drained", omitted?.nodes ? `${drained}+` : drained),
     figure("Peak instances", peakInstances),
     figure("Pods moved", podsEvicted),
-    podsHandedOver !== undefined && figure("Of those, handed over", podsHandedOver),
+    podsHandedOver !== undefined && figure("Handed over", podsHandedOver),
     workloads.length > 0 &&
       figure(
         "Workloads within budget",

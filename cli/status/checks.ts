@@ -1,4 +1,5 @@
 import type { CheckHistory } from "../../engine/domain/progress";
+import { describeLatest } from "../../engine/domain/readings";
 import type { Outcome } from "../../engine/domain/readings";
 import { thinned } from "../../engine/domain/records/check-history";
 import { columns } from "../../engine/domain/words";
@@ -44,10 +45,10 @@ export function checkStatuses({ startedAt, checks }: RunChecks): CheckStatus[] |
 
 export function checkTable(checks: readonly CheckStatus[], isLive: boolean): string[] {
   if (checks.length === 0) return [];
-  const rows = checks.map(({ name, outcome, text = "", readings }) => [
+  const rows = checks.map(({ name, outcome, text, readings }) => [
     name,
     readings.map((it) => SIGNS[it.outcome]).join(""),
-    outcome ? `${outcome}${text === outcome ? "" : `: ${text}`}` : "not read",
+    describeLatest(outcome, text),
   ]);
   const heading = [isLive ? "CHECK" : "CHECK (LAST RUN)", "READINGS (. pass, x fail, ? unknown)", "LATEST"];
   return ["", ...columns([heading, ...rows])];

@@ -153,3 +153,9 @@ export function judge(check: RolloutCheck, reading: Reading, baseline?: Baseline
   const judgement = judgeAny(check, reading, baseline);
   return { ...judgement, text: shortened(plainLine(judgement.text), LONGEST_TEXT) };
 }
+
+/** `fail: 0.3 (max 0.01)`. A text such as `passed` adds nothing. */
+export function describeLatest(outcome: Outcome | undefined, text = ""): string {
+  if (!outcome) return "not read";
+  return ["", outcome, `${outcome}ed`].includes(text) ? outcome : `${outcome}: ${text}`;
+}

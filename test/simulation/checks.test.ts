@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { readHistory, readJournal, readStatus } from "../../engine";
 import type { Reading } from "../../engine/domain/readings";
 import type { RolloutSettings } from "../../engine/domain/settings";
+import { sparingPlanner } from "../../engine/simulation/checks";
 import { planPool } from "../../engine/simulation/forecast";
 import { simulate } from "./support";
 import type { PoolScenario, Rollouts, Up } from "./support";
@@ -125,6 +126,14 @@ describe("checks that pass", () => {
     const [plain, checked] = [await seconds({ checks: undefined }), await seconds({})];
     assert.ok(checked.real - plain.real >= 2 * 80, JSON.stringify({ plain, checked }));
     assert.ok(Math.abs(checked.planned - checked.real) < 60, JSON.stringify(checked));
+  });
+
+  it("are hardly read in a forecast's soak, which takes as long all the same", async () => {
+    const [usual, sparing] = [await pool({ soakMs: 30 * MINUTE }), await pool({ soakMs: 30 * MINUTE })];
+    const { seconds } = await usual.up({ image: "b" });
+    const result = await sparing.up({ image: "b", options: { planner: sparingPlanner() } });
+    assert.ok(Math.abs(result.seconds - seconds) <= 30, `${result.seconds} s, against ${seconds}`);
+    assert.ok(sparing.checks.reads.length < usual.checks.reads.length - 50);
   });
 
   it("gate a control plane too", async () => {

@@ -82,7 +82,7 @@ describe("the report, in a browser", () => {
     const [web] = sampleHistory().workloads;
     const workloads = [{ ...web!, evicted: 4, handedOver: 3 }];
     await show(sampleHistory({ podsEvicted: 4, podsHandedOver: 3, workloads }));
-    assert.match(await text("dl"), /Pods moved\s+4\s+Of those, handed over\s+3/);
+    assert.match(await text("dl"), /Pods moved\s+4\s+Handed over\s+3/);
     assert.match(await text(".replicas"), /4 pods moved: 3 handed over and 1 evicted/);
   });
 
