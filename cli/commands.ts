@@ -34,7 +34,7 @@ function poolCommand(program: Command, name: string, summary: string, details = 
 
 function withHookOptions(command: Command): Command {
   return command
-    .option("--run-hooks", "trust the hooks and the webhook that the cluster has on record for the pool")
+    .option("--run-hooks", "trust the hooks, checks and webhook that the cluster has on record for the pool")
     .addOption(new Option("--skip-hooks", "go on without them").conflicts("runHooks"));
 }
 

@@ -21,7 +21,7 @@ async function repairPool(target: Target, options: RunOptions): Promise<void> {
   const { pool, label, cluster } = target;
   const { journal, holder } = await readStatus(cluster, pool, Date.now());
   if (holder) return say(`pool ${label}: left to the run of ${holder}`);
-  const spec = runnableSpec(pool, journal, options);
+  const spec = runnableSpec(pool, journal, options, "repair");
   const why = whyIdle(await runStored(target, spec, "repair", options), spec.settings);
   if (why) say(`pool ${label}: ${why}`);
 }

@@ -4,7 +4,13 @@ import { UserError } from "../engine/domain/errors";
 import type { Summary } from "../engine/domain/progress";
 import type { Journal } from "../engine/domain/records/journal";
 import type { PoolSpec } from "../engine/domain/spec";
-import { guardedHost, type HookOptions, refuseStoredAddress, requireHookChoice } from "./stored-spec";
+import {
+  checksToFinish,
+  guardedHost,
+  type HookOptions,
+  refuseStoredAddress,
+  requireHookChoice,
+} from "./stored-spec";
 import type { Target, TargetOptions } from "./targets";
 import { say } from "./terminal";
 
@@ -15,10 +21,17 @@ const STOP_SIGNALS = ["SIGINT", "SIGTERM"] as const;
 /** A signal has ended the run; no other should start. */
 export class Interrupted extends UserError {}
 
-export function runnableSpec(pool: string, journal: Journal | undefined, options: HookOptions): PoolSpec {
+type Purpose = "repair" | "undo";
+
+export function runnableSpec(
+  pool: string,
+  journal: Journal | undefined,
+  options: HookOptions,
+  purpose: Purpose = "undo",
+): PoolSpec {
   if (!journal) throw new UserError(`pool ${pool} has no record in the cluster yet; run \`pulumi up\``);
   refuseStoredAddress(journal.spec);
-  requireHookChoice(journal.spec, options);
+  requireHookChoice(journal.spec, options, purpose === "repair" ? checksToFinish(journal) : []);
   return journal.spec;
 }
 
@@ -26,7 +39,7 @@ export function runnableSpec(pool: string, journal: Journal | undefined, options
 export async function runStored(
   { ref }: Target,
   spec: PoolSpec,
-  purpose: "repair" | "undo",
+  purpose: Purpose,
   options: HookOptions,
 ): Promise<Summary> {
   let stopReason: string | undefined;

@@ -1,9 +1,12 @@
 // A journal's spec can be edited by whoever may write ConfigMaps in our namespace. That must not be enough
 // to run a command on an operator's machine, or to have their environment sent anywhere.
+import { trustNeededFor } from "../drivers/checks";
 import { UserError } from "../engine/domain/errors";
 import type { Host } from "../engine/ports/environment";
-import type { Hook } from "../engine/domain/settings";
+import type { Journal } from "../engine/domain/records/journal";
+import type { Hook, RolloutCheck } from "../engine/domain/settings";
 import type { PoolSpec } from "../engine/domain/spec";
+import { plainLine } from "../engine/domain/words";
 
 export interface HookOptions {
   readonly runHooks?: boolean;
@@ -15,13 +18,30 @@ function describeHook(hook: Hook): string {
   return `calls ${hook.url}${hook.tokenEnv ? ` with your $${hook.tokenEnv}` : ""}`;
 }
 
-export function requireHookChoice({ name, settings }: PoolSpec, { runHooks, skipHooks }: HookOptions): void {
-  const hooks = Object.entries(settings.hooks).filter(([, hook]) => hook);
-  if (hooks.length === 0 || runHooks || skipHooks) return;
+/** Those that `noderoll repair` would read: it does so only to finish an upgrade. No other command reads any. */
+export function checksToFinish({ spec, run, release, hold, completed }: Journal): readonly RolloutCheck[] {
+  const upgrades = run && !hold && run.revision === release?.revision && run.revision !== completed;
+  return (upgrades && spec.settings.checks) || [];
+}
+
+export function requireHookChoice(
+  { name, settings }: PoolSpec,
+  { runHooks, skipHooks }: HookOptions,
+  toRead: readonly RolloutCheck[] = [],
+): void {
+  const hooks = Object.entries(settings.hooks).flatMap(([when, hook]) =>
+    hook ? `${when} ${describeHook(hook)}` : [],
+  );
+  const checks = toRead.flatMap((check) => {
+    const trust = trustNeededFor(check);
+    return trust ? `check ${check.name} ${trust}` : [];
+  });
+  const kinds = [...(hooks.length > 0 ? ["hooks"] : []), ...(checks.length > 0 ? ["checks"] : [])];
+  if (kinds.length === 0 || runHooks || skipHooks) return;
   throw new UserError(
     [
-      `pool ${name} has hooks, which come from the cluster and would run on this machine:`,
-      ...hooks.map(([when, hook]) => `  ${when} ${describeHook(hook)}`),
+      `pool ${name} has ${kinds.join(" and ")}, which come from the cluster and would run on this machine:`,
+      ...[...hooks, ...checks].map((line) => `  ${plainLine(line)}`),
       "pass --run-hooks if you trust them, or --skip-hooks to go on without them",
     ].join("\n"),
   );
@@ -42,6 +62,7 @@ export function refuseStoredAddress({ name, cloud }: PoolSpec): void {
 export function guardedHost(host: Host, { name, settings }: PoolSpec, options: HookOptions): Host {
   if (options.runHooks) return host;
   let told = false;
+  const skipped = new Set<string>();
   return {
     identity: host.identity,
     hostname: host.hostname,
@@ -51,6 +72,14 @@ export function guardedHost(host: Host, { name, settings }: PoolSpec, options: H
       if (!options.skipHooks)
         throw new UserError(`pool ${name} has gained a hook; pass --run-hooks or --skip-hooks`);
       host.log(`${name}: skipped the ${hook} hook for ${node}`);
+    },
+    async readCheck(check, ...rest) {
+      if (host.readCheck && !trustNeededFor(check)) return host.readCheck(check, ...rest);
+      if (!options.skipHooks)
+        return { kind: "unknown", cause: "it is read only with --run-hooks; or pass --skip-hooks" };
+      if (!skipped.has(check.name)) host.log(`${name}: skipped check ${check.name}`);
+      skipped.add(check.name);
+      return { kind: "skipped" };
     },
     async notify() {
       if (!settings.notify || told) return;

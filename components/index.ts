@@ -1,4 +1,5 @@
 export type { Outcome, Summary } from "../engine/domain/progress";
+export type { CheckArgs } from "./config/checks";
 export type { RolloutArgs } from "./config/rollout";
 export type { ExistingGroups, Machines } from "./machines";
 export { NodePool, type NodePoolArgs } from "./node-pool";

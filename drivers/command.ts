@@ -5,6 +5,8 @@ import { HAS_SESSIONS, ProcessTree } from "./process-tree";
 export interface CommandResult {
   /** Absent if it exited with 0. Completes "the command ...". */
   readonly failure?: string;
+  /** Absent unless it exited by itself. */
+  readonly exitCode?: number;
   readonly started: boolean;
   readonly stdout: string;
   readonly stderr: string;
@@ -91,5 +93,6 @@ export async function runCommand(
   await atMost(LAST_OUTPUT_WAIT_MS, closed);
   child.stdout.destroy();
   child.stderr.destroy();
-  return { ...output, failure, started: true };
+  const exitCode = stillRuns ? undefined : (child.exitCode ?? undefined);
+  return { ...output, failure, exitCode, started: true };
 }

@@ -5,6 +5,7 @@ import type { Cluster } from "../engine/ports/cluster";
 import type { Environment } from "../engine/ports/environment";
 import { contentHash } from "../engine/domain/revision";
 import type { CloudRef, ClusterRef, PoolSpec } from "../engine/domain/spec";
+import { checkReader } from "./checks";
 import { createHost } from "./host";
 import type { HostOptions } from "./host";
 
@@ -64,7 +65,11 @@ export async function environmentOn(
     throw new UserError(`pool ${spec.name}: there is no cloud "${spec.cloud.kind}"; choose one of ${known}`);
   }
   const cloud = await loadDriver().openCloud(spec.cloud, cluster, spec);
-  return { cluster, cloud, clock: systemClock, host: createHost(spec.settings.notify, options) };
+  const host = {
+    ...createHost(spec.settings.notify, options),
+    ...checkReader({ cluster, cloud: spec.cloud }),
+  };
+  return { cluster, cloud, clock: systemClock, host };
 }
 
 /** The caller closes `cluster`. */

@@ -19,7 +19,9 @@ export const repairSchema = section({
   schedule: cronJobSchedule.default("*/5 * * * *").describe("When to look for work."),
   hooks: oneOf(["run", "skip"])
     .optional()
-    .describe("What to do with hooks and notifications. Left out: a pool that has hooks is not repaired."),
+    .describe(
+      "What to do with hooks, notifications, and checks that run a command or send a credential. Left out: a pool that has hooks is not repaired, and an upgrade with such checks is not finished.",
+    ),
   envSecret: objectName
     .optional()
     .describe("A Secret in `noderoll-system` whose keys become environment variables."),

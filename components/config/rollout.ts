@@ -20,6 +20,7 @@ import {
   section,
   text,
 } from "../../engine/config/forms";
+import { checkList } from "./checks";
 import { hook, maintenanceWindow, notifications } from "./gates";
 import { codeList, findingSettings, ignoreList } from "./ignore";
 import { only } from "./nodes";
@@ -114,6 +115,10 @@ export const rolloutKeys = {
     }),
     "Commands or HTTP calls, for each node.",
   ),
+  checks: setting(
+    checkList,
+    "[Metrics, alerts and commands](checks.md) that must pass throughout an upgrade. A pool's list replaces the stack's.",
+  ),
   repair: setting(flag, "Replace nodes that stay NotReady, and instances that never joined."),
   repairAfter: setting(duration(), "How long a node must be NotReady before it is replaced."),
   repairMaxUnhealthy: setting(
@@ -206,7 +211,12 @@ export function rolloutProblems(choices: RolloutChoices): Problem[] {
   return [{ path: ["rollout", "maxUnavailable"], message }];
 }
 
-export function resolveRollout({ ignore, blockOn, ...choices }: RolloutChoices): RolloutSettings {
+export function resolveRollout({
+  ignore,
+  blockOn,
+  checks = [],
+  ...choices
+}: RolloutChoices): RolloutSettings {
   const chosen = Object.entries(given(choices)).map(([key, value]) => [
     isDuration(key) ? `${key}Ms` : key,
     value,
@@ -215,6 +225,7 @@ export function resolveRollout({ ignore, blockOn, ...choices }: RolloutChoices):
     ...DEFAULT_SETTINGS,
     ...(cannotSurge(choices) && { maxUnavailable: 1 }),
     ...Object.fromEntries(chosen),
+    ...(checks.length > 0 && { checks }),
     ...findingSettings(ignore, blockOn),
   };
 }

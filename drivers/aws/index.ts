@@ -3,6 +3,7 @@ import type { Cloud } from "../../engine/ports/cloud";
 import type { Cluster } from "../../engine/ports/cluster";
 import type { CloudRef } from "../../engine/domain/spec";
 import { parseRef } from "./ref";
+import type { Session } from "./session";
 
 const SDK_PACKAGES = [
   "@aws-sdk/client-auto-scaling",
@@ -13,8 +14,15 @@ const SDK_PACKAGES = [
   "@aws-sdk/credential-providers",
 ];
 
-// eslint-disable-next-line @typescript-eslint/no-require-imports -- the SDK is an optional peer dependency
+/* eslint-disable @typescript-eslint/no-require-imports -- the SDK is an optional peer dependency */
 const loadCloud = (): typeof import("./cloud") => require("./cloud");
+const loadSession = (): typeof import("./session") => require("./session");
+/* eslint-enable @typescript-eslint/no-require-imports */
+
+/** `user` is who needs the SDK, should it be missing. */
+export function openSession(user: string, ref: CloudRef): Session {
+  return new (loadPeer(user, SDK_PACKAGES, loadSession).Session)(parseRef(ref));
+}
 
 export function openCloud(ref: CloudRef, cluster: Cluster): Cloud {
   const { AwsCloud } = loadPeer("a pool on AWS", SDK_PACKAGES, loadCloud);

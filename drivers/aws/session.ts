@@ -1,4 +1,5 @@
 import { AutoScaling } from "@aws-sdk/client-auto-scaling";
+import type { CloudWatch } from "@aws-sdk/client-cloudwatch";
 import { EC2 } from "@aws-sdk/client-ec2";
 import { ElasticLoadBalancingV2 } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { SSM } from "@aws-sdk/client-ssm";
@@ -6,6 +7,7 @@ import { STS } from "@aws-sdk/client-sts";
 import pRetry from "p-retry";
 import { TransientError, UserError } from "../../engine/domain/errors";
 import { SECOND } from "../../engine/domain/settings";
+import { loadPeer } from "../../engine/ports/peer-dependencies";
 import { credentialsFor } from "./credentials";
 import { Refusal, translate } from "./errors";
 import { Iam } from "./iam";
@@ -14,6 +16,7 @@ import type { AwsRef } from "./ref";
 /** By the prefix of their IAM actions. */
 interface Clients {
   autoscaling: AutoScaling;
+  readonly cloudwatch: CloudWatch;
   ec2: EC2;
   elasticloadbalancing: ElasticLoadBalancingV2;
   iam: Iam;
@@ -26,6 +29,9 @@ type Action<S extends Service> = `${S}:${string}`;
 
 const REQUEST_TIMEOUT_MS = 30 * SECOND;
 const RETRIES = { retries: 4, minTimeout: 100, randomize: true };
+
+// eslint-disable-next-line @typescript-eslint/no-require-imports -- only a project with such a check installs it
+const requireCloudWatch = (): { CloudWatch: typeof CloudWatch } => require("@aws-sdk/client-cloudwatch");
 
 /** AWS's clients with one set of credentials, behind a check that those are of the stack's account. */
 class Login {
@@ -47,8 +53,13 @@ class Login {
     };
     const credentials = credentialsFor(ref, config);
     const sts = new STS({ ...config, credentials });
+    let cloudwatch: CloudWatch | undefined;
     this.clients = {
       autoscaling: new AutoScaling({ ...config, credentials }),
+      get cloudwatch() {
+        const sdk = loadPeer("a CloudWatch check", ["@aws-sdk/client-cloudwatch"], requireCloudWatch);
+        return (cloudwatch ??= new sdk.CloudWatch({ ...config, credentials }));
+      },
       ec2: new EC2({ ...config, credentials }),
       elasticloadbalancing: new ElasticLoadBalancingV2({ ...config, credentials }),
       iam: new Iam(sts, ref),

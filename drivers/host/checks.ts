@@ -12,12 +12,14 @@ function variableProblem(
   return isValid(value) ? undefined : `${name} ${invalid}`;
 }
 
+export function tokenProblem(variable: string): string | undefined {
+  return variableProblem(variable, (token) => !/[\r\n]/.test(token), "holds a line break");
+}
+
 export const hostChecks: Required<Pick<Host, "hookProblem" | "notifyProblem">> = {
   hookProblem(hook) {
     if ("command" in hook) return commandProblem(hook.command);
-    return (
-      hook.tokenEnv && variableProblem(hook.tokenEnv, (token) => !/[\r\n]/.test(token), "holds a line break")
-    );
+    return hook.tokenEnv && tokenProblem(hook.tokenEnv);
   },
   notifyProblem: ({ urlEnv }) =>
     variableProblem(

@@ -25,6 +25,7 @@ import { SECOND } from "../../engine/domain/settings";
 import { emulatedVersion, minorsAhead, parseVersion } from "../../engine/domain/versions";
 import type * as port from "../../engine/ports/cluster";
 import type { ControlPlaneAccess } from "../../engine/ports/control-plane";
+import type { ServiceAnswer, ServiceCall } from "../../engine/ports/service-proxy";
 import { Cache } from "./cache";
 import { bodyOf } from "./connection/answers";
 import type { Raw } from "./connection/answers";
@@ -43,6 +44,7 @@ import { Records } from "./records";
 import { checkRecreation } from "./recreation/check";
 import { explainRecreation } from "./recreation/explain";
 import { Lookup } from "./recreation/lookup";
+import { callService } from "./service-proxy";
 import { SOURCES } from "./sources";
 import type { EvictionWebhook } from "../../engine/ports/eviction-webhook";
 import { evictionWebhooks } from "./eviction-webhooks";
@@ -125,6 +127,10 @@ export class KubernetesCluster implements port.Cluster {
 
   explainRecreation(workload: string, pending?: Pod): Promise<string | undefined> {
     return explainRecreation(new Lookup(this.transport, SECOND), this.state, workload, pending);
+  }
+
+  callService(call: ServiceCall, signal: AbortSignal): Promise<ServiceAnswer> {
+    return callService(this.transport, call, signal);
   }
 
   denied(permissions: readonly port.Permission[]): Promise<port.Permission[]> {

@@ -3,7 +3,7 @@
 import parseDuration from "parse-duration";
 import { z } from "zod";
 import type { Amount } from "../domain/settings";
-import { problemsIn, quote, suggestion } from "./problems";
+import { type Problem, problemsIn, quote, suggestion } from "./problems";
 
 const LONGEST_TEXT = 4096;
 const LONGEST_LIST = 1000;
@@ -127,6 +127,12 @@ export function isMapping(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
+function withoutBlanks(value: unknown): unknown {
+  return isMapping(value)
+    ? Object.fromEntries(Object.entries(value).filter(([, entry]) => entry !== null && entry !== undefined))
+    : value;
+}
+
 /** Fixed keys. A misspelt one gets a suggestion, and one with nothing after its colon counts as absent. */
 export function section<Shape extends z.ZodRawShape>(
   shape: Shape,
@@ -141,10 +147,6 @@ export function section<Shape extends z.ZodRawShape>(
       return expected(`a mapping ${keys}`, input).message;
     },
   });
-  const withoutBlanks = (value: unknown): unknown =>
-    isMapping(value)
-      ? Object.fromEntries(Object.entries(value).filter(([, entry]) => entry !== null && entry !== undefined))
-      : value;
   return z.preprocess(withoutBlanks, object) as never;
 }
 
@@ -164,6 +166,23 @@ export function either<OutA, InA, OutB, InB>(
       return result.data;
     })
     .meta({ either: [first, second] }) as never;
+}
+
+/** Adds rules across keys or entries. They see what was written, so their problems come with all others. */
+export function withRules<Out, In>(
+  schema: z.ZodType<Out, In>,
+  rules: (written: unknown) => readonly Problem[],
+): z.ZodType<Out, In> {
+  return z
+    .custom<In>()
+    .transform((value, { issues }) => {
+      const result = schema.safeParse(value);
+      for (const { path, message } of [...problemsIn(result.error), ...rules(withoutBlanks(value))]) {
+        issues.push({ code: "custom", path: [...path], message, input: value });
+      }
+      return result.data;
+    })
+    .meta({ like: schema }) as never;
 }
 
 /** The keys that are valid on their own, so that rules across keys are checked beside other mistakes. */

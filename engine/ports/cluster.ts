@@ -17,6 +17,7 @@ import type { Recreation } from "../domain/recreation";
 import type { EvictionWebhook } from "./eviction-webhook";
 import type { ControlPlaneAccess } from "./control-plane";
 import type { KubeadmRecords } from "./kubeadm";
+import type { ServiceAnswer, ServiceCall } from "./service-proxy";
 
 export type { KeyChanges, NodeChange, UpgradeOrder } from "../domain/actions";
 export type { JoinTokenStatus, KubeadmRecords } from "./kubeadm";
@@ -105,6 +106,8 @@ export interface ClusterReader {
   checkHandover?(pod: Pod, pool: string): Promise<string | undefined>;
   /** Why the workload's controller fails to create a pod, or why its Pending pod fails to mount. It never throws. */
   explainRecreation?(workload: string, pending?: Pod): Promise<string | undefined>;
+  /** One attempt, ended by the signal. Absent where there is no real API server. */
+  callService?(call: ServiceCall, signal: AbortSignal): Promise<ServiceAnswer>;
   /** Those of the permissions that the caller lacks. */
   denied(permissions: readonly Permission[]): Promise<Permission[]>;
   /** When credentials that cannot be refreshed run out. */

@@ -1,4 +1,5 @@
 import type { HookCall } from "../domain/actions";
+import type { Probe } from "../domain/check-probe";
 import type { Notice } from "../domain/progress";
 import type { CheckCall, Reading } from "../domain/readings";
 import type { Hook, Notifications, RolloutCheck } from "../domain/settings";
@@ -25,6 +26,8 @@ export interface Host {
    * cause. Absent: every reading is unknown.
    */
   readCheck?(check: RolloutCheck, call: CheckCall, timeoutMs: number, signal?: AbortSignal): Promise<Reading>;
+  /** For preflight: one reading, unless that would run a command. */
+  probeCheck?(check: RolloutCheck, call: CheckCall): Promise<Probe>;
   /** Never throws: a notification that fails is logged, and the rollout goes on. */
   notify(notice: Notice): Promise<void>;
   /** Why the hook could not even start in this process. It runs nothing. */

@@ -25,6 +25,7 @@ import { asWarning, contextOf } from "./context";
 import type { Context } from "./context";
 import { releaseFindings } from "./release";
 import { lackOfRoomIn } from "./room";
+import { checkFindings } from "./rollout-checks";
 import { selfEvictionFindings } from "./self-eviction";
 import { skippedFindings, unknownNameFindings, unusedSettingFindings } from "./settings";
 import { sizeFindings } from "./size";
@@ -132,6 +133,7 @@ async function checkRun(context: Context, env: Environment, options: PreflightOp
       ofPods(budgetFindings),
       ofPods(async (_, some) => recreationFindings(context, some, await answers, await foreseen)),
       configFindings(context, env, isPreview),
+      checkFindings(context, env, options.readOnly ?? false),
       inPlaceFindings(context),
       healthFindings(context),
       sizeFindings(context),

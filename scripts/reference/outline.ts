@@ -49,11 +49,13 @@ function structureOf(schema: z.core.$ZodType): Outline {
 }
 
 export function outlineOf(schema: z.core.$ZodType): Outline {
-  const { description, default: written, form, either, ...json } = z.globalRegistry.get(schema) ?? {};
+  const { description, default: written, form, either, like, ...json } = z.globalRegistry.get(schema) ?? {};
   const own = either
     ? { either: (either as z.ZodType[]).map(outlineOf) }
     : form
       ? { form: String(form), json }
-      : structureOf(schema);
+      : like
+        ? outlineOf(like as z.ZodType)
+        : structureOf(schema);
   return { ...own, ...(description && { description }), ...(written !== undefined && { default: written }) };
 }

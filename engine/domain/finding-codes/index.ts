@@ -1,6 +1,7 @@
 import { ADMISSION_CODES } from "./admission";
 import { AWS_CODES } from "./aws";
 import { BUDGETS_CODES } from "./budgets";
+import { CHECKS_CODES } from "./checks";
 import { CLUSTER_CODES } from "./cluster";
 import { CONFIG_CODES } from "./config";
 import { CONTROL_PLANE_CODES } from "./control-plane";
@@ -25,6 +26,7 @@ export const CODE_SECTIONS: Readonly<Record<string, CodeEntries>> = {
   Scheduling: SCHEDULING_CODES,
   Admission: ADMISSION_CODES,
   "The config": CONFIG_CODES,
+  Checks: CHECKS_CODES,
   "Entries of ignore and blockOn": POLICY_CODES,
   "The dry run": FORECAST_CODES,
   "In-place upgrades": IN_PLACE_CODES,

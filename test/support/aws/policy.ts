@@ -15,6 +15,7 @@ const ROWS = {
   kubeadm: "kubeadm",
   "Target groups": "targetGroups",
   "A reservation": "reservation",
+  "A CloudWatch check": "alarms",
   "An adopted group in several zones": "zones",
   "An adopted group with a launch configuration": "configuration",
   "Rolling back an adopted group on `$Latest` or `$Default`": "versions",

@@ -9,13 +9,14 @@ const read = (path: string) => readFileSync(join(ROOT, path), "utf8");
 
 describe("the AWS docs", () => {
   it("list the permission for every call that the driver makes", () => {
-    const files = readdirSync(join(ROOT, "drivers/aws"), { recursive: true, encoding: "utf8" }).filter(
-      (file) => file.endsWith(".ts"),
+    const files = readdirSync(join(ROOT, "drivers"), { recursive: true, encoding: "utf8" }).filter((file) =>
+      file.endsWith(".ts"),
     );
     const actions = files.flatMap(
       (file) =>
-        read(`drivers/aws/${file}`).match(/(?<=")(autoscaling|ec2|elasticloadbalancing|iam|ssm):[A-Z]\w+/g) ??
-        [],
+        read(`drivers/${file}`).match(
+          /(?<=")(autoscaling|cloudwatch|ec2|elasticloadbalancing|iam|ssm):[A-Z]\w+/g,
+        ) ?? [],
     );
     assert.ok(actions.includes("autoscaling:TerminateInstanceInAutoScalingGroup"));
     assert.deepEqual(
