@@ -12,6 +12,8 @@ import type { Rule } from "../referee/rules";
 import { PlanVerdict } from "../referee/verdict";
 import { cases } from "./cases";
 import type { Case, Step } from "./cases";
+import { checkDraws, spoilChecks, withChecks } from "./checks";
+import type { CheckFault } from "./checks";
 import { editConfig } from "./edits";
 import { Stack } from "./stack";
 import { Strikes } from "./strikes";
@@ -27,8 +29,10 @@ async function planAndRun(sim: Rollouts, stack: Pick<Stack, "up"> & Partial<Pick
   return result;
 }
 
-function isCalm({ standing, sudden, crashAt }: Step): boolean {
-  return standing.length + sudden.length === 0 && !crashAt;
+type CheckedStep = Step & { readonly checkFault?: CheckFault };
+
+function isCalm({ standing, sudden, crashAt, checkFault }: CheckedStep): boolean {
+  return standing.length + sudden.length === 0 && !crashAt && !checkFault;
 }
 
 async function playCalmStep(sim: Rollouts, stack: Stack, step: Step): Promise<void> {
@@ -37,14 +41,16 @@ async function playCalmStep(sim: Rollouts, stack: Stack, step: Step): Promise<vo
   await sim.wait(step.thenWaitMs);
 }
 
-async function playStep(sim: Rollouts, stack: Stack, step: Step): Promise<void> {
+async function playStep(sim: Rollouts, stack: Stack, step: CheckedStep): Promise<void> {
   editConfig(sim, stack, step);
   const strikes = new Strikes(sim, stack);
   await sim.wait(Math.max(0, ...step.standing.map((fault) => strikes.prepare(fault))));
+  if (step.checkFault) spoilChecks(sim, step.checkFault);
   const run = stack.up({ crashAt: step.crashAt, untargeted: strikes.untargeted });
   for (const fault of step.sudden) strikes.schedule(fault, run);
   await sim.finish(run.result.then(() => Promise.all(strikes.others)));
   sim.faults.clear();
+  sim.checks.clear();
   await sim.wait(step.thenWaitMs);
 }
 
@@ -141,8 +147,8 @@ export async function playCase(each: Case, { waived = [], planner }: PlayOptions
 /** Plays the one case that a seed gives. */
 export async function playSeed(seed: number, options: PlayOptions = {}): Promise<Verdict> {
   let verdict: Verdict | undefined;
-  const property = fc.property(fc.noBias(cases), async (each) => {
-    const played = await playCase(each, options);
+  const property = fc.property(fc.noBias(cases), fc.noBias(checkDraws), async (each, checks) => {
+    const played = await playCase(withChecks(each, checks), options);
     if (verdict && played.failure?.rule !== verdict.failure?.rule) return;
     verdict = played;
     if (played.failure) throw played.failure.error;
