@@ -40,6 +40,9 @@ const suites = {
   extended: () => testsIn("test/extended"),
 };
 
+// These spend most of their minutes waiting for kubelets, so they run beside the rest, one after the other.
+const MOSTLY_WAITING = /\breal-(nodes|systemd)\.test\.ts$/;
+
 /** A linter that passes is no test, but whatever fails is a failure, even if it counted none itself. */
 function totalsOf(check, succeeded) {
   const counted = check.counts && fs.existsSync(check.counts);
@@ -84,7 +87,9 @@ async function main([suite, ...filters]) {
   }
   const limit = pLimit(Math.max(2, Math.min(os.availableParallelism(), 6)));
   console.log(`running ${checks.length} checks, ${limit.concurrency} at a time\n`);
-  const results = await Promise.all(checks.map((check) => limit(() => run(check))));
+  const beside = pLimit(1);
+  const queueOf = ({ name }) => (MOSTLY_WAITING.test(name) ? beside : limit);
+  const results = await Promise.all(checks.map((check) => queueOf(check)(() => run(check))));
 
   // Said again here, because the end of a long log is often all that is read.
   for (const { name, causes } of results.filter((result) => result.failed)) {

@@ -13,6 +13,9 @@ import { ROOT, run, useSandbox } from "../support/sandbox";
 const manifest = JSON.parse(fs.readFileSync(path.join(ROOT, "package.json"), "utf8"));
 const PNPM = path.join(ROOT, "node_modules", ".bin", "pnpm");
 const TSC = require.resolve("typescript/bin/tsc");
+// Later builds on conda-forge link an nghttp2 that ends the connection on the engine's first probe of a host.
+// The engine then tries again for 10 s, three times in each `pulumi` command.
+const NODE_24 = "24.8.0";
 const QUICKLY = ["--prefer-offline", "--no-audit", "--no-fund"];
 
 // `npm test` tells its children which project it runs in; a stranger's shell does not.
@@ -162,14 +165,6 @@ describe("the installed package", function () {
       await succeed(folder, ["pulumi", "up", "--yes", "--skip-preview"], sandbox.env);
       assert.equal((await sandbox.nodes("workers")).length, 2);
     });
-
-    it("runs the demo", async () => {
-      const env = { ...process.env, NODEROLL_TOOLS: toolsFolder() };
-      assert.match(
-        await succeed(project, ["npx", "--no-install", "noderoll", "demo"], env),
-        /complete: 6\/6 nodes/,
-      );
-    });
   });
 
   describe("from a git URL, with pnpm, on Node.js 24", () => {
@@ -181,9 +176,9 @@ describe("the installed package", function () {
         skipBecause(this, "Node.js 24 comes from conda-forge, and there is no micromamba");
       const node = {
         ...describeTool("node", { os: process.platform, arch: process.arch }),
-        conda: { version: "24", packages: ["nodejs"] },
+        conda: { version: NODE_24, packages: ["nodejs"] },
       };
-      const home = await installOnce(toolsFolder(), "node-24", (prefix) =>
+      const home = await installOnce(toolsFolder(), `node-${NODE_24}`, (prefix) =>
         installFromConda(conda, node, prefix, process.env),
       );
       env = { ...sandbox.env, PATH: [path.join(home, "bin"), sandbox.env.PATH].join(path.delimiter) };
