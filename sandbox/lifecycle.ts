@@ -74,7 +74,7 @@ async function exclusively<T>(layout: Layout, work: () => Promise<T>): Promise<T
       if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
     }
     try {
-      if (!isAlive(JSON.parse(fs.readlinkSync(lock)) as ProcessRecord)) fs.rmSync(lock);
+      if (!isAlive(JSON.parse(fs.readlinkSync(lock)) as ProcessRecord)) fs.unlinkSync(lock);
     } catch {
       // Its holder has just let go.
     }
@@ -84,7 +84,8 @@ async function exclusively<T>(layout: Layout, work: () => Promise<T>): Promise<T
   try {
     return await work();
   } finally {
-    fs.rmSync(lock, { force: true });
+    // In Node.js 24.8, `rmSync` leaves a link that points at nothing.
+    await fs.promises.rm(lock, { force: true });
   }
 }
 
