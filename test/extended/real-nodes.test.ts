@@ -15,10 +15,14 @@ const config = (surged: string, metal: string) => ({
   rollout: { joinTimeout: "3m", drainTimeout: "3m" },
   pools: [
     { name: "edge", size: 1 },
-    { name: "surged", size: 2, version: { kubelet: surged } },
+    { name: "surged", size: 2, version: { kubelet: surged }, rollout: { podMoves: "handover" } },
     { name: "metal", size: 2, version: { kubelet: metal }, rollout: { strategy: "in-place" } },
   ],
 });
+
+const EVICT = { "noderoll/pod-moves": "evict" };
+// It starts more slowly than its preStop hook lasts. Until then, kube-proxy falls back on a terminating pod.
+const LONE = { replicas: 1, startSeconds: 8 };
 
 function attempt<T>(read: () => T) {
   try {
@@ -53,7 +57,7 @@ describe("real kubelets, through pulumi up", function () {
   const sandbox = new TestSandbox();
   const settingsBefore = attempt(machineSettings);
   let stack: TestStack;
-  let web: Record<"surged" | "metal", Awaited<ReturnType<typeof webUnderLoad>>>;
+  let web: Record<"surged" | "metal" | "handedOver" | "evicted", Awaited<ReturnType<typeof webUnderLoad>>>;
   let ledger: Record<"surged" | "metal", Awaited<ReturnType<typeof ledgerUnderLoad>>>;
 
   async function nodesOf(pool: string) {
@@ -77,8 +81,8 @@ describe("real kubelets, through pulumi up", function () {
     JSON.parse(fs.readFileSync(path.join(sandbox.dir, "processes", file), "utf8"));
   const recordedProcesses = () => fs.readdirSync(path.join(sandbox.dir, "processes")).map(recordIn);
 
-  async function assertNoRequestFailed(pool: "surged" | "metal") {
-    const { served, failed } = await web[pool]();
+  async function assertNoRequestFailed(app: keyof typeof web) {
+    const { served, failed } = await web[app]();
     console.log(`      ${served} requests served, ${failed.length} failed`);
     assert.deepEqual(failed, []);
     assert.ok(served > 100);
@@ -103,13 +107,15 @@ describe("real kubelets, through pulumi up", function () {
       hostPath: { path: "/var/lib/ledger", type: "DirectoryOrCreate" },
       nodeAffinity: { required: { nodeSelectorTerms: [onHome] } },
     };
-    const [surgedWeb, metalWeb, surgedLedger, metalLedger] = await Promise.all([
-      webUnderLoad(sandbox, "surged"),
+    const [surgedWeb, metalWeb, handedOver, evicted, surgedLedger, metalLedger] = await Promise.all([
+      webUnderLoad(sandbox, "surged", { annotations: EVICT }),
       webUnderLoad(sandbox, "metal"),
+      webUnderLoad(sandbox, "surged", { ...LONE, name: "handed-over" }),
+      webUnderLoad(sandbox, "surged", { ...LONE, name: "evicted", annotations: EVICT }),
       ledgerUnderLoad(sandbox, "surged", { flexVolume: { driver: "noderoll/disk" } }),
       ledgerUnderLoad(sandbox, "metal", localDisk),
     ]);
-    web = { surged: surgedWeb, metal: metalWeb };
+    web = { surged: surgedWeb, metal: metalWeb, handedOver, evicted };
     ledger = { surged: surgedLedger, metal: metalLedger };
   });
   after(() => sandbox.dir && sandbox.stop());
@@ -132,6 +138,22 @@ describe("real kubelets, through pulumi up", function () {
     const { nodes } = await web.surged();
     for (const side of [before, after]) assert.ok(side.some(({ name }) => nodes.includes(name)));
     await assertNoRequestFailed("surged");
+  });
+
+  it("loses no request to a lone replica that is handed over, and some to one that is evicted", async () => {
+    for (const app of ["handedOver", "evicted"] as const) {
+      await until(`answers of ${app} from an old node and a new one`, async () => {
+        return (await web[app]()).nodes.length === 2;
+      });
+    }
+    await assertNoRequestFailed("handedOver");
+    const { served, failed } = await web.evicted();
+    console.log(`      by eviction, ${served} requests served, ${failed.length} failed`);
+    assert.ok(failed.length > 0);
+    // The remaining tests have no use for their load.
+    for (const app of ["handed-over", "evicted"]) {
+      await sandbox.api.delete(`/api/v1/namespaces/default/pods/${app}-client`);
+    }
   });
 
   it("keeps every acknowledged record of a StatefulSet through the surge", () =>

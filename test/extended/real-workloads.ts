@@ -50,12 +50,24 @@ async function startClient(sandbox: TestSandbox, app: string, request: string) {
   return async () => (await log()).split("\n").slice(0, -1);
 }
 
-/** A Deployment under steady load. Gives a function that counts the requests so far. */
-export async function webUnderLoad(sandbox: TestSandbox, pool: string) {
-  const app = `${pool}-web`;
-  const spec = { replicas: 3, selector: { matchLabels: { app } }, template: serverPod(app, pool, "") };
-  await sandbox.apply(object("apps/v1", "Deployment", app, spec), budget(app, { maxUnavailable: 1 }));
-  await sandbox.untilReady(app, 3);
+interface Web {
+  readonly name?: string;
+  readonly replicas?: number;
+  /** From the container's start until it listens. */
+  readonly startSeconds?: number;
+  readonly annotations?: Record<string, string>;
+}
+
+/** A Deployment under steady load, through its Service. Gives a function that counts the requests so far. */
+export async function webUnderLoad(sandbox: TestSandbox, pool: string, web: Web = {}) {
+  const { name: app = `${pool}-web`, replicas = 3, startSeconds = 0, annotations } = web;
+  const template = serverPod(app, pool, `sleep ${startSeconds};`);
+  const spec = { replicas, selector: { matchLabels: { app } }, template };
+  await sandbox.apply(
+    { ...object("apps/v1", "Deployment", app, spec), metadata: { name: app, annotations } },
+    budget(app, { maxUnavailable: 1 }),
+  );
+  await sandbox.untilReady(app, replicas);
   const request =
     'answer=$(timeout 20 wget -q -O - $URL 2>&1) && echo "ok $answer" || echo "failed $answer"; sleep 0.03';
   const lines = await startClient(sandbox, app, request);
