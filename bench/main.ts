@@ -108,6 +108,11 @@ void new Command("npm run bench --")
   .option("--surge <n>", "for simulated and sandbox, in place of each cluster's own", count)
   .option("--nodes <n>", "the size for scale, passes, large and preview", count)
   .addOption(new Option("--on <name>", "where truth runs").choices(Object.keys(PLATFORMS)).default("model"))
+  .addOption(
+    new Option("--pod-moves <way>", "that setting of truth's pools")
+      .choices(["evict", "handover"])
+      .default("evict"),
+  )
   .option("--count <n>", "how many seeds truth tries; default: 2000 on the model, 30 on the sandbox", count)
   .option("--from <seed>", "the first of them", count, 1)
   .option("--jobs <n>", "how many processes try them; default: one for each core, or one sandbox", count)

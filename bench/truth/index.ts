@@ -12,13 +12,15 @@ import { promisedReady } from "./judge";
 import { modelTestbed } from "./model/testbed";
 import { reportOf } from "./report";
 import type { Report, Result } from "./report";
-import { describeScenario, scenarioOf, wholeCorpus } from "./scenario";
+import { describeScenario, movingBy, scenarioOf, wholeCorpus } from "./scenario";
+import type { PodMoves } from "./scenario";
 import { install, tryOut } from "./trial";
 import { PLATFORMS } from "./trials";
-import type { PlatformName } from "./trials";
+import type { PlatformName, Trials } from "./trials";
 
 export interface TruthOptions {
   readonly on: PlatformName;
+  readonly podMoves: PodMoves;
   readonly count?: number;
   readonly from: number;
   readonly jobs?: number;
@@ -30,19 +32,19 @@ function documentOf(pools: readonly PoolPlan[]): PlanDocument {
   return planDocument({ stack: "corpus", pools, removedPools });
 }
 
-function inProcess(on: PlatformName, seeds: readonly number[]): Promise<Result[]> {
+function inProcess(trials: Trials): Promise<Result[]> {
   return new Promise((resolve, reject) => {
-    const child = fork(require.resolve("./trials-process"), [JSON.stringify({ on, seeds })]);
+    const child = fork(require.resolve("./trials-process"), [JSON.stringify(trials)]);
     child.once("message", (results) => resolve(results as Result[]));
     child.once("close", (code) =>
-      reject(new Error(`the trials from seed ${seeds[0]} ended with code ${code}`)),
+      reject(new Error(`the trials from seed ${trials.seeds[0]} ended with code ${code}`)),
     );
   });
 }
 
-async function replay(on: PlatformName, seed: number): Promise<Report> {
+async function replay({ on, podMoves }: TruthOptions, seed: number): Promise<Report> {
   const { title, scale, open } = PLATFORMS[on];
-  const scenario = scenarioOf(seed, scale);
+  const scenario = movingBy(podMoves, scenarioOf(seed, scale));
   const { plans, run, seen, judgement } = await open((withTestbed) =>
     withTestbed(scenario, (testbed) => tryOut(testbed, scenario)),
   );
@@ -69,14 +71,14 @@ async function replay(on: PlatformName, seed: number): Promise<Report> {
 }
 
 export async function truth(options: TruthOptions): Promise<Report> {
-  const { on, from, replay: seed } = options;
-  if (seed !== undefined) return replay(on, seed);
+  const { on, podMoves, from, replay: seed } = options;
+  if (seed !== undefined) return replay(options, seed);
   const { count = on === "model" ? 2000 : 30, jobs = on === "model" ? availableParallelism() : 1 } = options;
   const seeds = Array.from({ length: count }, (_, index) => from + index);
   const shares = Array.from({ length: Math.min(jobs, count) }, (_, job) =>
     seeds.filter((_, index) => index % jobs === job),
   );
-  const results = await Promise.all(shares.map((share) => inProcess(on, share)));
+  const results = await Promise.all(shares.map((share) => inProcess({ on, podMoves, seeds: share })));
   return reportOf(
     PLATFORMS[on].title,
     results.flat().sort((a, b) => a.seed - b.seed),

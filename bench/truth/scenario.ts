@@ -8,6 +8,8 @@ import type { Labels } from "../corpus/manifests";
 import { Random } from "../corpus/random";
 import type { System } from "../corpus/system";
 
+export type PodMoves = "evict" | "handover";
+
 export interface PoolConfig {
   readonly name: string;
   readonly size: number;
@@ -22,6 +24,7 @@ export interface PoolConfig {
     readonly strategy?: string;
     readonly maxSurge?: Amount;
     readonly maxUnavailable?: Amount;
+    readonly podMoves?: PodMoves;
   };
 }
 
@@ -151,6 +154,13 @@ export function scenarioOf(seed: number, { mostNodes, mostSystems, without }: Sc
     ...names.map((name) => [name, SYSTEMS[name]({ random: random.fork(name), platform, apps })] as const),
   ]);
   return { seed, change, before, after: CHANGES[change](before, random), systems };
+}
+
+/** The same, with this setting in every pool. One that is removed drains by the settings that it had. */
+export function movingBy(podMoves: PodMoves, scenario: Scenario): Scenario {
+  const set = (pools: Pools): Pools =>
+    pools.map((pool) => ({ ...pool, rollout: { ...pool.rollout, podMoves } }));
+  return { ...scenario, before: set(scenario.before), after: set(scenario.after) };
 }
 
 /** Every system and no hazard, on nine nodes in three pools, all of which take a new version. */

@@ -1,7 +1,7 @@
 // Tries a share of the seeds, and sends the results to its parent.
 import { trySeeds } from "./trials";
-import type { PlatformName } from "./trials";
+import type { Trials } from "./trials";
 
-const { on, seeds } = JSON.parse(process.argv[2] ?? "") as { on: PlatformName; seeds: number[] };
+const trials = JSON.parse(process.argv[2] ?? "") as Trials;
 
-void trySeeds(on, seeds).then((results) => process.send?.(results, () => process.disconnect()));
+void trySeeds(trials).then((results) => process.send?.(results, () => process.disconnect()));

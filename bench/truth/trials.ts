@@ -3,8 +3,8 @@ import { modelTestbed, MODEL_SCALE } from "./model/testbed";
 import type { Result } from "./report";
 import { inSandbox, SANDBOX_SCALE } from "./sandbox/testbed";
 import type { WithTestbed } from "./sandbox/testbed";
-import { scenarioOf } from "./scenario";
-import type { Scale } from "./scenario";
+import { movingBy, scenarioOf } from "./scenario";
+import type { PodMoves, Scale } from "./scenario";
 import { tryOut } from "./trial";
 
 interface Platform {
@@ -28,12 +28,18 @@ export const PLATFORMS: Readonly<Record<"model" | "sandbox", Platform>> = {
 
 export type PlatformName = keyof typeof PLATFORMS;
 
-export function trySeeds(on: PlatformName, seeds: readonly number[]): Promise<Result[]> {
+export interface Trials {
+  readonly on: PlatformName;
+  readonly podMoves: PodMoves;
+  readonly seeds: readonly number[];
+}
+
+export function trySeeds({ on, podMoves, seeds }: Trials): Promise<Result[]> {
   const { scale, open } = PLATFORMS[on];
   return open(async (withTestbed) => {
     const results: Result[] = [];
     for (const seed of seeds) {
-      const scenario = scenarioOf(seed, scale);
+      const scenario = movingBy(podMoves, scenarioOf(seed, scale));
       const { result, seconds } = await timed(() =>
         withTestbed(scenario, (testbed) => tryOut(testbed, scenario)).then(
           ({ judgement, run }): Result => ({
