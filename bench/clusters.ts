@@ -20,7 +20,7 @@ export interface App {
   readonly stop: number;
   /** Its termination grace period. */
   readonly grace: number;
-  /** A StatefulSet with a zonal volume for each pod. Otherwise a Deployment. */
+  /** A StatefulSet with a zonal volume for each pod. Otherwise a Deployment, with the default `maxSurge` of 25%. */
   readonly stateful?: boolean;
   /** At most one pod on a node. */
   readonly apart?: boolean;
@@ -40,6 +40,7 @@ export const TIMES = {
 } satisfies Record<string, Times>;
 
 const QUICK: Times = { boot: 3, terminate: 0.2, podStart: 1, podStop: 0.5, detach: 1 };
+const WIDE: Times = { ...QUICK, podStart: 2, podStop: 1 };
 
 function apps(
   count: number,
@@ -112,6 +113,14 @@ export const CLUSTERS = {
     surge: 3,
     times,
     apps: apps(1, times, { replicas: 6, maxUnavailable: 1 }),
+  }),
+  /** One budget sets the whole pace of eviction. Its timings are its own. */
+  wide: () => ({
+    nodes: 3,
+    zones: ["a"],
+    surge: 3,
+    times: WIDE,
+    apps: apps(1, WIDE, { replicas: 36, maxUnavailable: 1 }),
   }),
 } satisfies Record<string, (times: Times) => BenchCluster>;
 

@@ -1,5 +1,5 @@
-// The least time in which any tool could replace every node. It is arithmetic on the cluster's description
-// and on where its pods begin, and imports nothing of the engine.
+// The least time in which any tool that only evicts could replace every node. It is arithmetic on the cluster's
+// description and on where its pods begin, and imports nothing of the engine.
 import type { App, BenchCluster, Times } from "./clusters";
 
 /** For each node, the number of pods of each app. */

@@ -1,6 +1,6 @@
 import type { Pod } from "../engine/domain/objects";
 import type { ClusterState } from "../engine/domain/cluster-state";
-import { REVISION_LABEL } from "../engine/domain/marks";
+import { HANDOVER, REVISION_LABEL } from "../engine/domain/marks";
 import type { BenchCluster } from "./clusters";
 import { limitOf } from "./limit";
 
@@ -13,6 +13,10 @@ export interface Sample {
   readonly nodes: number;
   /** Of the app that came closest to its budget's floor. */
   readonly fewestReady: { readonly count: number; readonly floor: number };
+  /** For how long some app had fewer Ready pods than replicas. */
+  readonly shortSeconds: number;
+  /** The most pods that one app had beyond its replicas. As for a Deployment's `maxSurge`, terminating ones do not count. */
+  readonly mostExtra: number;
   /** The most machines at once, those that are shutting down included. Only the simulation counts them. */
   readonly machines?: { readonly most: number; readonly allowed: number };
   /** Absent for a model of a peer, whose own requests and memory are not modelled. */
@@ -24,8 +28,8 @@ export interface Sample {
   readonly nextEstimateRatio?: number;
 }
 
-function isUp(pod: Pod): boolean {
-  return pod.ready && pod.deletionAt === undefined;
+function isStaying(pod: Pod): boolean {
+  return pod.deletionAt === undefined;
 }
 
 /** Watches a rollout from outside, in the same way for every contender. */
@@ -33,11 +37,15 @@ export class Scorekeeper {
   private readonly limit: number;
   private readonly fewest = new Map<string, number>();
   private readonly moved = new Set<string>();
+  private mostExtra = 0;
+  private shortMs = 0;
+  private shortSince?: number;
   private readonly stop: () => void;
 
   constructor(
     private readonly state: ClusterState,
     private readonly cluster: BenchCluster,
+    private readonly now: () => number,
   ) {
     const seating = [...state.nodes.values()].map(({ name }) => {
       const counts = new Map<string, number>();
@@ -48,10 +56,8 @@ export class Scorekeeper {
     });
     this.limit = limitOf(cluster, seating);
     this.stop = state.pods.subscribe((before, after) => {
-      const app = before?.labels["app"];
-      if (!before || app === undefined || (after && after.deletionAt === undefined && after.ready)) return;
-      if (!after || after.deletionAt !== undefined) this.moved.add(before.uid);
-      this.fewest.set(app, Math.min(this.fewest.get(app) ?? Infinity, readyOf(state, app)));
+      if (before?.labels["app"] !== undefined && !(after && isStaying(after))) this.moved.add(before.uid);
+      this.count();
     });
   }
 
@@ -63,6 +69,9 @@ export class Scorekeeper {
     if (revisions.length !== nodes || revisions.some((it) => it !== revision)) {
       throw new Error(`the rollout left nodes on ${revisions.join(", ")}`);
     }
+    const loose = [...this.state.pods.values()].filter(({ labels }) => HANDOVER in labels);
+    if (loose.length > 0)
+      throw new Error(`the rollout left ${loose.map(({ name }) => name).join(", ")} loose`);
     const fewestReady = apps
       .map((app) => ({
         count: this.fewest.get(app.name) ?? app.replicas,
@@ -70,12 +79,39 @@ export class Scorekeeper {
       }))
       .reduce((closest, it) => (it.count - it.floor < closest.count - closest.floor ? it : closest));
     const pods = apps.reduce((sum, { replicas }) => sum + replicas, 0);
-    return { seconds, limit: this.limit, evicted: this.moved.size, pods, nodes, fewestReady };
+    const { limit, moved, shortMs, mostExtra } = this;
+    return {
+      seconds,
+      limit,
+      evicted: moved.size,
+      pods,
+      nodes,
+      fewestReady,
+      shortSeconds: shortMs / 1000,
+      mostExtra,
+    };
+  }
+
+  private count(): void {
+    const now = this.now();
+    this.shortMs += now - (this.shortSince ?? now);
+    this.shortSince = undefined;
+    for (const { name, replicas } of this.cluster.apps) {
+      const ready = readyOf(this.state, name);
+      this.fewest.set(name, Math.min(this.fewest.get(name) ?? replicas, ready));
+      this.mostExtra = Math.max(this.mostExtra, podsOf(this.state, name).length - replicas);
+      if (ready < replicas) this.shortSince = now;
+    }
   }
 }
 
+/** By the label that a Service would select on, so a loose pod counts, whoever owns it. */
+function podsOf(state: ClusterState, app: string): Pod[] {
+  return [...state.pods.values()].filter((pod) => pod.labels["app"] === app && isStaying(pod));
+}
+
 function readyOf(state: ClusterState, app: string): number {
-  return [...state.pods.values()].filter((pod) => pod.labels["app"] === app && isUp(pod)).length;
+  return podsOf(state, app).filter(({ ready }) => ready).length;
 }
 
 export function allReady(state: ClusterState, { apps }: BenchCluster): boolean {

@@ -40,6 +40,7 @@ export function hardware(): string {
 export function raceTable(title: string, entries: readonly Entry[], realKubectl: boolean): string {
   const labels = {
     noderoll: "noderoll",
+    handover: "noderoll, handover",
     kubectl: realKubectl ? "`kubectl drain`" : "`kubectl drain` (model)",
     kops: "kOps (model)",
     karpenter: "Karpenter (model)",
@@ -61,6 +62,8 @@ export function raceTable(title: string, entries: readonly Entry[], realKubectl:
       "Over the limit": column((it) => it.seconds / it.limit, 2),
       "Moves per pod": column((it) => it.evicted / it.pods, 2),
       "Fewest Ready (floor)": `${lowest?.count} (${lowest?.floor})`,
+      "Short, s": column((it) => it.shortSeconds, 0),
+      "Most extra pods": `${Math.max(...samples.map(({ mostExtra }) => mostExtra))}`,
       "Most machines (size + surge)": fullest ? `${fullest.most} (${fullest.allowed})` : "",
       "API requests": requests && contender === "noderoll" ? `${requests}; target ${allowed}` : requests,
       "Peak MB": column((it) => it.peakMegabytes, 0),

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import type { PoolSpec } from "../../engine/domain/spec";
 import { until } from "../../sandbox/wait";
 import type { BenchCluster } from "../clusters";
+import { isNoderoll, specFor } from "../contenders";
 import type { Contender } from "../contenders";
 import { POOL, release, shareOf, specOf } from "../pool";
 import { runScript } from "../processes";
@@ -40,9 +41,9 @@ async function prepare(site: Site, cluster: BenchCluster): Promise<PoolSpec> {
 export function raceInSandbox(cluster: BenchCluster, contender: Contender): Promise<Sample> {
   return withSite(cluster.times.boot, async (site) => {
     const { state } = site.view;
-    const spec = await prepare(site, cluster);
-    const { estimate } = contender === "noderoll" ? await perform(site, { task: "plan", spec }) : {};
-    const keeper = new Scorekeeper(state, cluster);
+    const spec = specFor(contender, await prepare(site, cluster));
+    const { estimate } = isNoderoll(contender) ? await perform(site, { task: "plan", spec }) : {};
+    const keeper = new Scorekeeper(state, cluster, Date.now);
     let readyAt = 0;
     state.pods.subscribe((before, after) => {
       if (after?.ready && !before?.ready) readyAt = Date.now();

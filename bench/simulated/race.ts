@@ -4,7 +4,7 @@ import type { Clock } from "../../engine/ports/clock";
 import type { Cloud } from "../../engine/ports/cloud";
 import { HOUR, SECOND } from "../../engine/domain/settings";
 import type { BenchCluster } from "../clusters";
-import { roll } from "../contenders";
+import { isNoderoll, roll, specFor } from "../contenders";
 import type { Contender } from "../contenders";
 import { release } from "../pool";
 import type { Release } from "../pool";
@@ -49,9 +49,9 @@ async function race(
     cluster: remote(stage.env.cluster, clock),
     cloud: remote<Cloud>(stage.env.cloud, clock, POLLING),
   };
-  const spec = await stage.declare(target);
-  const plan = contender === "noderoll" ? await planPool(spec, stage.env) : undefined;
-  const keeper = new Scorekeeper(world.state, cluster);
+  const spec = specFor(contender, await stage.declare(target));
+  const plan = isNoderoll(contender) ? await planPool(spec, stage.env) : undefined;
+  const keeper = new Scorekeeper(world.state, cluster, () => clock.now());
   const machines = { most: 0, allowed: cluster.nodes + cluster.surge };
   const stopCounting = stage.env.cloud.watch(
     () => (machines.most = Math.max(machines.most, stage.machines())),
@@ -71,9 +71,9 @@ async function race(
 
 export async function raceInModel(cluster: BenchCluster, contender: Contender): Promise<Sample> {
   const stage = new Stage(cluster);
-  if (contender !== "noderoll") stage.favourNewNodes();
+  if (!isNoderoll(contender)) stage.favourNewNodes();
   const sample = await race(stage, cluster, contender, release(2));
-  if (contender !== "noderoll") return sample;
+  if (!isNoderoll(contender)) return sample;
   stage.clock.skip(HOUR);
   const { estimate = NaN, seconds } = await race(stage, cluster, contender, release(3));
   return { ...sample, nextEstimateRatio: estimate / seconds };

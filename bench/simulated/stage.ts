@@ -1,7 +1,7 @@
 import { selectorOf } from "../../engine/domain/matching";
 import { workloadKey } from "../../engine/domain/objects";
 import type { Pod } from "../../engine/domain/objects";
-import { HOSTNAME_LABEL, ZONE_LABEL } from "../../engine/domain/marks";
+import { HOSTNAME_LABEL, TEMPLATE_HASH_LABEL, ZONE_LABEL } from "../../engine/domain/marks";
 import { ModelCloud, ModelCluster, VirtualClock, World } from "../../engine/simulation";
 import type { ModelTemplate } from "../../engine/simulation";
 import { silentHost } from "../../engine/simulation/host";
@@ -111,7 +111,7 @@ export class Stage {
     const placement = { ...ANYWHERE, requests: { cpu }, antiAffinity };
     const template = {
       namespace,
-      labels,
+      labels: stateful ? labels : { ...labels, [TEMPLATE_HASH_LABEL]: "5d8f7c" },
       placement,
       workload: workloadKey(kind, namespace, name),
       gracePeriodSeconds: grace,

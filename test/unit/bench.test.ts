@@ -25,12 +25,13 @@ describe("the benchmark's limit", () => {
   });
 
   for (const [name, clusterOf] of Object.entries(CLUSTERS)) {
-    it(`is beaten by no contender that keeps to the surge, on the ${name} cluster`, async () => {
+    it(`is beaten by no contender that evicts and keeps to the surge, on the ${name} cluster`, async () => {
       // Like a real group, the model of kOps launches while the old machine is still shutting down.
       const cluster = clusterOf({ ...TIMES.production, terminate: 0 });
       for (const contender of CONTENDERS) {
         const { seconds, limit, evicted, pods, fewestReady } = await raceInModel(cluster, contender);
-        assert.ok(seconds >= limit, `${contender} takes ${seconds} s, and the limit is ${limit} s`);
+        if (contender !== "handover")
+          assert.ok(seconds >= limit, `${contender} takes ${seconds} s, and the limit is ${limit} s`);
         assert.ok(fewestReady.count >= fewestReady.floor);
         assert.equal(evicted, pods, `${contender} moves a pod twice`);
       }
@@ -45,6 +46,20 @@ describe("a simulated race", () => {
     assert.equal(new Set(factors.map((factor) => factor.toFixed(6))).size, factors.length);
     assert.ok(factors.every((factor) => Math.abs(factor - 1) <= 0.15));
     assert.deepEqual([varied(usual, 0), varied(usual, 1)], [usual, varied(usual, 1)]);
+  });
+
+  it("counts a loose pod as Ready and as extra, and an evicted one as missing", async () => {
+    const [evicting, handingOver] = [
+      await raceInModel(CLUSTERS.wide(), "noderoll"),
+      await raceInModel(CLUSTERS.wide(), "handover"),
+    ].map(({ fewestReady, shortSeconds, mostExtra }) => [
+      fewestReady.count,
+      Math.round(shortSeconds),
+      mostExtra,
+    ]);
+    // Each of 36 pods takes 2 s to start, and a quarter of them may be extra.
+    assert.deepEqual(evicting, [35, 72, 0]);
+    assert.deepEqual(handingOver, [36, 0, 9]);
   });
 
   it("counts machines that are shutting down, which takes only kOps over the surge", async () => {
