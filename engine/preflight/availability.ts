@@ -37,18 +37,20 @@ export function unguardedFindings(context: Context, moves: readonly Move[], ways
     (pod) => replicasOf(pod.workload ?? "") > 1 && state.budgetKeysOf(pod).length === 0,
   );
   const named = (pods: readonly Pod[]): string => firstFew(workloadsOf(pods).map(workloadName));
-  const setting = (words: string, covered: readonly Pod[]): string | false =>
-    covered.length > 0 &&
-    `set ${words}${covered.length < lone.length ? `, which covers ${named(covered)}` : ""}`;
+  const settings = [
+    { words: "set rollout.podMoves to handover", covered: lone.filter((pod) => ways.gainsByHandover(pod)) },
+    {
+      words: "set rollout.singleReplica to scale-up",
+      covered: lone.filter((pod) => ways.gainsByScaleUp(pod)),
+    },
+  ].filter(({ covered }) => covered.length > 0);
+  const byCover = groupBy(settings, ({ covered }) => [covered.length < lone.length ? named(covered) : ""]);
   const remedies = [
     !lone.every(isVirtualMachine) && "run two replicas",
-    setting(
-      "rollout.podMoves to handover",
-      lone.filter((pod) => ways.gainsByHandover(pod)),
-    ),
-    setting(
-      "rollout.singleReplica to scale-up",
-      lone.filter((pod) => ways.gainsByScaleUp(pod)),
+    ...[...byCover].map(
+      ([names, alike]) =>
+        alike.map(({ words }) => words).join(", or ") +
+        (names && `, ${alike.length > 1 ? "either of " : ""}which covers ${names}`),
     ),
     lone.some(isVirtualMachine) && "give virtual machines an evictionStrategy of LiveMigrate",
   ];

@@ -14,7 +14,7 @@ import { groupBy, podsOf, severityFor, workloadsOf } from "./moves";
 import type { Move } from "./moves";
 import { ifAny, listed, referencesTo, workloadName } from "./phrases";
 import type { Context } from "./context";
-import type { Ways } from "./ways";
+import type { Hindrance, Ways } from "./ways";
 
 /** A budget that stands in the way of some pods. */
 interface Obstacle {
@@ -29,6 +29,8 @@ interface Obstacle {
   readonly replicaHelps?: boolean;
   readonly scaleUpHelps?: boolean;
   readonly handoverHelps?: boolean;
+  /** What keeps its pods from a handover that is asked for, and would pass it. */
+  readonly hindrance?: Hindrance;
 }
 
 function ownersOf(pods: readonly Pod[]): string {
@@ -147,11 +149,12 @@ function givenWays({ evicted, handedOver }: Sums, ways: Ways): Obstacle | undefi
   const pods = others.filter((pod) => !(oneMoreHelps && ways.of(pod).kind === "scale-up"));
   const [first] = pods;
   if (!first) return undefined;
-  const why = handedOver ? undefined : ways.of(first).obstacle?.why;
+  const hindrance = handedOver ? undefined : ways.of(first).obstacle;
   return {
     ...evicted,
     pods,
-    detail: evicted.detail + (why ? `, and there is no handover, since ${why}` : ""),
+    detail: evicted.detail + (hindrance ? `, and there is no handover, since ${hindrance.why}` : ""),
+    hindrance,
     scaleUpHelps: oneMoreHelps && pods.every((pod) => ways.gainsByScaleUp(pod)),
     handoverHelps: !handedOver && pods.every((pod) => ways.gainsByHandover(pod)),
   };
@@ -197,8 +200,12 @@ function remediesFor(obstacles: readonly Obstacle[]): string {
   const short = obstacles.filter(({ replicaHelps }) => replicaHelps);
   const scalable = obstacles.filter(({ scaleUpHelps }) => scaleUpHelps);
   const movable = obstacles.filter(({ handoverHelps }) => handoverHelps);
+  const cramped = obstacles.filter(
+    ({ hindrance }) => hindrance?.code === "room" || hindrance?.code === "quota",
+  );
   return [
     short.length > 0 ? `, or add a replica${which(short)}` : "",
+    cramped.length > 0 ? `, or make room for one more pod${which(cramped)}` : "",
     movable.length > 0 ? `, or set rollout.podMoves to handover${which(movable)}` : "",
     scalable.length > 0 ? `, or set rollout.singleReplica to scale-up${which(scalable)}` : "",
   ].join("");

@@ -49,10 +49,12 @@ export interface PoolPlan {
   readonly withHandover?: WithHandover;
 }
 
-/** The pool's plan if every pool had `podMoves: handover`. On a very large cluster it has no times. */
-export interface WithHandover extends Pick<PoolPlan, "verdict" | "seconds" | "startSeconds" | "stall"> {
+/** The pool's plan if every pool had `podMoves: handover`, in which case none is blocked or stops. On a very large cluster it has no times. */
+export interface WithHandover extends Pick<PoolPlan, "seconds" | "startSeconds"> {
   /** The workloads that go down in the plan itself, and would not. */
   readonly staysUp: readonly string[];
+  /** The codes of the blockers that it would not have. */
+  readonly lifts: readonly string[];
 }
 
 export interface Guess {

@@ -149,6 +149,21 @@ describe("the plan, with handover", () => {
     assert.deepEqual([waysOf(planned), planned.findings], [["cart 1 handover", "web 12 handover"], []]);
   });
 
+  it("lists thousands of evicted workloads in a few lines, and all of them in JSON", async () => {
+    const planned = await planOf(start(SHOP), HANDOVER);
+    const workloads = Array.from({ length: 3000 }, (_, at) => ({
+      ...{ workload: `Deployment/shop/app-${at}`, replicas: 2, podsMoved: 2, fewestReady: 1 },
+      noHandover: { code: `code-${at % 12}`, reason: `only one node can mount its claim data-${at}` },
+    }));
+    const large = { ...planned, workloads };
+    assert.ok(previewLines([large]).length <= 25 && textOf(large).length < 3000);
+    assert.match(
+      textOf(large),
+      /\nevicted: shop\/app-0 \(only one.* and 24\d more\n.*more for other reasons\n/s,
+    );
+    assert.equal(documentOf(large).evicted.length, 3000);
+  });
+
   it("counts the replacements that land in another pool", async () => {
     const workloads = [{ name: "web", replicas: 4, on: ["workers-a-1"] }];
     const sim = start({ pools: [{ size: 1 }, { name: "other", size: 1 }], workloads });
@@ -182,6 +197,30 @@ describe("the plan, with eviction", () => {
     assert.deepEqual(codesOf(planned), ["budget-never-met"]);
     assert.match(textOf(planned), /\nwith handover: nothing would block it; /);
     assertNear(planned.withHandover?.seconds, (await sim.converge(change(HANDOVER))).seconds);
+  });
+
+  it("does not claim to lift a blocker that the pool's gate adds", async () => {
+    const planned = await planOf(start(SHOP));
+    const held = { code: "held-version", severity: "blocker", message: "", fix: "", objects: [] } as const;
+    assert.equal(documentOf({ ...planned, verdict: "blocked", findings: [held] }).withHandover, undefined);
+  });
+
+  it("gives the downtime that is saved, and no time, on a cluster too large to play twice", async () => {
+    const sim = start(SHOP);
+    const finished = {
+      ...sim.pod("cart-0"),
+      workload: undefined,
+      node: undefined,
+      labels: {},
+      ready: false,
+      phase: "Succeeded",
+    } as const;
+    for (let at = 0; at < 20_000; at++)
+      sim.state.pods.set({ ...finished, uid: `done-${at}`, name: `done-${at}` });
+    assert.match(
+      textOf(await planOf(sim)),
+      /\nwith handover: default\/cart would stay up, which saves 2\ds of downtime \(/,
+    );
   });
 
   it("counts a workload as saved only if it stays up in every pool", async () => {

@@ -1,4 +1,5 @@
 // What a plan says of handover: which workloads do without it, and what it would save where it is not used.
+import { blockersIn } from "../../domain/findings";
 import { counted, firstFew, formatEstimate } from "../../domain/words";
 import { SECOND } from "../../domain/settings";
 import type { PlannedWorkload, PoolPlan } from "../pool-plan";
@@ -93,24 +94,28 @@ function sparedIn(pools: readonly Placed[]): Savings["downtime"] {
     }));
 }
 
-function endOf(plans: readonly Pick<PoolPlan, "verdict" | "seconds" | "startSeconds">[]): number | undefined {
-  const isUnknown = plans.some(
-    (it) => it.verdict === "blocked" || (it.verdict === "ready" && it.seconds === undefined),
-  );
-  return isUnknown ? undefined : scheduleOf(plans).end;
+function endOf(
+  plans: readonly PoolPlan[],
+  timesOf: (plan: PoolPlan) => Pick<PoolPlan, "seconds" | "startSeconds">,
+): number | undefined {
+  const times = plans.filter(({ verdict }) => verdict === "ready" || verdict === "blocked").map(timesOf);
+  return times.some(({ seconds }) => seconds === undefined) ? undefined : scheduleOf(times).end;
+}
+
+/** A pool's gate may add a blocker once the stack has been planned. */
+function staysBlocked({ findings, withHandover }: PoolPlan): boolean {
+  return blockersIn(findings).some(({ code }) => !withHandover?.lifts.includes(code));
 }
 
 /** Absent where it would save nothing, or the rollout would be blocked all the same. */
 export function savingsOf(pools: readonly Placed[]): Savings | undefined {
   const plans = pools.map(({ plan }) => plan);
-  if (!plans.some(({ withHandover }) => withHandover)) return undefined;
-  const then = plans.map((plan) => (plan.verdict === "held" ? plan : (plan.withHandover ?? plan)));
-  if (then.some(({ verdict, stall }) => verdict === "blocked" || stall !== undefined)) return undefined;
-  const [now, seconds] = [endOf(plans), endOf(then)];
+  if (!plans.some(({ withHandover }) => withHandover) || plans.some(staysBlocked)) return undefined;
+  const [now, seconds] = [endOf(plans, (it) => it), endOf(plans, (it) => it.withHandover ?? it)];
   const saved = (now ?? NaN) - (seconds ?? NaN);
   const isFaster = saved >= Math.max(1, CLEAR_SAVING * (now ?? 0));
   const unblocks = plans.some(({ verdict }) => verdict === "blocked");
-  const finishes = !unblocks && seconds !== undefined && plans.some(({ stall }) => stall !== undefined);
+  const finishes = !unblocks && plans.some(({ stall }) => stall !== undefined);
   const downtime = sparedIn(pools);
   if (!unblocks && !finishes && !isFaster && downtime.length === 0) return undefined;
   return {

@@ -4,7 +4,7 @@ import type { PoolDiff } from "../../domain/pool-diff";
 import { inspect } from "../../preflight";
 import { placed } from "../../report/plan-text/clusters";
 import { savingsOf } from "../../report/plan-text/handover";
-import { goesDown } from "../../report/plan-text/phrases";
+import { goesDown, stallOf } from "../../report/plan-text/phrases";
 import type { PoolPlan } from "../../report/pool-plan";
 import { verdictOf } from "./pool-plan";
 import type { Stage } from "./stage";
@@ -60,20 +60,27 @@ export async function stagesWithHandover(stages: readonly Stage[]): Promise<Stag
   return [...changed.values()];
 }
 
-export function isWorthReplaying(stages: readonly Stage[]): boolean {
-  return stages.every(({ diff }) => diff.state.pods.size <= MOST_PODS_TO_REPLAY);
+/** A cluster of any size is played once, and a small one twice. */
+export function mayReplay(stages: readonly Stage[]): boolean {
+  return stages.every(({ diff, rolls }) => !rolls || diff.state.pods.size <= MOST_PODS_TO_REPLAY);
 }
 
 /** The plans as they are, where the others, those with handover, are no better. */
 export function compared(plans: readonly PoolPlan[], others: readonly PoolPlan[]): PoolPlan[] {
+  const stops = (plan: PoolPlan): boolean => plan.verdict === "blocked" || stallOf(plan) !== undefined;
+  // Only a dry run shows that a rollout which does not finish would.
+  const isUnproven = (plan: PoolPlan, index: number): boolean =>
+    stops(plan) && others[index]?.seconds === undefined;
+  if (others.some(stops) || plans.some(isUnproven)) return [...plans];
   const all = plans.map((plan, index): PoolPlan => {
-    const { verdict, seconds, startSeconds, stall, workloads } = others[index] ?? plan;
-    if (verdict === "no-change" || verdict === "held") return plan;
+    const { verdict, seconds, startSeconds, workloads } = others[index] ?? plan;
+    if (verdict !== "ready") return plan;
     const down = new Set(workloads.filter(goesDown).map(({ workload }) => workload));
     const staysUp = plan.workloads
       .filter((it) => goesDown(it) && !down.has(it.workload))
       .map((it) => it.workload);
-    return { ...plan, withHandover: { verdict, seconds, startSeconds, stall, staysUp } };
+    const lifts = [...new Set(blockersIn(plan.findings).map(({ code }) => code))];
+    return { ...plan, withHandover: { seconds, startSeconds, staysUp, lifts } };
   });
   return savingsOf(placed(all)) ? all : [...plans];
 }

@@ -7,7 +7,7 @@ import { inspect } from "../../preflight";
 import { withUnusedEntries } from "../../preflight/policy";
 import { inSeconds } from "../../report/pool-plan";
 import type { PoolPlan } from "../../report/pool-plan";
-import { compared, isWorthReplaying, stagesWithHandover } from "./comparison";
+import { compared, mayReplay, stagesWithHandover } from "./comparison";
 import { runDry } from "./dry-run";
 import type { DryRun } from "./dry-run";
 import { forecastFindings, pauseWarnings } from "./findings";
@@ -101,7 +101,7 @@ export async function planStack(
   const stages = await checkStages(pools, options);
   const own = plansOf(stages, await runDry(stages, options.workLimit));
   const others = await stagesWithHandover(stages);
-  const replayed = others && isWorthReplaying(others) ? others : [];
+  const replayed = others && mayReplay(stages) ? others : [];
   const plans = others ? compared(own, plansOf(others, await runDry(replayed, options.workLimit))) : own;
   return withUnusedEntries(pools.map(({ spec }, index) => ({ spec, plan: plans[index] as PoolPlan })));
 }

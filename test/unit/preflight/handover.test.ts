@@ -59,7 +59,7 @@ describe("preflight, for budgets under handover", () => {
       "blocks under a full quota",
       { settings, apps: [LONE], cluster: FULL_QUOTA },
       NEVER,
-      /since a ResourceQuota/,
+      /since a ResourceQuota.*or make room for one more pod/,
     ],
     ["only evicts under a full quota where it may", { settings, apps: [{}], cluster: FULL_QUOTA }, []],
     [

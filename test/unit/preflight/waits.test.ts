@@ -199,7 +199,7 @@ describe("preflight: fixes", () => {
       { apps: [lone("db", "StatefulSet"), lone("web", "Deployment")] },
       ["blocker budget-never-met", "warning single-replica"],
       /scale-up for Deployment shop\/web;/,
-      /scale-up, which covers Deployment shop\/web;/,
+      /scale-up, either of which covers Deployment shop\/web;/,
     ],
   ]);
 });
