@@ -16,6 +16,13 @@ import { checkOf, manyNodes, readerOf } from "../unit/checks/support";
 const TOKEN = "token-of-the-checks-test";
 const ERROR_RATE = 'sum(rate(errors_total{node=~"{{newNodes}}"}[3s])) / sum(rate(requests_total{node=~"{{newNodes}}"}[3s]))';
 
+/** It follows no link: a project's leads to this checkout. */
+function filesIn(dir: string): string[] {
+  return readdirSync(dir, { withFileTypes: true }).flatMap((it) =>
+    it.isDirectory() ? filesIn(join(dir, it.name)) : it.isFile() ? join(dir, it.name) : [],
+  );
+}
+
 describe("checks, with `pulumi up` and a real Prometheus", function () {
   this.timeout(400_000);
   const sandbox = useSandbox();
@@ -104,9 +111,8 @@ describe("checks, with `pulumi up` and a real Prometheus", function () {
   });
 
   it("has left the token in no output, file or object", async () => {
-    const files = readdirSync(sandbox.dir, { recursive: true, withFileTypes: true }).filter((it) => it.isFile());
-    const holding = (word: string) =>
-      files.map((it) => join(it.parentPath, it.name)).filter((path) => readFileSync(path).includes(word));
+    const files = filesIn(sandbox.dir);
+    const holding = (word: string) => files.filter((path) => readFileSync(path).includes(word));
     // Among the files are Pulumi's state and etcd's log of every object, and both name the variable.
     assert.match(holding("PROMETHEUS_TOKEN").join(), /stacks.*\.json/);
     assert.match(holding("PROMETHEUS_TOKEN").join(), /\.wal/);
