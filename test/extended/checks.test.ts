@@ -14,7 +14,8 @@ import { isReady, useSandbox } from "../support/sandbox";
 import { checkOf, manyNodes, readerOf } from "../unit/checks/support";
 
 const TOKEN = "token-of-the-checks-test";
-const ERROR_RATE = 'sum(rate(errors_total{node=~"{{newNodes}}"}[3s])) / sum(rate(requests_total{node=~"{{newNodes}}"}[3s]))';
+const ERROR_RATE =
+  'sum(rate(errors_total{node=~"{{newNodes}}"}[3s])) / sum(rate(requests_total{node=~"{{newNodes}}"}[3s]))';
 
 /** It follows no link: a project's leads to this checkout. */
 function filesIn(dir: string): string[] {
@@ -54,7 +55,11 @@ describe("checks, with `pulumi up` and a real Prometheus", function () {
       { name: "error-rate", prometheus: { ...server, query }, max: 0.01, interval: "1s" },
       { name: "alerts", alerts: server, interval: "1s" },
     ];
-    stack.configure({ version, rollout: { onFailure: "rollback", checks }, pools: [{ name: "workers", size: 3 }] });
+    stack.configure({
+      version,
+      rollout: { onFailure: "rollback", checks },
+      pools: [{ name: "workers", size: 3 }],
+    });
   }
 
   before(async function () {
@@ -122,7 +127,10 @@ describe("checks, with `pulumi up` and a real Prometheus", function () {
 
   // The API server proxies to no loopback address, so no request here gets as far as a pod.
   it("needs of the real API server just the permissions that it names for a Service", async () => {
-    const check = { prometheus: { service: "default/prometheus:9090", query: 'up{node=~"{{oldNodes}}"}' }, min: 1 };
+    const check = {
+      prometheus: { service: "default/prometheus:9090", query: 'up{node=~"{{oldNodes}}"}' },
+      min: 1,
+    };
     const config = parse(readFileSync(sandbox.kubeconfig, "utf8"));
     config.users[0].user.as = "checker";
     const kubeconfig = join(sandbox.dir, "checker", "kubeconfig");
@@ -136,19 +144,39 @@ describe("checks, with `pulumi up` and a real Prometheus", function () {
       const { resource, name } = checkPermissions([checkOf(check)]).find((it) => it.verb === verb)!;
       const [apiVersion, metadata] = ["rbac.authorization.k8s.io/v1", { name: verb }];
       await sandbox.apply(
-        { apiVersion, kind: "Role", metadata, rules: [{ apiGroups: [""], resources: [resource], resourceNames: [name], verbs: [verb] }] },
-        { apiVersion, kind: "RoleBinding", metadata, roleRef: { kind: "Role", name: verb }, subjects: [{ kind: "User", name: "checker" }] },
+        {
+          apiVersion,
+          kind: "Role",
+          metadata,
+          rules: [{ apiGroups: [""], resources: [resource], resourceNames: [name], verbs: [verb] }],
+        },
+        {
+          apiVersion,
+          kind: "RoleBinding",
+          metadata,
+          roleRef: { kind: "Role", name: verb },
+          subjects: [{ kind: "User", name: "checker" }],
+        },
       );
     }
     try {
       assert.match(await judged(check), /^unknown: .*cannot get resource "services\/proxy"/);
       await grant("get");
       await until("the missing Service to be told", async () => (await probe(check)).kind === "rejected");
-      await sandbox.apply({ apiVersion: "v1", kind: "Service", metadata: { name: "prometheus" }, spec: { selector: { app: "none" }, ports: [{ port: 9090 }] } });
-      await until("its lack of pods to be told", async () => /^unknown: .*no endpoints/.test(await judged(check)));
+      await sandbox.apply({
+        apiVersion: "v1",
+        kind: "Service",
+        metadata: { name: "prometheus" },
+        spec: { selector: { app: "none" }, ports: [{ port: 9090 }] },
+      });
+      await until("its lack of pods to be told", async () =>
+        /^unknown: .*no endpoints/.test(await judged(check)),
+      );
       assert.match(await judged(check, long), /^unknown: .*cannot create resource "services\/proxy"/);
       await grant("create");
-      await until("a long query to be let through", async () => /no endpoints/.test(await judged(check, long)));
+      await until("a long query to be let through", async () =>
+        /no endpoints/.test(await judged(check, long)),
+      );
     } finally {
       await cluster.close();
     }

@@ -51,14 +51,17 @@ export async function startPrometheus(
   const dir = mkdtempSync(join(tmpdir(), "noderoll-prometheus-"));
   const target = await serve((_, response) => {
     Promise.resolve(metrics()).then(
-      (lines) => response.writeHead(200, { "content-type": "text/plain; version=0.0.4" }).end(`${lines.join("\n")}\n`),
+      (lines) =>
+        response.writeHead(200, { "content-type": "text/plain; version=0.0.4" }).end(`${lines.join("\n")}\n`),
       () => response.writeHead(500).end(),
     );
   });
   const config = {
     global: { scrape_interval: "500ms", evaluation_interval: "500ms" },
     rule_files: ["rules.yaml"],
-    scrape_configs: [{ job_name: "test", honor_labels: true, static_configs: [{ targets: [new URL(target.url).host] }] }],
+    scrape_configs: [
+      { job_name: "test", honor_labels: true, static_configs: [{ targets: [new URL(target.url).host] }] },
+    ],
   };
   writeFileSync(join(dir, "prometheus.yml"), JSON.stringify(config));
   writeFileSync(join(dir, "rules.yaml"), JSON.stringify({ groups: [{ name: "test", rules }] }));
@@ -66,14 +69,21 @@ export async function startPrometheus(
   return despitePortRaces(async () => {
     const { host } = await freeUrl();
     const url = `http://${host}`;
-    const child = spawn(program, [`--web.listen-address=${host}`], { cwd: dir, env: {}, stdio: ["ignore", "ignore", "pipe"] });
+    const child = spawn(program, [`--web.listen-address=${host}`], {
+      cwd: dir,
+      env: {},
+      stdio: ["ignore", "ignore", "pipe"],
+    });
     let log = "";
     child.stderr.on("data", (text) => (log = (log + text).slice(-2000)));
     const exited = once(child, "close").then(() => {});
     const stop = () => (child.kill("SIGKILL"), exited);
     const running = () => child.exitCode === null;
     await untilServing("prometheus", { pid: child.pid!, exited, running, lastWords: () => log, stop }, () =>
-      fetch(`${url}/-/ready`).then(({ ok }) => ok, () => false),
+      fetch(`${url}/-/ready`).then(
+        ({ ok }) => ok,
+        () => false,
+      ),
     );
     return {
       url,

@@ -16,37 +16,83 @@ describe("a Prometheus check, against a mock", () => {
   let answer: (response: ServerResponse) => unknown;
   let requests: IncomingMessage[];
   const { judged, probe, read } = readerOf();
-  const check = (more = {}) => ({ prometheus: { url: server.url, query: "up", tokenEnv: VARIABLE }, max: 1, ...more });
+  const check = (more = {}) => ({
+    prometheus: { url: server.url, query: "up", tokenEnv: VARIABLE },
+    max: 1,
+    ...more,
+  });
 
-  before(async () => (server = await serve((request, response) => (requests.push(request), answer(response)))));
+  before(
+    async () => (server = await serve((request, response) => (requests.push(request), answer(response)))),
+  );
   after(() => server.close());
   beforeEach(() => ((requests = []), (process.env[VARIABLE] = `${TOKEN}\n`)));
   afterEach(() => Reflect.deleteProperty(process.env, VARIABLE));
 
   const rows: [what: string, status: number, body: unknown, expected: RegExp][] = [
-    ["a partial answer", 200, { ...scalar, warnings: ["store eu is down"] }, /^unknown: .* warns: store eu is down$/],
+    [
+      "a partial answer",
+      200,
+      { ...scalar, warnings: ["store eu is down"] },
+      /^unknown: .* warns: store eu is down$/,
+    ],
     ["one that says isPartial", 200, { ...scalar, isPartial: true }, /^unknown: .* partial response$/],
-    ["a hint", 200, { ...scalar, warnings: ["PromQL info: metric might not be a counter"], infos: ["x"] }, /^pass/],
-    ["a native histogram", 200, vectorOf({ metric: {}, histogram: [1, {}] }), /^unknown: .*histogram_quantile$/],
+    [
+      "a hint",
+      200,
+      { ...scalar, warnings: ["PromQL info: metric might not be a counter"], infos: ["x"] },
+      /^pass/,
+    ],
+    [
+      "a native histogram",
+      200,
+      vectorOf({ metric: {}, histogram: [1, {}] }),
+      /^unknown: .*histogram_quantile$/,
+    ],
     ["an empty value", 200, vectorOf({ metric: {}, value: [1, ""] }), /^unknown: NaN$/],
-    ["a login page", 200, "<html>private</html>", /^unknown: \S+ answered 200, and not as Prometheus does; check its port and path$/],
+    [
+      "a login page",
+      200,
+      "<html>private</html>",
+      /^unknown: \S+ answered 200, and not as Prometheus does; check its port and path$/,
+    ],
     ["success with no data", 200, { status: "success" }, /^unknown: .*not as Prometheus does/],
-    ["a refusal", 401, `no: Bearer ${TOKEN}`, /^unknown: \S+ answered 401; check the token in NODEROLL_TEST_CHECK_TOKEN$/],
+    [
+      "a refusal",
+      401,
+      `no: Bearer ${TOKEN}`,
+      /^unknown: \S+ answered 401; check the token in NODEROLL_TEST_CHECK_TOKEN$/,
+    ],
     ["an outage", 502, "<html>", /^unknown: \S+ answered 502$/],
-    ["an error with the token", 503, { status: "error", errorType: "timeout", error: `for ${TOKEN}` }, /^unknown: .*503: for \*\*\*$/],
-    ["a label with the token", 200, vectorOf({ metric: { who: TOKEN }, value: [1, "2"] }), /^fail: 2 for \{who="\*\*\*"\}/],
+    [
+      "an error with the token",
+      503,
+      { status: "error", errorType: "timeout", error: `for ${TOKEN}` },
+      /^unknown: .*503: for \*\*\*$/,
+    ],
+    [
+      "a label with the token",
+      200,
+      vectorOf({ metric: { who: TOKEN }, value: [1, "2"] }),
+      /^fail: 2 for \{who="\*\*\*"\}/,
+    ],
   ];
   for (const [what, status, body, expected] of rows) {
     it(`reads ${what}`, async () => {
-      answer = (response) => response.writeHead(status).end(typeof body === "string" ? body : JSON.stringify(body));
+      answer = (response) =>
+        response.writeHead(status).end(typeof body === "string" ? body : JSON.stringify(body));
       assert.match(await judged(check()), expected);
       assert.equal(requests[0]!.headers.authorization, `Bearer ${TOKEN}`);
     });
   }
 
   it("finds one bad series among 100,000", async () => {
-    const result = Array.from({ length: 100_000 }, (_, at) => ({ metric: { at: `${at}` }, value: [1, at === 777 ? "2" : "0"] }));
-    answer = (response) => response.end(JSON.stringify({ status: "success", data: { resultType: "vector", result } }));
+    const result = Array.from({ length: 100_000 }, (_, at) => ({
+      metric: { at: `${at}` },
+      value: [1, at === 777 ? "2" : "0"],
+    }));
+    answer = (response) =>
+      response.end(JSON.stringify({ status: "success", data: { resultType: "vector", result } }));
     assert.equal(await judged(check()), 'fail: 2 for {at="777"} (max 1)');
   });
 
@@ -67,7 +113,10 @@ describe("a Prometheus check, against a mock", () => {
     assert.equal(await judged(check({ timeout: "200ms" })), "unknown: no answer within 0.2s");
     const stop = new AbortController();
     answer = () => stop.abort();
-    assert.deepEqual(await read(check({ timeout: "1h" }), {}, stop.signal), { kind: "unknown", cause: "cancelled" });
+    assert.deepEqual(await read(check({ timeout: "1h" }), {}, stop.signal), {
+      kind: "unknown",
+      cause: "cancelled",
+    });
   });
 
   it("is unknown where the connection breaks", async () => {

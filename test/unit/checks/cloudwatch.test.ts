@@ -20,7 +20,11 @@ describe("a CloudWatch check, against moto", function () {
     moto = await startMoto(this);
     setVariables(awsVariables(moto.url));
     const client = new CloudWatch({ region: REGION });
-    const states: Record<string, StateValue> = { "fine, really": "OK", errors: "ALARM", idle: "INSUFFICIENT_DATA" };
+    const states: Record<string, StateValue> = {
+      "fine, really": "OK",
+      errors: "ALARM",
+      idle: "INSUFFICIENT_DATA",
+    };
     for (const [AlarmName, StateValue] of Object.entries(states)) {
       await client.putMetricAlarm({
         AlarmName,
@@ -32,7 +36,8 @@ describe("a CloudWatch check, against moto", function () {
   });
   after(() => moto?.close());
 
-  it("passes while every alarm is OK", async () => assert.equal(await judged(of("fine, really")), "pass: 1 alarm OK"));
+  it("passes while every alarm is OK", async () =>
+    assert.equal(await judged(of("fine, really")), "pass: 1 alarm OK"));
 
   it("fails on ALARM, even beside an alarm that is unknown or missing", async () => {
     const failure = "fail: in ALARM: errors (Threshold Crossed: 7 > 1)";
@@ -43,7 +48,10 @@ describe("a CloudWatch check, against moto", function () {
   it("is unknown for INSUFFICIENT_DATA and for a missing alarm, which preflight rejects", async () => {
     assert.equal(await judged(of("fine, really", "idle")), "unknown: INSUFFICIENT_DATA: idle");
     assert.equal(await judged(of("fine, really", "typo")), "unknown: no such alarm in eu-west-1: typo");
-    assert.deepEqual(await probe(of("typo", "errors")), { kind: "rejected", cause: "no such alarm in eu-west-1: typo" });
+    assert.deepEqual(await probe(of("typo", "errors")), {
+      kind: "rejected",
+      cause: "no such alarm in eu-west-1: typo",
+    });
   });
 
   it("uses the pool's account and region, unless it names a region", async () => {
@@ -61,11 +69,16 @@ describe("a CloudWatch check, against moto", function () {
 
 // moto has no composite alarms, pages or permissions.
 describe("a CloudWatch check, against a mock", () => {
-  async function judgedWith(answer: (request: Record<string, unknown>) => [number, object], ...alarms: string[]) {
+  async function judgedWith(
+    answer: (request: Record<string, unknown>) => [number, object],
+    ...alarms: string[]
+  ) {
     const server = await serve((request, response) => {
       void request.toArray().then((chunks) => {
         const [status, body] = answer(JSON.parse(chunks.join("")));
-        response.writeHead(status, { "content-type": "application/x-amz-json-1.0" }).end(JSON.stringify(body));
+        response
+          .writeHead(status, { "content-type": "application/x-amz-json-1.0" })
+          .end(JSON.stringify(body));
       });
     });
     setVariables(awsVariables(server.url));
@@ -80,7 +93,8 @@ describe("a CloudWatch check, against a mock", () => {
   it("asks for composite alarms, and reads every page", async () => {
     const result = await judgedWith(
       ({ AlarmTypes, NextToken }) => {
-        if (!NextToken) return [200, { MetricAlarms: [{ AlarmName: "one", StateValue: "OK" }], NextToken: "2" }];
+        if (!NextToken)
+          return [200, { MetricAlarms: [{ AlarmName: "one", StateValue: "OK" }], NextToken: "2" }];
         const asked = (AlarmTypes as string[] | undefined)?.includes("CompositeAlarm");
         return [200, { CompositeAlarms: asked ? [{ AlarmName: "all", StateValue: "ALARM" }] : [] }];
       },
@@ -91,7 +105,10 @@ describe("a CloudWatch check, against a mock", () => {
   });
 
   it("names the permission that it lacks, which is no mistake in the check", async () => {
-    const [text, kind] = await judgedWith(() => [403, { __type: "AccessDenied", message: "not authorized" }], "one");
+    const [text, kind] = await judgedWith(
+      () => [403, { __type: "AccessDenied", message: "not authorized" }],
+      "one",
+    );
     assert.match(text!, /^unknown: .*allow cloudwatch:DescribeAlarms$/);
     assert.equal(kind, "read");
   });
@@ -104,7 +121,10 @@ describe("a CloudWatch check, against a mock", () => {
       const any = loaded("@aws-sdk");
       require("./drivers/aws").openSession("test", { kind: "aws", region: "${REGION}" });
       console.log(any, loaded("client-ec2"), loaded("client-cloudwatch"));`;
-    const output = execFileSync(process.execPath, ["--require", "tsx/cjs", "-e", script], { cwd: ROOT, encoding: "utf8" });
+    const output = execFileSync(process.execPath, ["--require", "tsx/cjs", "-e", script], {
+      cwd: ROOT,
+      encoding: "utf8",
+    });
     assert.equal(output.trim(), "false true false");
   });
 });

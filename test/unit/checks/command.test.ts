@@ -25,12 +25,14 @@ describe("a check that is a command", () => {
   });
 
   it("is told of the rollout", async () => {
-    const command = 'echo "$NODEROLL_CHECK $NODEROLL_POOL $NODEROLL_REVISION [$NODEROLL_OLD_NODES] [$NODEROLL_NEW_NODES]"';
+    const command =
+      'echo "$NODEROLL_CHECK $NODEROLL_POOL $NODEROLL_REVISION [$NODEROLL_OLD_NODES] [$NODEROLL_NEW_NODES]"';
     assert.equal(await judged({ command }, { oldNodes: ["a", "b"] }), "pass: it workers r2 [a b] []");
   });
 
   it("gets both lists as files when they are long, which go afterwards", async () => {
-    const command = 'for it in "$NODEROLL_OLD_NODES" "$NODEROLL_NEW_NODES"; do wc -l <"${it#@}"; done; echo "$it"';
+    const command =
+      'for it in "$NODEROLL_OLD_NODES" "$NODEROLL_NEW_NODES"; do wc -l <"${it#@}"; done; echo "$it"';
     const result = await judged({ command }, { oldNodes: manyNodes(5000), newNodes: ["new"] });
     const [, file] = /^pass: 5000 1 @(.+)$/.exec(result) ?? assert.fail(result);
     assert.equal(existsSync(file!), false);

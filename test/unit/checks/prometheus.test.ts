@@ -23,7 +23,10 @@ describe("checks against a real Prometheus", function () {
   let server: Prometheus;
   let troubles: string[] = [];
   const { judged, probe } = readerOf();
-  const queried = (query: string, limits: object = { max: 0.5 }) => ({ prometheus: { url: server.url, query }, ...limits });
+  const queried = (query: string, limits: object = { max: 0.5 }) => ({
+    prometheus: { url: server.url, query },
+    ...limits,
+  });
 
   before(async function () {
     server = await startPrometheus(this, () => [...METRICS, ...troubles], [
@@ -57,10 +60,14 @@ describe("checks against a real Prometheus", function () {
       ["load / on (job) load", /^unknown: .* answered 422: .*many-to-many/],
     ];
     for (const [query, expected, limits] of rows)
-      it(`judges ${JSON.stringify(query)}`, async () => assert.match(await judged(queried(query, limits)), expected));
+      it(`judges ${JSON.stringify(query)}`, async () =>
+        assert.match(await judged(queried(query, limits)), expected));
 
     it("is rejected for a typo or a string, and not for what depends on the data", async () => {
-      assert.match(JSON.stringify(await probe(queried("sum(rate(errors[1m])"))), /"rejected".*unclosed left paren/);
+      assert.match(
+        JSON.stringify(await probe(queried("sum(rate(errors[1m])"))),
+        /"rejected".*unclosed left paren/,
+      );
       assert.match(JSON.stringify(await probe(queried("summ(errors)"))), /"rejected".*unknown function/);
       assert.match(JSON.stringify(await probe(queried('"text"'))), /"rejected".*gives a string/);
       assert.equal((await probe(queried("load / on (job) load"))).kind, "read");
@@ -84,7 +91,10 @@ describe("checks against a real Prometheus", function () {
     });
 
     it("names 5000 nodes", async () => {
-      assert.match(await judged(queried('sum(fleet{node=~"{{oldNodes}}"})'), { oldNodes: FLEET }), /^fail: 7 /);
+      assert.match(
+        await judged(queried('sum(fleet{node=~"{{oldNodes}}"})'), { oldNodes: FLEET }),
+        /^fail: 7 /,
+      );
     });
 
     it("says so where the path is wrong, or the API's own was pasted", async () => {
@@ -102,7 +112,8 @@ describe("checks against a real Prometheus", function () {
     it("sends a GET with the cluster's credentials, and a POST only for a long query", async () => {
       const base = "/api/v1/namespaces/monitoring/services/https:prometheus:web/proxy/prefix";
       mock.intercept = ({ path, query, raw, body }, response) =>
-        path.startsWith(base) && forward(`${server.url}${path.slice(base.length)}?${query}`, raw, body, response);
+        path.startsWith(base) &&
+        forward(`${server.url}${path.slice(base.length)}?${query}`, raw, body, response);
       const { judged } = readerOf({ cluster: await mock.open() });
       const service = "https://monitoring/prometheus:web/prefix/";
       const check = { prometheus: { service, query: 'sum(fleet{node=~"{{oldNodes}}"})' }, max: 7 };
@@ -128,7 +139,9 @@ describe("checks against a real Prometheus", function () {
           data: { alerts: { labels: Record<string, string>; state: string }[] };
         };
         const firing = data.alerts.filter(({ state }) => state === "firing");
-        return firing.length === series.length + 2 && firing.some(({ labels }) => labels.round === String(round));
+        return (
+          firing.length === series.length + 2 && firing.some(({ labels }) => labels.round === String(round))
+        );
       });
     }
     let round = 0;
@@ -136,7 +149,9 @@ describe("checks against a real Prometheus", function () {
     /** Takes the baseline now, and returns a later reading. */
     async function watch(filters: { match?: unknown; ignore?: unknown[] } = {}) {
       const { read, judged } = readerOf();
-      const check = { alerts: { url: server.url, ...filters, ignore: [{ namespace: "marker" }, ...(filters.ignore ?? [])] } };
+      const check = {
+        alerts: { url: server.url, ...filters, ignore: [{ namespace: "marker" }, ...(filters.ignore ?? [])] },
+      };
       const first = await read(check, NODES);
       assert.ok(first.kind === "firing");
       const baseline = baselineOf([...first.firing, ...(first.excused ?? [])]);
@@ -175,10 +190,16 @@ describe("checks against a real Prometheus", function () {
       assert.match(await later({ ...NODES, oldNodes: ["old-2"] }), /^pass/);
       assert.match(await named(), /^fail: newly firing: KubeVersionMismatch/);
       // In place, the node comes back under its name.
-      assert.match(await later({ oldNodes: [], newNodes: ["new-1", "old-2"] }), /^fail: newly firing: Errors\{[^}]*old-2[^}]*\}$/);
+      assert.match(
+        await later({ oldNodes: [], newNodes: ["new-1", "old-2"] }),
+        /^fail: newly firing: Errors\{[^}]*old-2[^}]*\}$/,
+      );
 
       await cause('not_ready{node="new-1"}', 'app_slow{pod="cart-7f6d5c4b8-bq4kt", node="new-1"}');
-      assert.match(await later(), /^fail: newly firing: KubeNodeNotReady\{.*new-1.*\}, Slow\{.*cart-7f6d5c4b8-\*/);
+      assert.match(
+        await later(),
+        /^fail: newly firing: KubeNodeNotReady\{.*new-1.*\}, Slow\{.*cart-7f6d5c4b8-\*/,
+      );
     });
   });
 });

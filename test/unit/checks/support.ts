@@ -29,5 +29,8 @@ export function readerOf(access: Partial<PoolAccess> = {}) {
 }
 
 export function manyNodes(count: number) {
-  return Array.from({ length: count }, (_, index) => `ip-10-0-${index >> 8}-${index & 255}.eu-west-1.compute.internal`);
+  return Array.from(
+    { length: count },
+    (_, index) => `ip-10-0-${index >> 8}-${index & 255}.eu-west-1.compute.internal`,
+  );
 }

@@ -4,23 +4,39 @@ import { DEFAULT_SETTINGS } from "../../../engine/domain/settings";
 import { problemsOf, settingsOf } from "./written";
 
 const URL = "http://127.0.0.1:9090";
-const query = (more: object = {}, text = "up") => ({ name: "a", prometheus: { url: URL, query: text, ...more }, max: 1 });
+const query = (more: object = {}, text = "up") => ({
+  name: "a",
+  prometheus: { url: URL, query: text, ...more },
+  max: 1,
+});
 const problemsWith = (...checks: unknown[]) => problemsOf({ rollout: { checks } });
 
 describe("rollout.checks", () => {
   it("fills in the defaults, and says which nodes a query needs", () => {
     const text = 'sum(errors{node=~"{{newNodes}}"}) # not {{oldNodes}}';
-    assert.deepEqual(settingsOf({ checks: [{ ...query({ url: `${URL}/` }, text), min: "-1e-3", max: " 0.01" }] }).checks, [
-      {
-        name: "a",
-        source: { kind: "prometheus", config: { url: URL, query: text } },
-        ...{ min: -0.001, max: 0.01, intervalMs: 30_000, failures: 3, timeoutMs: 30_000, needs: ["newNodes"] },
-      },
-    ]);
+    assert.deepEqual(
+      settingsOf({ checks: [{ ...query({ url: `${URL}/` }, text), min: "-1e-3", max: " 0.01" }] }).checks,
+      [
+        {
+          name: "a",
+          source: { kind: "prometheus", config: { url: URL, query: text } },
+          ...{
+            min: -0.001,
+            max: 0.01,
+            intervalMs: 30_000,
+            failures: 3,
+            timeoutMs: 30_000,
+            needs: ["newNodes"],
+          },
+        },
+      ],
+    );
   });
 
   it("takes a limit of 0, a lone check, and blank keys", () => {
-    const [check] = settingsOf({ checks: { ...query(), max: 0, min: null, command: null, failures: "1" } }).checks!;
+    const [check] = settingsOf({
+      checks: { ...query(), max: 0, min: null, command: null, failures: "1" },
+    }).checks!;
     assert.deepEqual([check!.max, check!.min, check!.failures], [0, undefined, 1]);
   });
 
@@ -32,7 +48,9 @@ describe("rollout.checks", () => {
   });
 
   it("asks for the proxy of the one Service", () => {
-    const { checks } = settingsOf({ checks: [query(), { name: "b", alerts: { service: "https://watch/prom:web/x" } }] });
+    const { checks } = settingsOf({
+      checks: [query(), { name: "b", alerts: { service: "https://watch/prom:web/x" } }],
+    });
     const permission = { group: "", resource: "services/proxy", namespace: "watch", name: "https:prom:web" };
     assert.deepEqual(checkPermissions(checks), [
       { verb: "get", ...permission },
@@ -60,7 +78,10 @@ describe("rollout.checks", () => {
     [query({ url: undefined }), /prometheus: needs either a url or a service/],
     [query({ service: "a/b:1" }), /prometheus: needs either a url or a service/],
     [query({ url: "prometheus:9090" }), /url: must be an http/],
-    [query({ url: undefined, service: "prometheus.monitoring:9090" }), /service: must be namespace\/name:port/],
+    [
+      query({ url: undefined, service: "prometheus.monitoring:9090" }),
+      /service: must be namespace\/name:port/,
+    ],
     [query({ url: undefined, service: "a/b:1", tokenEnv: "T" }), /tokenEnv: does not go with service/],
     [query({}, "x".repeat(5000)), /query: is longer than 4096/],
     [query({ query: { job: "x" } }), /query: must be PromQL, in quotes/],
@@ -73,7 +94,10 @@ describe("rollout.checks", () => {
     [alerts({ match: "severity=critical" }), /match\[0\]: must be a mapping/],
     [alerts({ match: { severity: "a)|(b" } }), /severity\[0\]: must be a valid regex/],
     [alerts({ ignore: [{}] }), /needs at least one label/],
-    [{ name: "a", cloudwatch: { alarms: "arn:aws:cloudwatch:eu-west-1:1:alarm:5xx" } }, /write the name, "5xx", and eu-west-1/],
+    [
+      { name: "a", cloudwatch: { alarms: "arn:aws:cloudwatch:eu-west-1:1:alarm:5xx" } },
+      /write the name, "5xx", and eu-west-1/,
+    ],
     [{ name: "a", cloudwatch: { alarms: Array.from({ length: 101 }, String) } }, /the limit is 100/],
   ];
   for (const [check, problem] of mistakes) {
@@ -103,7 +127,16 @@ describe("rollout.checks", () => {
   it("tells of all problems together", () => {
     const first = { ...query({ url: undefined }, "{{x}}"), max: undefined, interval: "soon" };
     const keys = problemsWith(first, query()).map((line) => /checks(\S*):/.exec(line)?.[1]);
-    assert.deepEqual(keys.sort(), ["[0]", "[0].interval", "[0].prometheus", "[0].prometheus.query", "[1].name"]);
-    assert.match(problemsWith(...Array.from({ length: 21 }, (_, name) => ({ ...query(), name }))).join(), /the limit is 20/);
+    assert.deepEqual(keys.sort(), [
+      "[0]",
+      "[0].interval",
+      "[0].prometheus",
+      "[0].prometheus.query",
+      "[1].name",
+    ]);
+    assert.match(
+      problemsWith(...Array.from({ length: 21 }, (_, name) => ({ ...query(), name }))).join(),
+      /the limit is 20/,
+    );
   });
 });

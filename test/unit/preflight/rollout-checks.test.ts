@@ -7,7 +7,14 @@ import { contextOf } from "../../../engine/preflight/context";
 import { checkFindings } from "../../../engine/preflight/rollout-checks";
 import { type Case, diffOf } from "./support";
 
-const CHECK: RolloutCheck = { name: "errors", source: { kind: "any" }, max: 1, intervalMs: 1, failures: 3, timeoutMs: 1 };
+const CHECK: RolloutCheck = {
+  name: "errors",
+  source: { kind: "any" },
+  max: 1,
+  intervalMs: 1,
+  failures: 3,
+  timeoutMs: 1,
+};
 const REJECTED: Probe = { kind: "rejected", cause: "parse\nerror" };
 const reads = (...numbers: number[]): Probe => ({
   kind: "read",
@@ -19,7 +26,10 @@ async function tried(probe: Probe, readOnly: boolean, given: Case = {}, check = 
   const host = { probeCheck: async (_: unknown, call: CheckCall) => (calls.push(call), probe) };
   const context = contextOf(diffOf({ ...given, settings: { checks: [check] } }));
   const findings = await checkFindings(context, { host } as unknown as Environment, readOnly);
-  return { calls, text: findings.map(({ severity, code, message }) => `${severity} ${code}: ${message}`).join("\n") };
+  return {
+    calls,
+    text: findings.map(({ severity, code, message }) => `${severity} ${code}: ${message}`).join("\n"),
+  };
 }
 
 describe("preflight: checks", () => {
@@ -28,7 +38,11 @@ describe("preflight: checks", () => {
     [{ kind: "not-run" }, ""],
     [REJECTED, "blocker check-rejected: check errors can never pass: parse error"],
     [reads(2), "warning check-failing: check errors fails now: 2 (max 1)"],
-    [reads(), "warning check-unknown: check errors is unknown here: no data", "warning check-unknown: check errors is unknown: no data"],
+    [
+      reads(),
+      "warning check-unknown: check errors is unknown here: no data",
+      "warning check-unknown: check errors is unknown: no data",
+    ],
     [
       { kind: "cannot-run", cause: "T is not set" },
       "warning check-cannot-run: check errors cannot run here: T is not set",
@@ -37,7 +51,10 @@ describe("preflight: checks", () => {
   ];
   for (const [probe, inPreview, inRun = inPreview] of rows) {
     it(`tells of ${JSON.stringify(probe)}`, async () => {
-      assert.deepEqual([(await tried(probe, true)).text, (await tried(probe, false)).text], [inPreview, inRun]);
+      assert.deepEqual(
+        [(await tried(probe, true)).text, (await tried(probe, false)).text],
+        [inPreview, inRun],
+      );
     });
   }
 
