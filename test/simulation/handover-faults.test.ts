@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import type { Pod } from "../../engine/domain/objects";
 import { simulate } from "./support";
 import type { Rollouts, Scenario, Up, WorkloadScenario } from "./support";
-import { MINUTE, SECOND, assertFails, callsOf, cordoned } from "./support/expect";
+import { MINUTE, NO_PREFLIGHT, SECOND, assertFails, callsOf, cordoned } from "./support/expect";
 import { isActive } from "./support/referee/facts";
 import { isLoose } from "./support/referee/handover-facts";
 
@@ -164,6 +164,46 @@ describe("a handover", () => {
     assert.equal(sim.evictions(), 0);
   });
 
+  it("is undone where a webhook denies the eviction", async () => {
+    const sim = cluster();
+    sim.faults.denyEvictions("web");
+    assertFails(await sim.up({ image: "b", settings: { drainTimeoutMs: MINUTE } }), /guard.example.com/);
+    assertWhole(sim);
+    assert.equal(sim.fewestReady("web"), REPLICAS);
+  });
+
+  it("is undone after a scaling to 0, where the budget refuses the eviction", async () => {
+    const sim = cluster({ budget: { minAvailable: REPLICAS - 1 } });
+    inMidMove(sim, () => sim.faults.people.scale("web", 0));
+    await sim.converge({ image: "b" });
+    assertWhole(sim, 0);
+  });
+
+  it("gives way to eviction where pods may not be patched", async () => {
+    const sim = cluster();
+    sim.faults.forbidPodPatches();
+    const result = await sim.converge({ image: "b", options: NO_PREFLIGHT });
+    assert.deepEqual(callsOf(result, "handOver"), []);
+    assert.equal(sim.fewestReady("web"), REPLICAS - 1);
+  });
+
+  it("costs a rollback no replica", async () => {
+    const sim = cluster();
+    sim.when(() => sim.evictions() === 4, () => sim.request("rollback"));
+    assertFails(await sim.up({ image: "b" }), /rolled back/);
+    assert.deepEqual(sim.images(), ["a", "a", "a"]);
+    assert.ok(sim.evictions() >= 8);
+    assert.equal(sim.fewestReady("web"), REPLICAS);
+  });
+
+  it("costs a repair no replica", async () => {
+    const sim = cluster();
+    sim.faults.people.annotate("workers-a-1", "noderoll/replace");
+    await sim.up({ options: { purpose: "repair" } });
+    assertWhole(sim);
+    assert.deepEqual([sim.fewestReady("web"), sim.evictions()], [REPLICAS, 2]);
+  });
+
   it("is finished by the next run when the Pulumi engine dies", async () => {
     const sim = cluster();
     const run = sim.start({ image: "b" });
@@ -172,5 +212,73 @@ describe("a handover", () => {
     await sim.converge();
     assert.deepEqual([sim.fewestReady("web"), sim.evictions()], [REPLICAS, REPLICAS]);
     assertWhole(sim);
+  });
+});
+
+describe("a pod that a killed run has left loose", () => {
+  async function afterCrash(web: Partial<WorkloadScenario> = {}): Promise<Rollouts> {
+    const sim = cluster(web);
+    const run = sim.start({ image: "b" });
+    inMidMove(sim, () => run.crash());
+    await sim.finish(run.result);
+    assert.equal(sim.pods("web").filter(isLoose).length, 2);
+    return sim;
+  }
+
+  const NEXT_RUNS: Record<string, Up> = {
+    "that evicts": { settings: { podMoves: "evict" } },
+    "whose config is reverted": { image: "a" },
+    "with another image": { image: "c" },
+  };
+  for (const [what, up] of Object.entries(NEXT_RUNS)) {
+    it(`is not left so by a run ${what}`, async () => {
+      const sim = await afterCrash();
+      await sim.converge(up);
+      assertWhole(sim);
+    });
+  }
+
+  it("does not outlive a release that has come and gone since", async () => {
+    const sim = await afterCrash();
+    sim.faults.deployments.release("web");
+    await sim.wait(5 * MINUTE);
+    await sim.converge();
+    assertWhole(sim);
+    assert.deepEqual(new Set(sim.pods("web").map(({ labels }) => labels["pod-template-hash"])), new Set(["v2"]));
+  });
+
+  it("is evicted by a run that may not patch pods, once its replacement is available", async () => {
+    const sim = await afterCrash();
+    sim.faults.forbidPodPatches();
+    await sim.converge({ options: NO_PREFLIGHT });
+    assertWhole(sim);
+  });
+
+  it("is named by a run that must take it back and may not patch pods", async () => {
+    const sim = await afterCrash({ failsOn: "b" });
+    sim.faults.forbidPodPatches();
+    assertFails(await sim.up({ options: NO_PREFLIGHT }), /web-0/);
+    assert.equal(sim.fewestReady("web"), REPLICAS);
+    sim.faults.clear();
+    await sim.up({ options: { purpose: "repair" } });
+    await sim.wait(MINUTE);
+    assertWhole(sim);
+  });
+});
+
+describe("singleReplica: scale-up", () => {
+  const pools = [{ settings: { singleReplica: "scale-up" as const } }];
+
+  it("never runs a Recreate Deployment twice", async () => {
+    const sim = cluster({ replicas: 1, recreates: true }, { pools });
+    await sim.converge({ image: "b" });
+    assert.doesNotMatch(sim.transcript.text(), /(scale|hand over) web/);
+  });
+
+  it("does not fight a reconciler for ever over a replica that cannot be handed over", async () => {
+    const sim = cluster({ replicas: 1, maxSurge: 0 }, { pools });
+    sim.faults.deployments.reconcile("web");
+    assertFails(await sim.up({ image: "b", settings: { drainTimeoutMs: MINUTE } }), /web.*GitOps/);
+    assert.equal(sim.fewestReady("web"), 1);
   });
 });

@@ -1,4 +1,4 @@
-import type { Node, Pod } from "../../../../engine/domain/objects";
+import type { Node, Pod, Workload } from "../../../../engine/domain/objects";
 import { SECOND } from "../../../../engine/domain/settings";
 import type { HookCall } from "../../../../engine/ports/environment";
 import type { Attempt } from "../hooks";
@@ -44,6 +44,7 @@ export class Troubles {
     world.soon(() => this.reviewNodes());
     state.pods.subscribe((before, after) => this.reviewPod((after ?? before)!.uid));
     state.nodes.subscribe((before, after) => world.soon(() => this.reviewNode((after ?? before)!.name)));
+    state.workloads.subscribe((before, after) => this.reviewQuota((after ?? before)!));
     state.claims.subscribe(() => world.soon(() => this.reviewNodes()));
     cloud.watch(() => this.reviewGroups());
     cloud.onLaunch.add(({ id: groupId }, { id, revision }) => {
@@ -141,6 +142,18 @@ export class Troubles {
       const pool = facts.poolOfGroup(sim, id);
       this.set(`launch ${id}`, { what: `${id} cannot launch`, reach: "pool", pool, needsMs: 0 });
     }
+  }
+
+  /** A quota is a cause only for a replica that may not be evicted before a second one runs. */
+  private reviewQuota({ kind, namespace, name }: Workload): void {
+    const workload = `${kind}/${namespace}/${name}`;
+    const { state, pools, referee } = this.sim;
+    const staysUp =
+      state.workloads.get(workload)?.refusal !== undefined &&
+      referee.workloads.replicasOf(workload) === 1 &&
+      pools.some(({ config }) => config.settings?.singleReplica === "scale-up");
+    const what = `a quota refuses a second pod of ${workload}`;
+    this.set(`quota ${workload}`, staysUp && { what, reach: "cluster", needsMs: LASTING_MS, workload });
   }
 
   private reviewNodes(): void {

@@ -284,12 +284,13 @@ export class Strikes {
     if (replicas > 1 && !autoscaler && !apart) sim.faults.people.scale(name, replicas + 1 + (pick % 3));
   }
 
-  /** One whose pods keep apart, or share a volume, gets no more than it has. */
+  /** One whose pods keep apart, or share a volume, gets no more than it has. None shrinks to where its budget lets no pod go. */
   private rescale(name: string, replicas: number): void {
     const { faults } = this.sim;
-    const { replicas: now = 1, apart, volume } = this.sim.workloadOf(name) ?? {};
+    const { replicas: now = 1, apart, volume, budget = [] } = this.sim.workloadOf(name) ?? {};
+    const least = replicas && Number([budget].flat()[0]?.minAvailable ?? 0) + 1;
     if (this.apps("Deployment").includes(name) && !faults.deployments.isRaised(name))
-      faults.people.scale(name, apart || volume ? Math.min(now, replicas) : replicas);
+      faults.people.scale(name, Math.max(least, apart || volume ? Math.min(now, replicas) : replicas));
   }
 
   private apps(...kinds: string[]): string[] {
