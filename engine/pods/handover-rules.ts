@@ -46,9 +46,9 @@ export function choiceOf(pod: Pod, state: ClusterState): "handover" | "evict" | 
   return choice === "handover" || choice === "evict" ? choice : undefined;
 }
 
-/** How many extra pods its owner has agreed to. */
+/** How many extra pods its owner has agreed to. One that is scaled to 0 wants none, whatever its budget keeps. */
 export function maxSurgeOf({ maxSurge = "25%", replicas }: Workload): number {
-  return countOf(maxSurge, replicas, "up");
+  return replicas === 0 ? 0 : countOf(maxSurge, replicas, "up");
 }
 
 /** `singleReplica: scale-up` promises that such a pod is not evicted before another is Ready. */

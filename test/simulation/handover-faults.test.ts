@@ -173,7 +173,7 @@ describe("a handover", () => {
   });
 
   it("is undone after a scaling to 0, where the budget refuses the eviction", async () => {
-    const sim = cluster({ budget: { minAvailable: REPLICAS - 1 } });
+    const sim = cluster({ maxSurge: 2, budget: { minAvailable: REPLICAS - 1 } });
     inMidMove(sim, () => sim.faults.people.scale("web", 0));
     await sim.converge({ image: "b" });
     assertWhole(sim, 0);
