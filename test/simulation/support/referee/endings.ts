@@ -147,8 +147,9 @@ export class Endings {
       ({ currentHealthy, desiredHealthy, expectedPods }) =>
         currentHealthy < desiredHealthy || (desiredHealthy === 0 && currentHealthy < expectedPods),
     );
-    if (overdrawn || lasting.some(({ blames }) => blames !== revision) || strandedPods(sim, pool).length > 0)
-      return;
+    // Another pool may run the same image, and this rollback takes none of its nodes back.
+    const isCured = (it: Trouble) => it.blames === revision && it.pool === pool;
+    if (overdrawn || !lasting.every(isCured) || strandedPods(sim, pool).length > 0) return;
     const left = facts
       .nodesOf(sim, pool)
       .find((it) => revisionOfNode(it) === revision && proof.wasProven(it.name));
