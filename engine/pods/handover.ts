@@ -24,6 +24,8 @@ interface Allowance {
   readonly health: WorkloadHealth;
   /** More pods that may be made loose. */
   surge: number;
+  /** Loose pods beyond its `maxSurge`, which shrinks with its replicas. */
+  excess: number;
   /** Loose pods that may leave. */
   replaced: number;
   /** Loose pods that were taken back for want of room. */
@@ -51,6 +53,7 @@ function allowanceOf(key: string, workload: Workload, input: PlanInput): Allowan
     workload,
     health,
     surge: maxSurgeOf(workload) - extra,
+    excess: loose.length - maxSurgeOf(workload),
     replaced: loose.length - missing - availableAt.length,
     givenUp: 0,
     availableAt: availableAt[0],
@@ -116,7 +119,8 @@ export class Handovers {
     const allowance = this.allowanceFor(pod);
     const goesOn =
       isWanted && unanswered !== "take-back" && wayOf(pod, cluster, spec.settings).kind === "handover";
-    if (!goesOn || !allowance) return [this.wait(pod, "take-back")];
+    const isExcess = allowance && !evictions.stateOf(pod) && allowance.excess-- > 0;
+    if (!goesOn || !allowance || isExcess) return [this.wait(pod, "take-back")];
     if (!pod.handover) return this.handOver(pod, allowance);
     this.inHand.add(pod.uid);
     // One whose eviction got no answer is counted as gone already.

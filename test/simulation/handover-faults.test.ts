@@ -179,6 +179,16 @@ describe("a handover", () => {
     assertWhole(sim, 0);
   });
 
+  it("is undone as far as a scaling down has shrunk maxSurge, where the budget refuses the eviction", async () => {
+    const sim = cluster({ budget: { minAvailable: REPLICAS - 1 } });
+    inMidMove(sim, () => {
+      sim.faults.people.scale("web", 2);
+      sim.at(3 * MINUTE, () => sim.faults.people.scale("web", REPLICAS));
+    });
+    await sim.converge({ image: "b" });
+    assertWhole(sim);
+  });
+
   it("gives way to eviction where pods may not be patched", async () => {
     const sim = cluster();
     sim.faults.forbidPodPatches();
@@ -189,7 +199,10 @@ describe("a handover", () => {
 
   it("costs a rollback no replica", async () => {
     const sim = cluster();
-    sim.when(() => sim.evictions() === 4, () => sim.request("rollback"));
+    sim.when(
+      () => sim.evictions() === 4,
+      () => sim.request("rollback"),
+    );
     assertFails(await sim.up({ image: "b" }), /rolled back/);
     assert.deepEqual(sim.images(), ["a", "a", "a"]);
     assert.ok(sim.evictions() >= 8);
@@ -244,7 +257,10 @@ describe("a pod that a killed run has left loose", () => {
     await sim.wait(5 * MINUTE);
     await sim.converge();
     assertWhole(sim);
-    assert.deepEqual(new Set(sim.pods("web").map(({ labels }) => labels["pod-template-hash"])), new Set(["v2"]));
+    assert.deepEqual(
+      new Set(sim.pods("web").map(({ labels }) => labels["pod-template-hash"])),
+      new Set(["v2"]),
+    );
   });
 
   it("is evicted by a run that may not patch pods, once its replacement is available", async () => {
