@@ -13,7 +13,7 @@ export function keyHolding(keys: readonly string[], path: Path): string | undefi
 export function wayToPass(path: Path, inPlainText: string): string {
   if (path.includes("hooks"))
     return "put the secret in an environment variable, and use that in the hook's command or name it in tokenEnv";
-  if (path.includes("checks"))
+  if (path.includes("checks") && !path.includes("cloudwatch") && !path.includes("query"))
     return "put the secret in an environment variable, and use that in the check's command or name it in tokenEnv";
   if (path.includes("notify")) return "put the URL in an environment variable, and name that in urlEnv";
   return inPlainText;

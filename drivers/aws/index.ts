@@ -1,3 +1,4 @@
+import { messageOf } from "../../engine/domain/errors";
 import { loadPeer } from "../../engine/ports/peer-dependencies";
 import type { Cloud } from "../../engine/ports/cloud";
 import type { Cluster } from "../../engine/ports/cluster";
@@ -19,9 +20,19 @@ const loadCloud = (): typeof import("./cloud") => require("./cloud");
 const loadSession = (): typeof import("./session") => require("./session");
 /* eslint-enable @typescript-eslint/no-require-imports */
 
-/** `user` is who needs the SDK, should it be missing. */
-export function openSession(user: string, ref: CloudRef): Session {
-  return new (loadPeer(user, SDK_PACKAGES, loadSession).Session)(parseRef(ref));
+/** Why `openSession` would not do for CloudWatch. It loads nothing. */
+export function cloudWatchSdkProblem(): string | undefined {
+  const packages = [...SDK_PACKAGES, "@aws-sdk/client-cloudwatch"];
+  try {
+    loadPeer("CloudWatch", packages, () => packages.map((name) => require.resolve(name)));
+    return undefined;
+  } catch (error) {
+    return messageOf(error);
+  }
+}
+
+export function openSession(ref: CloudRef): Session {
+  return new (loadSession().Session)(parseRef(ref));
 }
 
 export function openCloud(ref: CloudRef, cluster: Cluster): Cloud {

@@ -7,7 +7,6 @@ import { STS } from "@aws-sdk/client-sts";
 import pRetry from "p-retry";
 import { TransientError, UserError } from "../../engine/domain/errors";
 import { SECOND } from "../../engine/domain/settings";
-import { loadPeer } from "../../engine/ports/peer-dependencies";
 import { credentialsFor } from "./credentials";
 import { Refusal, translate } from "./errors";
 import { Iam } from "./iam";
@@ -57,8 +56,7 @@ class Login {
     this.clients = {
       autoscaling: new AutoScaling({ ...config, credentials }),
       get cloudwatch() {
-        const sdk = loadPeer("a CloudWatch check", ["@aws-sdk/client-cloudwatch"], requireCloudWatch);
-        return (cloudwatch ??= new sdk.CloudWatch({ ...config, credentials }));
+        return (cloudwatch ??= new (requireCloudWatch().CloudWatch)({ ...config, credentials }));
       },
       ec2: new EC2({ ...config, credentials }),
       elasticloadbalancing: new ElasticLoadBalancingV2({ ...config, credentials }),

@@ -3,7 +3,7 @@ import { quote } from "../../engine/config/problems";
 import { UserError } from "../../engine/domain/errors";
 import type { Reading } from "../../engine/domain/readings";
 import { counted, firstFew } from "../../engine/domain/words";
-import { openSession } from "../aws";
+import { cloudWatchSdkProblem, openSession } from "../aws";
 import type { Session } from "../aws/session";
 import { checkSource, type PoolAccess, Rejection } from "./source";
 
@@ -29,7 +29,7 @@ function sessionFor(access: PoolAccess, chosen: string | undefined): Session {
   if (typeof region !== "string" || region === "")
     throw new UserError("the pool is not on AWS, so set cloudwatch.region or AWS_REGION");
   const known = sessions.get(access) ?? new Map<string, Session>();
-  const session = known.get(region) ?? openSession("a CloudWatch check", { ...ref, kind: "aws", region });
+  const session = known.get(region) ?? openSession({ ...ref, kind: "aws", region });
   sessions.set(access, known.set(region, session));
   return session;
 }
@@ -46,6 +46,7 @@ export const cloudwatch = checkSource({
   }),
   trustNeeded: ({ alarms }) =>
     `reads ${counted(alarms.length, "CloudWatch alarm")} with your AWS credentials`,
+  problem: cloudWatchSdkProblem,
 
   async read({ alarms, region }, { access, signal: abortSignal }) {
     const session = sessionFor(access, region);

@@ -12,7 +12,7 @@ export const CHECKS_CODES = {
     severity: "either",
     harm: "stall",
     meaning:
-      "A check's program is missing, or the variable that its `tokenEnv` names is unset. A warning in a preview.",
+      "A check's program or SDK is missing, or the variable that its `tokenEnv` names is unset. A warning in a preview.",
     fix: "Install or set it where `pulumi up` runs.",
   },
   "check-failing": {

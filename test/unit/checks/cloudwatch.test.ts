@@ -113,18 +113,21 @@ describe("a CloudWatch check, against a mock", () => {
     assert.equal(kind, "read");
   });
 
-  it("loads its SDK only when it is read", function () {
+  it("loads its SDK only when it is read, and says where that is missing", function () {
     this.timeout(120_000);
     const script = `
       const loaded = (part) => Object.keys(require.cache).some((path) => path.includes(part));
       require("./components/config/checks");
       const any = loaded("@aws-sdk");
-      require("./drivers/aws").openSession("test", { kind: "aws", region: "${REGION}" });
-      console.log(any, loaded("client-ec2"), loaded("client-cloudwatch"));`;
+      const [Module, aws] = [require("node:module"), require("./drivers/aws")];
+      const resolve = Module._resolveFilename;
+      Module._resolveFilename = (name, ...rest) => resolve(name.replace("client-cloudwatch", "$&/gone"), ...rest);
+      aws.openSession({ kind: "aws", region: "${REGION}" });
+      console.log(any, loaded("client-ec2"), loaded("client-cloudwatch"), aws.cloudWatchSdkProblem());`;
     const output = execFileSync(process.execPath, ["--require", "tsx/cjs", "-e", script], {
       cwd: ROOT,
       encoding: "utf8",
     });
-    assert.equal(output.trim(), "false true false");
+    assert.match(output, /^false true false CloudWatch needs .* npm install .*client-cloudwatch\n$/);
   });
 });
