@@ -112,7 +112,8 @@ describe("checks, with `pulumi up` and a real Prometheus", function () {
     );
     assert.match(shown, failure);
     assert.match(report, /<h2>Checks<\/h2>[^]*error-rate[^]*0\.3 \(max 0\.01\)/);
-    printed.push(shown, report);
+    // It would read no check, so it asks for no --run-hooks.
+    printed.push(shown, report, await operator.succeed("repair"));
   });
 
   it("has left the token in no output, file or object", async () => {
