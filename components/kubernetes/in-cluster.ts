@@ -1,5 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
 import { z } from "zod";
+import { checkPermissions } from "../../drivers/checks";
 import { NAMESPACE, NAMESPACE_LABELS } from "../../engine/domain/marks";
 import { OPTIONAL_READS, READ_PERMISSIONS, rolloutPermissions } from "../../engine/preflight/permissions";
 import { listOf } from "../../engine/config/forms";
@@ -81,8 +82,10 @@ export class InCluster extends pulumi.ComponentResource {
     const pools = rollouts.map(resolveRollout);
     const handsOver = !!rest.handover || pools.some(({ podMoves }) => podMoves === "handover");
     const optional = [...(rest.optionalReads ? OPTIONAL_READS : []), ...(handsOver ? TO_CHECK_HANDOVER : [])];
-    grant(name, PREVIEW_ACCOUNT, previewGroups, [...READ_PERMISSIONS, ...optional], options);
-    const permissions = [...rolloutPermissions(pools), ...optional];
+    const ofChecks = pools.flatMap(({ checks }) => checkPermissions(checks));
+    const reads = [...READ_PERMISSIONS, ...optional, ...ofChecks.filter(({ verb }) => verb === "get")];
+    grant(name, PREVIEW_ACCOUNT, previewGroups, reads, options);
+    const permissions = [...rolloutPermissions(pools), ...optional, ...ofChecks];
     if (handsOver) permissions.push(TO_HAND_OVER);
     if (rest.upgradeKubeProxy) permissions.push(TO_UPGRADE_KUBE_PROXY);
     const access = [

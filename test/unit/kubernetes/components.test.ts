@@ -170,6 +170,16 @@ describe("the Kubernetes components", () => {
       (await rulesOf("noderoll", { handover: true })).sort(),
       (await rulesOf("noderoll", { rollouts: [{ podMoves: "handover" }] })).sort(),
     );
+    const checks = [
+      { name: "errors", prometheus: { service: "monitoring/prometheus:9090", query: "up" }, min: 1 },
+    ];
+    const proxying = ["get services/proxy in monitoring", "create services/proxy in monitoring"];
+    assert.deepEqual(await added({ checks }), proxying);
+    const checking = await rulesOf("noderoll-preview", { rollouts: [{ checks }] });
+    assert.deepEqual(
+      checking.filter((rule) => !plain.includes(rule)),
+      proxying.slice(0, 1),
+    );
     const withKubeProxy = await rulesOf("noderoll", { upgradeKubeProxy: true });
     assert.deepEqual(
       withKubeProxy.filter((rule) => !plain.includes(rule)),
