@@ -1,6 +1,9 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import { HANDOVER, POD_MOVES } from "../../engine/domain/marks";
+import type { Pod } from "../../sandbox/kube/objects";
 import { isAlive, recordOf } from "../../sandbox/processes";
+import { loosePods, verdictOn } from "../support/handover-scene";
 import { kubeletsOf, refereed } from "../support/pool-scenes";
 import { NEW, OLD, TestStack, UP } from "../support/pulumi";
 import { budget, deployment, statefulSet, until, useSandbox } from "../support/sandbox";
@@ -18,7 +21,7 @@ describe("kill -9 at each step of a rollout", function () {
   const marked = async (mark: string) =>
     (await sandbox.nodes()).some(({ metadata }) => metadata.annotations?.[mark]);
   const instances = () => sandbox.cloud.listInstances();
-  const pods = () => sandbox.api.list("/api/v1/namespaces/default/pods");
+  const pods = () => sandbox.api.list<Pod>("/api/v1/namespaces/default/pods");
   let oldInstances: string[];
   // Should a slow machine miss a step, the kill comes at the next one.
   const firstIsGone = async () =>
@@ -27,7 +30,10 @@ describe("kill -9 at each step of a rollout", function () {
   const steps = {
     "the surge is launched": async () => (await instances()).length > SIZE,
     "a node is cordoned": () => marked("noderoll/draining"),
+    "a pod is handed over": async () => (await loosePods(sandbox)).length > 0,
     "a pod is evicted": async () => (await pods()).some(({ metadata }) => metadata.deletionTimestamp),
+    "a loose pod is evicted": async () =>
+      (await pods()).some(({ metadata }) => metadata.deletionTimestamp && metadata.labels?.[HANDOVER]),
     "a node is marked as terminating": () => marked("noderoll/terminating"),
     "an instance is terminated": async () => (await instances()).some(({ state }) => state === "terminating"),
   };
@@ -72,9 +78,19 @@ describe("kill -9 at each step of a rollout", function () {
     await sandbox.apply(
       deployment("web", { replicas: 6, startSeconds: 0.5, stopSeconds: 1 }),
       budget("web", { maxUnavailable: 1 }),
+      deployment("shop", {
+        replicas: 6,
+        startSeconds: 1,
+        stopSeconds: 1,
+        annotations: { [POD_MOVES]: "handover" },
+      }),
       statefulSet("db", { replicas: 2, volume: true }),
     );
-    await Promise.all([sandbox.untilReady("web", 6), sandbox.untilReady("db", 2)]);
+    await Promise.all([
+      sandbox.untilReady("web", 6),
+      sandbox.untilReady("shop", 6),
+      sandbox.untilReady("db", 2),
+    ]);
   });
 
   for (const [victim, version] of [
@@ -85,7 +101,9 @@ describe("kill -9 at each step of a rollout", function () {
       configure(version);
       oldInstances = (await instances()).map(({ id }) => id);
       const verdict = await refereed(sandbox, async () => {
-        for (const step of Object.keys(steps)) await killAt(step, victim);
+        // Either kill ends the process that hands pods over, so one of them covers those steps.
+        for (const step of Object.keys(steps))
+          if (victim === "provider" || !/handed over|loose/.test(step)) await killAt(step, victim);
         await stack.up();
       });
       assert.deepEqual(await kubeletsOf(sandbox), Array(SIZE).fill(version.kubelet));
@@ -94,6 +112,7 @@ describe("kill -9 at each step of a rollout", function () {
         [SIZE + 1, SIZE, SIZE],
       );
       assert.equal((await instances()).length, SIZE);
+      assert.equal(verdictOn(verdict, "shop").fewestReady, 6);
     });
   }
 });
