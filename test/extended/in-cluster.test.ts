@@ -40,6 +40,7 @@ describe("add-ons, and running inside the cluster", function () {
         repair: { image: "noderoll:test", schedule: "0 0 29 2 *" },
         previewGroups,
         optionalReads: true,
+        handover: true,
       },
       ...config,
     });
