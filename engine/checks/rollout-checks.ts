@@ -1,6 +1,6 @@
 // What the readings of `rollout.checks` amount to: streaks, and whether they are recent enough to act on.
 import type { Judgement, Sample } from "../domain/readings";
-import { baselineOf, judge, LATE_ANSWER, periodOf } from "../domain/readings";
+import { baselineIn, judge, LATE_ANSWER, periodOf } from "../domain/readings";
 import type { RolloutCheck } from "../domain/settings";
 import type { CheckStatus, ChecksStatus } from "../domain/status";
 
@@ -45,7 +45,7 @@ export function withSample(
   return {
     ...withStreaks(check, state, judgement, at, all),
     last: { at, ...judgement },
-    ...(isFirst && { baseline: baselineOf(reading.firing) }),
+    ...(isFirst && { baseline: baselineIn(reading) }),
   };
 }
 

@@ -24,12 +24,19 @@ export type Reading =
   /** Each must be within the check's `min` and `max`. None at all is no data. */
   | { readonly kind: "values"; readonly values: readonly LabelledValue[] }
   /** Such as alerts, each in words that stay the same while it fires. Only those not in the baseline count. */
-  | { readonly kind: "firing"; readonly firing: readonly string[] }
+  | {
+      readonly kind: "firing";
+      readonly firing: readonly string[];
+      /** They fire too, but the rollout itself may cause them: they join a baseline, and never fail a check. */
+      readonly excused?: readonly string[];
+    }
   /** The source has judged for itself. */
   | { readonly kind: "verdict"; readonly passed: boolean; readonly text?: string }
   | { readonly kind: "unknown"; readonly cause: string }
   /** The operator has chosen to go on without it. */
   | { readonly kind: "skipped" };
+
+type Firing = Extract<Reading, { kind: "firing" }>;
 
 export interface Sample {
   /** When it was asked for. */
@@ -78,6 +85,10 @@ export function baselineOf(firing: readonly string[]): Baseline {
   return [...new Set(firing.map(fingerprint))].sort();
 }
 
+export function baselineIn({ firing, excused = [] }: Firing): Baseline {
+  return baselineOf([...firing, ...excused]);
+}
+
 /** Six digits, unless those would make it equal to a limit that it is not equal to. */
 function formatValue(value: number, limits: readonly (number | undefined)[]): string {
   const rounded = Number(value.toPrecision(6));
@@ -117,11 +128,11 @@ function judgeValues(check: RolloutCheck, values: readonly LabelledValue[]): Jud
   };
 }
 
-function judgeFiring(firing: readonly string[], baseline: Baseline | undefined): Judgement {
-  const known = new Set(baseline ?? baselineOf(firing));
-  const all = [...new Set(firing)].sort();
-  if (!baseline && all.length > LARGEST_BASELINE) {
-    const text = `${all.length} are firing, and a baseline holds ${LARGEST_BASELINE}; narrow the check`;
+function judgeFiring(reading: Firing, baseline: Baseline | undefined): Judgement {
+  const known = new Set(baseline ?? baselineIn(reading));
+  const all = [...new Set(reading.firing)].sort();
+  if (!baseline && known.size > LARGEST_BASELINE) {
+    const text = `${known.size} are firing, and a baseline holds ${LARGEST_BASELINE}; narrow the check`;
     return { outcome: "unknown", text };
   }
   const added = all.filter((it) => !known.has(fingerprint(it))).map((it) => shortened(it, LONGEST_NAME));
@@ -136,7 +147,7 @@ function judgeAny(check: RolloutCheck, reading: Reading, baseline: Baseline | un
     case "values":
       return judgeValues(check, reading.values);
     case "firing":
-      return judgeFiring(reading.firing, baseline);
+      return judgeFiring(reading, baseline);
     case "verdict":
       return reading.passed
         ? { outcome: "pass", text: reading.text ?? "passed" }

@@ -30,7 +30,8 @@ export class CheckRecorder {
 
   /** Returns whether there is a new reading. */
   observe({ status: { checks }, reads }: Plan): boolean {
-    this.isRead ||= reads !== undefined;
+    // A check on nodes that never ran a pod is shown too, as not read.
+    this.isRead ||= reads !== undefined || (checks?.drained ?? false);
     let changed = false;
     for (const [index, track] of this.tracks.entries()) {
       const last = checks?.each[index]?.last;

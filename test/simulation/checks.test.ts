@@ -344,6 +344,16 @@ describe("the soak, with checks", () => {
     assertAbout(await delayBy((_, run) => run.crash()), 60.5);
   });
 
+  it("adds up over runs that are each shorter than it", async () => {
+    const sim = await pool({ soakMs: 40 * MINUTE, maxDurationMs: 20 * MINUTE });
+    for (let runs = 0; runs < 2; runs++) {
+      assert.equal((await sim.up({ image: "b" })).summary?.outcome, "incomplete");
+      assert.deepEqual(oldLeft(sim), OLD);
+      await sim.wait(60 * MINUTE);
+    }
+    await sim.converge();
+  });
+
   it("outlasts many short gaps, which together exceed every deadline", async () => {
     const sim = await pool({ soakMs: 120 * MINUTE, recoveryTimeoutMs: MINUTE });
     sim.checks.answer(inTurn(GOOD, GOOD, GOOD, NO_DATA));

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import type { CheckHistory } from "../../../engine/domain/progress";
-import { baselineOf, judge } from "../../../engine/domain/readings";
+import { baselineIn, baselineOf, judge } from "../../../engine/domain/readings";
 import { fittingChecks, thinned } from "../../../engine/domain/records/check-history";
 import { MOST_CHECKS } from "../../../engine/domain/settings";
 
@@ -28,7 +28,11 @@ describe("judging a reading", () => {
   it("counts only what the baseline lacks", () => {
     const reading = { kind: "firing", firing: ["A", "B"] } as const;
     assert.equal(judge(check, reading).outcome, "pass");
-    assert.equal(judge(check, reading, baselineOf(["A", "B", "C"])).outcome, "pass");
+    assert.equal(judge(check, { kind: "firing", firing: [], excused: ["B"] }, []).outcome, "pass");
+    assert.equal(
+      judge(check, reading, baselineIn({ kind: "firing", firing: ["A", "C"], excused: ["B"] })).outcome,
+      "pass",
+    );
     assert.deepEqual(judge(check, reading, baselineOf(["A"])), {
       outcome: "fail",
       text: "newly firing: B",
