@@ -9,10 +9,10 @@ import { TO_HAND_OVER } from "../ports/cluster";
 import type { Cluster } from "../ports/cluster";
 import { mustStay } from "./budget-terms";
 import type { Context } from "./context";
-import { objectsOf, podsOf, workloadsOf } from "./moves";
+import { groupBy, objectsOf, podsOf, severityFor, workloadsOf } from "./moves";
 import type { Move } from "./moves";
 import { TO_EVICT } from "./permissions";
-import { ifAny, listed, workloadName } from "./phrases";
+import { ifAny, listed, referencesTo, workloadName } from "./phrases";
 import type { Ways } from "./ways";
 
 /** Whether the rollout may patch pods. */
@@ -92,6 +92,20 @@ function unreadFindings({ state }: Context, moves: readonly Move[], ways: Ways):
   }));
 }
 
+/** The drain tries the patch even where it will find no room, and does not evict a pod whose patch is denied. */
+function refusedFindings(context: Context, moves: readonly Move[], ways: Ways): Finding[] {
+  const refused = moves.filter(({ pod }) => ways.patchRefusalOf(pod) && ways.of(pod).kind !== "scale-up");
+  const pods = wanting(context, refused);
+  const causes = [...groupBy(pods, (pod) => [ways.patchRefusalOf(pod) ?? ""])];
+  return ifAny(pods, () => ({
+    code: "handover-refused",
+    severity: severityFor(pods, context),
+    message: `the patch that begins a handover is denied for ${firstFew(causes.map(([words, alike]) => `${named(alike)} (${words})`))}`,
+    fix: `allow that patch, or annotate the Deployment ${POD_MOVES}: evict`,
+    objects: workloadsOf(pods),
+  }));
+}
+
 function mistypedFindings({ state }: Context, moves: readonly Move[]): Finding[] {
   const pods = podsOf(moves).filter(
     (pod) => writtenChoiceOf(pod, state) !== undefined && !choiceOf(pod, state),
@@ -108,5 +122,20 @@ function mistypedFindings({ state }: Context, moves: readonly Move[]): Finding[]
 }
 
 export function handoverFindings(context: Context, moves: readonly Move[], ways: Ways): Finding[] {
-  return [...mistypedFindings(context, moves), ...unreadFindings(context, moves, ways)];
+  return [
+    ...refusedFindings(context, moves, ways),
+    ...mistypedFindings(context, moves),
+    ...unreadFindings(context, moves, ways),
+  ];
+}
+
+export function looseFindings({ state, spec }: Context): Finding[] {
+  const pods = state.loosePodsByPool.get(spec.name);
+  return ifAny(pods, () => ({
+    code: "loose-pods",
+    severity: "warning",
+    message: `a run has begun the handover of ${listed("pod", pods)}, and no ReplicaSet controls such a pod until a run finishes or undoes that`,
+    fix: "run `pulumi up`; if that is blocked, `noderoll repair` takes the pods back",
+    objects: referencesTo("Pod", pods),
+  }));
 }

@@ -8,11 +8,11 @@ import { autoRepairFindings } from "./auto-repair";
 import { unguardedFindings, webhookFindings } from "./availability";
 import { budgetFindings } from "./budgets";
 import { configFindings } from "./config";
-import { askRecreation, overQuota, recreationFindings } from "./recreation";
+import { askRecreation, overQuota, patchRefusals, recreationFindings } from "./recreation";
 import { applyPolicy, unknownCodeFindings } from "./policy";
 import { delayFindings } from "./delays";
 import { fitFindings, spareRoomFindings } from "./fit";
-import { accessFindings, handoverFindings, readPatchAccess } from "./handover";
+import { accessFindings, handoverFindings, looseFindings, readPatchAccess } from "./handover";
 import { healthFindings } from "./health";
 import { checkMoves } from "./ignore";
 import { inPlaceFindings } from "./in-place";
@@ -104,13 +104,19 @@ async function checkRun(context: Context, env: Environment, options: PreflightOp
   const moves = movesOf(context);
   const isPreview = options.readOnly ?? false;
   const access = readPatchAccess(context, moves, env.cluster, isPreview);
-  const answers = askRecreation(context, moves, env);
+  // A failure to ask is thrown once, by `foreseen`.
+  const mayPatch = access.then(
+    (it) => it === "granted",
+    () => false,
+  );
+  const answers = askRecreation(context, moves, env, mayPatch);
   const fit = checkMoves(context, moves, (some) => fitFindings(context, some));
   const foreseen = Promise.all([access, answers, fit]).then(
     ([toPatch, ofRecreation, ofFit]) =>
       new Ways(context.state, context.spec.settings, {
         mayPatchPods: toPatch !== "denied",
         overQuota: overQuota(ofRecreation),
+        patchRefusals: patchRefusals(ofRecreation),
         lacksRoom: lackOfRoomIn(context, moves, ofFit),
       }),
   );
@@ -194,6 +200,7 @@ export async function inspect(
   const findings = [
     ...wrongCluster,
     ...run.findings,
+    ...looseFindings(context),
     ...skippedFindings(context),
     ...autoRepairFindings(diff),
     ...templateFindings(context),

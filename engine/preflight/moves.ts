@@ -28,7 +28,8 @@ export function movesOf(context: Context): Move[] {
         { settings: spec.settings, inPlace: staysInPlace(from, context) },
         now,
       );
-      if (treatment.kind !== "stay" && pod.deletionAt === undefined) moves.push({ pod, from, treatment });
+      if (treatment.kind !== "stay" && pod.deletionAt === undefined && !isExcess(pod, state))
+        moves.push({ pod, from, treatment });
     }
   }
   return moves;
@@ -57,17 +58,34 @@ export function asRecreated(pod: Pod, state: ClusterState): Pod {
   };
 }
 
+function isPlaced(pod: Pod): boolean {
+  return pod.node !== undefined && pod.deletionAt === undefined && !hasFinished(pod);
+}
+
+/** For a loose pod: its workload's replicas and pods that have a node, and how many of those were loose before it. */
+function standingOf(
+  { handover, workload = "", uid }: Pod,
+  state: ClusterState,
+): { replicas: number; placed: number; ahead: number } | undefined {
+  const replicas = handover && state.workloads.get(workload)?.replicas;
+  if (!handover || replicas === undefined) return undefined;
+  const placed = state.podsByWorkload.get(workload).filter(isPlaced);
+  const ahead = placed.filter(
+    (it) => it.handover && (it.handover.since - handover.since || it.uid.localeCompare(uid)) < 0,
+  );
+  return { replicas, placed: placed.length, ahead: ahead.length };
+}
+
 /** Whether the pod is loose, and a node has been found for its replacement. The earliest are replaced first. */
 export function hasPlacedReplacement(pod: Pod, state: ClusterState): boolean {
-  if (!pod.handover || !pod.workload) return false;
-  const { since } = pod.handover;
-  const placed = state.podsByWorkload
-    .get(pod.workload)
-    .filter((it) => it.node && it.deletionAt === undefined && !hasFinished(it));
-  const ahead = placed.filter(
-    ({ handover, uid }) => handover && (handover.since - since || uid.localeCompare(pod.uid)) < 0,
-  );
-  return placed.length - ahead.length > (state.workloads.get(pod.workload)?.replicas ?? Infinity);
+  const standing = standingOf(pod, state);
+  return !!standing && standing.placed - standing.ahead > standing.replicas;
+}
+
+/** Its Deployment was scaled down while it was loose. It is taken back, and its ReplicaSet deletes it. */
+function isExcess(pod: Pod, state: ClusterState): boolean {
+  const standing = standingOf(pod, state);
+  return !!standing && standing.ahead >= standing.replicas;
 }
 
 export function podsOf(moves: readonly Move[]): Pod[] {

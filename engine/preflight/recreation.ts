@@ -7,7 +7,7 @@ import type { Gap, Recreation, Refusal, RefusalCode } from "../domain/recreation
 import { SECOND } from "../domain/settings";
 import { counted, firstFew } from "../domain/words";
 import { isUnmanaged, mayFinish, templateOf } from "../pods/classify";
-import { mustStayUp } from "../pods/handover-rules";
+import { mustStayUp, wayOf } from "../pods/handover-rules";
 import type { Environment } from "../ports/environment";
 import { nodesOf, staysInPlace } from "./context";
 import type { Context } from "./context";
@@ -43,6 +43,8 @@ const FIXES: Readonly<Record<RefusalCode, string>> = {
 /** What the cluster says of the pods of one template. */
 export interface Answer extends Recreation {
   readonly replicas: readonly Pod[];
+  /** The server's words, if it denies the patch that begins a handover. */
+  readonly patchRefusal?: string;
   /** It concerns a DaemonSet that new nodes wait for, wherever its pods run today. */
   readonly isAwaited: boolean;
 }
@@ -155,9 +157,10 @@ export async function askRecreation(
   context: Context,
   moves: readonly Move[],
   { cluster, clock }: Environment,
+  mayPatchPods = Promise.resolve(false),
 ): Promise<Answer[]> {
   if (!cluster.checkRecreation) return [];
-  const { state } = context;
+  const { state, spec } = context;
   const pods = podsOf(moves).filter((pod) => !isUnmanaged(pod, state));
   const agents = awaitedAgents(context);
   const groups = [...agents.map((pod) => [pod]), ...inOrderOfRisk(pods, context)];
@@ -168,12 +171,18 @@ export async function askRecreation(
     const isDue = index < MOST_WORKLOADS && clock.now() < deadline;
     const answer = isDue ? await cluster.checkRecreation?.(replicas, SHARED_FOR) : undefined;
     const { refusals = [], gaps = [OVER_THE_LIMIT], ofExtraPod } = answer ?? {};
+    const next = replicas.find(
+      (pod) => !pod.handover && wayOf(pod, state, spec.settings).kind === "handover",
+    );
+    const patchRefusal =
+      next && isDue && (await mayPatchPods) ? await cluster.checkHandover?.(next, spec.name) : undefined;
     const isFreed = sharing.has(replicas[0]?.namespace ?? "");
     return {
       replicas,
       isAwaited: index < agents.length,
       refusals,
       gaps,
+      patchRefusal,
       ofExtraPod: isFreed ? undefined : ofExtraPod,
     };
   });
@@ -181,6 +190,14 @@ export async function askRecreation(
 
 export function overQuota(answers: readonly Answer[]): Set<string> {
   return new Set(answers.flatMap(({ ofExtraPod, replicas }) => (ofExtraPod ? workloadsOf(replicas) : [])));
+}
+
+export function patchRefusals(answers: readonly Answer[]): Map<string, string> {
+  return new Map(
+    answers.flatMap(({ patchRefusal, replicas: [pod] }) =>
+      patchRefusal && pod?.workload ? [[pod.workload, patchRefusal]] : [],
+    ),
+  );
 }
 
 export function recreationFindings(

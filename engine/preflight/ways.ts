@@ -9,7 +9,7 @@ import { hasPlacedReplacement } from "./moves";
 
 /** Why a pod is not handed over. */
 export interface Hindrance {
-  readonly code: Obstacle["code"] | "quota" | "room";
+  readonly code: Obstacle["code"] | "quota" | "room" | "other-pool";
   readonly why: string;
 }
 
@@ -24,11 +24,14 @@ export interface Circumstances {
   readonly mayPatchPods: boolean;
   /** The workloads of which a quota would refuse one more pod. */
   readonly overQuota: ReadonlySet<string>;
+  /** By workload: why a policy or webhook denies the patch of its pods. */
+  readonly patchRefusals?: ReadonlyMap<string, string>;
   /** Whether one more pod of the workload may find no node. */
   lacksRoom(workload: string): boolean;
 }
 
 export const NO_ROOM: Hindrance = { code: "room", why: "its replacement may find no room" };
+const DENIED: Hindrance = { code: "permission", why: "a policy denies the patch of its pod" };
 const NO_QUOTA: Hindrance = { code: "quota", why: "a ResourceQuota has no room for one more pod" };
 
 export class Ways {
@@ -43,9 +46,18 @@ export class Ways {
     const node = state.nodes.get(pod.node ?? "");
     if (node && node.health !== "ready") return { kind: "evict" };
     const way = wayOf(pod, state, settings, this.circumstances.mayPatchPods || !!pod.handover);
+    if (way.kind !== "handover") return way;
     // `scale-up` waits for room, and does not evict for want of it.
-    const lack = way.kind === "handover" && !mustStayUp(pod, state, settings) && this.lackOf(pod);
+    if (mustStayUp(pod, state, settings))
+      return this.patchRefusalOf(pod) && canAddReplica(pod, state)
+        ? { kind: "scale-up", obstacle: DENIED }
+        : way;
+    const lack = this.lackOf(pod);
     return lack ? { kind: "evict", obstacle: lack } : way;
+  }
+
+  patchRefusalOf({ workload = "", handover }: Pod): string | undefined {
+    return handover ? undefined : this.circumstances.patchRefusals?.get(workload);
   }
 
   isHandedOver(pod: Pod): boolean {

@@ -120,6 +120,28 @@ describe("the plan, with handover", () => {
     assert.equal(sim.fewestReady("apart"), 2);
   });
 
+  it("takes the dry run's word that a replacement has no room", async () => {
+    const sim = start({
+      pools: [{ size: 1 }, { name: "other", size: 1, zones: ["b"], allocatable: { cpu: 500, pods: 110 } }],
+      workloads: [{ name: "apart", apart: "zone", cpu: 1000 }],
+    });
+    assert.deepEqual(waysOf((await planAndRoll(sim, HANDOVER)).planned), ["apart 0 room"]);
+    assert.equal(sim.fewestReady("apart"), 0);
+  });
+
+  it("promises nothing of a pod that may land in a later pool that evicts", async () => {
+    const pools = [{ size: 1 }, { name: "later", size: 1 }, { name: "idle", size: 3 }];
+    const sim = start({ pools, workloads: [{ ...CART, on: ["workers-a-1"] }] });
+    const waysBefore = async (settings: Settings) => {
+      const first = { spec: sim.pool().spec({ size: 0, settings: HANDOVER }) };
+      return waysOf(
+        (await plan(sim, [first, { spec: sim.pool("later").spec(change(settings)), after: [0] }]))[0]!,
+      );
+    };
+    assert.deepEqual(await waysBefore({}), ["cart 0 other-pool"]);
+    assert.deepEqual(await waysBefore(HANDOVER), ["cart 1 handover"]);
+  });
+
   it("is of what happens without the permission to patch pods", async () => {
     const annotated = { ...WEB, annotations: { [POD_MOVES]: "handover" } };
     const sim = start({ ...SHOP, workloads: [annotated, CART] });
@@ -145,8 +167,13 @@ describe("the plan, with handover", () => {
     await sim.finish(run.result);
     await sim.wait(120_000);
     assert.equal(sim.pods("cart").filter(({ ready }) => ready).length, 2);
+    const blocked = await planOf(sim, { ...HANDOVER, blockOn: ["loose-pods"] });
+    assert.deepEqual([blocked.verdict, waysOf(blocked)[0]], ["blocked", "cart 1 handover"]);
     const { planned } = await planAndRoll(sim, HANDOVER);
-    assert.deepEqual([waysOf(planned), planned.findings], [["cart 1 handover", "web 12 handover"], []]);
+    assert.deepEqual(
+      [waysOf(planned), codesOf(planned, "warning")],
+      [["cart 1 handover", "web 12 handover"], ["loose-pods"]],
+    );
   });
 
   it("lists thousands of evicted workloads in a few lines, and all of them in JSON", async () => {

@@ -1,6 +1,19 @@
 import type { CodeEntries } from "./entry";
 
 export const HANDOVER_CODES = {
+  "handover-refused": {
+    severity: "blocker",
+    harm: "stall",
+    meaning: "An admission policy or webhook denies a dry run of the patch that begins a handover.",
+    fix: "Allow the patch, or annotate the Deployment `noderoll/pod-moves: evict`.",
+    needsRun: true,
+  },
+  "loose-pods": {
+    severity: "warning",
+    harm: "advice",
+    meaning: "Pods are in mid-handover, in a run that is going on or was killed.",
+    fix: "Run `pulumi up`. If that is blocked, `noderoll repair` takes them back.",
+  },
   "handover-denied": {
     severity: "warning",
     harm: "advice",

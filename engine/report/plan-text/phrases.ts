@@ -137,7 +137,7 @@ export function pacePhrase({ pace, strategy, change, size }: PoolPlan): string |
     case "pods":
       return `set by how long ${pace.name ? `pods of ${pace.name}` : "pods"} take to stop and start`;
     case "gate":
-      return `set by ${pace.name ?? "a soak, hook or maintenance window"}`;
+      return `set by ${pace.name ?? "a soak, check, hook or maintenance window"}`;
   }
 }
 

@@ -9,6 +9,7 @@ import { readHistory } from "../../ports/records";
 import { spareRoomBlockers } from "../../preflight";
 import type { Guess } from "../../report/pool-plan";
 import { StuckError, VirtualClock } from "..";
+import { sparingPlanner } from "../checks";
 import { silentHost } from "../host";
 import { Measurements } from "./measurements";
 import type { Observations } from "./measurements";
@@ -114,7 +115,9 @@ class Round {
       return [];
     };
     try {
-      const summary = await (removed ? removePool(diff, spec, env) : runRollout(spec, env, { preflight }));
+      const summary = await (removed
+        ? removePool(diff, spec, env)
+        : runRollout(spec, env, { preflight, planner: sparingPlanner() }));
       const history = removed ? undefined : await readHistory(cluster, spec.name);
       this.end(stage, { outcome: summary?.outcome ?? "complete", history });
       return true;

@@ -11,7 +11,7 @@ import { parseStrategyName } from "../../strategies";
 import { changedFields } from "./changes";
 import type { DryRun } from "./dry-run";
 import { paceOf } from "./pace";
-import { besides, sizeAfter } from "./stage";
+import { sizeAfter } from "./stage";
 import type { Stage } from "./stage";
 import { nameOf, timelineOf } from "./timeline";
 import { plannedWorkloads } from "./workloads";
@@ -85,7 +85,6 @@ export function poolPlanOf(
       outcome: outcomeOf(diff, dryRun, ms),
       moves: movesOf(dryRun, nodes),
     };
-  const others = besides(stage, stages).map((it) => it.diff);
   return {
     pool: spec.name,
     ...(removed && { removed }),
@@ -100,7 +99,7 @@ export function poolPlanOf(
     maxUnavailable,
     nodes,
     remaining: diff.skipped.map(nameOf),
-    workloads: plannedWorkloads(stage, nodes, dryRun, others, findings),
+    workloads: plannedWorkloads(stage, nodes, dryRun, stages, findings),
     ...(verdict === "held" && { outcome: "held", reason: diff.held }),
     ...timed,
     ...(dryRun?.failure !== undefined && { stall: dryRun.failure }),

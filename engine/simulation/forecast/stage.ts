@@ -36,6 +36,15 @@ function areOrdered(a: Stage, b: Stage): boolean {
   return !(a.removed && b.removed) && (a.after.includes(b) || b.after.includes(a));
 }
 
+/** The pools of its cluster that may be draining at the same time, or later. */
+export function notBefore(stage: Pick<Stage, "diff">, stages: readonly Stage[]): Stage[] {
+  const own = stages.find((it) => it === stage);
+  const later = stages.filter(
+    (it) => own && it.rolls && it.cluster === own.cluster && it.after.includes(own),
+  );
+  return [...new Set([...besides(stage, stages), ...later])];
+}
+
 /** The pools of its cluster that may be draining at the same time. */
 export function besides(stage: Pick<Stage, "diff">, stages: readonly Stage[]): Stage[] {
   const own = stages.find((it) => it === stage);

@@ -2,9 +2,10 @@
 import { ADMISSION_CODES } from "../../domain/finding-codes/admission";
 import type { Finding } from "../../domain/findings";
 import { HOSTNAME_LABEL } from "../../domain/marks";
+import { matchesNode, repellingTaint } from "../../domain/matching";
 import { qualifiedName } from "../../domain/objects";
 import type { Pod } from "../../domain/objects";
-import type { PoolDiff } from "../../domain/pool-diff";
+import type { Departure, PoolDiff } from "../../domain/pool-diff";
 import { impliedBudget, isJobPod, onlyHoldsRoom } from "../../pods/classify";
 import { allowsNothing, hasOperator, operatorMoveOf } from "../../pods/operators";
 import { NO_ROOM } from "../../preflight/ways";
@@ -19,7 +20,7 @@ import { membersIn } from "./members";
 import type { IsMember } from "./members";
 import { workloadOf } from "./pod-measurements";
 import type { WorkloadRecord } from "./pod-measurements";
-import { windowOf } from "./stage";
+import { besides, notBefore, sizeAfter, windowOf } from "./stage";
 import type { Stage } from "./stage";
 import { nameOf, podsToMove } from "./timeline";
 import { observedTimings } from "./timings";
@@ -78,6 +79,25 @@ function worstWay(pods: readonly Pod[], record: WorkloadRecord | undefined, ways
   return worst.kind === "handover" && record?.evicted ? { kind: "evict", obstacle: NO_ROOM } : worst;
 }
 
+/** A new node is empty, and so draws the replacements, unless a dry run has shown otherwise. */
+function mayStray(diff: PoolDiff, dryRun: DryRun | undefined): boolean {
+  return (
+    diff.maxSurge === 0 || sizeAfter(diff) < diff.machines.length || (dryRun?.seen.pods.strays.size ?? 0) > 0
+  );
+}
+
+/** Where its replacement may land on a node that another pool then drains by eviction. */
+function wayElsewhere(pod: Pod, hosts: readonly Stage[]): ForeseenWay | undefined {
+  const { nodeTerms, tolerations } = pod.placement;
+  const takesIt = ({ node }: Departure): boolean =>
+    !!node && matchesNode(nodeTerms, node) && !repellingTaint(tolerations, node.taints);
+  const host = hosts.find(
+    ({ ways, diff }) => ways?.isReplacedFirst(pod) === false && diff.departures.some(takesIt),
+  );
+  const why = `it may land in pool ${host?.diff.spec.name}, which evicts it`;
+  return host && { kind: "evict", obstacle: { code: "other-pool", why } };
+}
+
 /** How many of its Ready replicas its budget, real or implied, lets be away. */
 function allowedAway({ state }: PoolDiff, pod: Pod, replicas: number, { kind }: ForeseenWay): number {
   if (kind === "handover" || (kind === "scale-up" && replicas === 1)) return 0;
@@ -97,19 +117,24 @@ function refusedIn(findings: readonly Finding[]): Set<string> {
   return new Set(refusals.flatMap(({ objects }) => objects));
 }
 
-/** `others`: the pools that may be draining at the same time. */
+/** `stages`: all the pools of the stack. */
 export function plannedWorkloads(
-  { diff, ways }: Pick<Stage, "diff" | "ways">,
+  stage: Pick<Stage, "diff" | "ways">,
   nodes: readonly PlannedNode[],
   dryRun: DryRun | undefined,
-  others: readonly PoolDiff[],
+  stages: readonly Stage[],
   findings: readonly Finding[],
 ): PlannedWorkload[] {
+  const { diff, ways } = stage;
   const { state } = diff;
+  const hosts = mayStray(diff, dryRun) ? notBefore(stage, stages) : [];
   const isMember = membersIn(state);
   const names = nodes.map(({ name }) => name);
   const own = movingFrom(diff, [...new Set([...names, ...mayLeave(diff)])], isMember);
-  const besides = others.map((it) => ({ moving: movingFrom(it, mayLeave(it), isMember), diff: it }));
+  const others = besides(stage, stages).map(({ diff: it }) => ({
+    moving: movingFrom(it, mayLeave(it), isMember),
+    diff: it,
+  }));
   const planned = diff.alternates?.length ? movingFrom(diff, names, isMember) : own;
   const seen = dryRun?.seen.pods;
   let timings: Timings | undefined;
@@ -129,16 +154,19 @@ export function plannedWorkloads(
       sample.workload === undefined ? [sample] : state.podsByWorkload.get(workload).filter(isMember);
     const pod = isMember(sample) ? sample : (pods.find(isActive) ?? sample);
     const replicas = state.workloads.get(workload)?.replicas ?? pods.filter(isActive).length;
-    const elsewhere = besides.reduce((sum, it) => sum + mostAtOnce(it.moving.get(workload), it.diff), 0);
+    const elsewhere = others.reduce((sum, it) => sum + mostAtOnce(it.moving.get(workload), it.diff), 0);
     // An earlier pool may leave pods here that the pool does not have today.
-    const way = worstWay(own.get(workload)?.serving ?? (record?.moves ? [record.pod] : []), record, ways);
+    const here = worstWay(own.get(workload)?.serving ?? (record?.moves ? [record.pod] : []), record, ways);
+    const there =
+      here.kind === "evict" ? undefined : wayElsewhere(own.get(workload)?.serving[0] ?? pod, hosts);
+    const way = there ?? here;
     // A loose pod and its replacement are one replica.
     const healthy = Math.min(
       pods.filter(isHealthy).length,
       pods.some(({ handover }) => handover) ? replicas : Infinity,
     );
     const fewestWith = (moving: ReadonlyMap<string, Moving>): number => {
-      const atOnce = elsewhere + mostAtOnce(moving.get(workload), diff);
+      const atOnce = there ? Infinity : elsewhere + mostAtOnce(moving.get(workload), diff);
       const bound = healthy - Math.min(atOnce, allowedAway(diff, pod, replicas, way));
       return Math.max(0, Math.min(bound, record?.fewestReady ?? bound));
     };

@@ -157,7 +157,11 @@ describe("preflight, for a handover's room", () => {
     const { state } = diffOf(given);
     const handover = { format: 1, pool: "workers", hash: "v1", since: NOW } as const;
     state.pods.set({ ...state.pods.get("web-0")!, handover, labels: { app: "web", [HANDOVER]: "workers" } });
-    assertFindings(await findingsOf({ ...given, diff: { ...NO_SURGE, state }, cluster: FULL_QUOTA }), [], []);
+    assertFindings(
+      await findingsOf({ ...given, diff: { ...NO_SURGE, state }, cluster: FULL_QUOTA }),
+      ["warning loose-pods"],
+      [/shop\/web-0.*noderoll repair/],
+    );
   });
 });
 
@@ -264,6 +268,49 @@ describe("preflight, for the rest of a handover", () => {
     ],
     ["takes one in capitals", { apps: [{ ...LONE, pod: choosing(" Handover") }] }, []],
   ]);
+
+  const cluster = {
+    checkRecreation: async () => ({ refusals: [], gaps: [] }),
+    checkHandover: async () => "labels are fixed",
+  };
+  const scaleUp = { singleReplica: "scale-up" } as const;
+  table([
+    [
+      "blocks on a policy that denies the patch",
+      { settings, apps: [{}], cluster },
+      ["blocker handover-refused"],
+      /web \(labels are fixed\).*pod-moves: evict/,
+    ],
+    [
+      "passes it for a workload that opts out",
+      { settings, apps: [{ owner: choosing("evict") }], cluster },
+      [],
+    ],
+    ["passes it where the count is raised instead", { settings: scaleUp, apps: [LONE], cluster }, []],
+    [
+      "blocks where a raised count would not do",
+      { settings: scaleUp, apps: [{ ...SHUT, on: ["n1"] }], cluster },
+      ["blocker budget-never-met"],
+      /a policy denies/,
+    ],
+    [
+      "tries no patch in a read-only preview",
+      {
+        settings,
+        apps: [{}],
+        cluster: { ...cluster, ...denying("pods", "pods/eviction") },
+        options: { readOnly: true },
+      },
+      [],
+    ],
+  ]);
+
+  it("finds no obstacle to the loose pods of a Deployment that was scaled to 0", async () => {
+    const { state } = diffOf({ apps: [{ replicas: 0, budgets: [{ minAvailable: 5 }] }] });
+    const handover = { format: 1, pool: "workers", hash: "v1", since: NOW } as const;
+    for (const pod of [...state.pods.values()]) state.pods.set({ ...pod, handover, labels: { app: "web" } });
+    assertFindings(await findingsOf({ settings, diff: { state } }), ["warning loose-pods"], []);
+  });
 
   it("lists Services that it may not read as not checked, only where a pod is handed over", async () => {
     const { state } = diffOf({ apps: [{}] });
