@@ -20,7 +20,7 @@ import { conclude } from "./ending";
 import { firstStatus } from "./first-status";
 import { withLease } from "./lease";
 import { Loop } from "./loop";
-import { mayPatchPods } from "./loose-pods";
+import { mayPatchPods, takeBackAll } from "./loose-pods";
 import { refuseIfBlocked } from "./run";
 import type { Preflight } from "./run";
 
@@ -128,13 +128,18 @@ async function drainGroup(
     // A claim shows as well as a journal does that this is the group's cluster.
     const claimed = claims.some((claim) => claim.groupId === groupId);
     const pool = poolOf(spec, groups, stored ?? (claimed ? { format: 1, spec, ledgers: {} } : undefined));
-    await refuseIfNeeded(pool, claims, env);
-    const siblings = claims.filter((it) => it.retiring && it.groupId !== groupId).map((it) => it.groupId);
-    const diff = await diffRemoval(pool, siblings, env);
-    await refuseIfBlocked(
-      spec.name,
-      withRetries(clock, () => preflight(diff)),
-    );
+    try {
+      await refuseIfNeeded(pool, claims, env);
+      const siblings = claims.filter((it) => it.retiring && it.groupId !== groupId).map((it) => it.groupId);
+      const diff = await diffRemoval(pool, siblings, env);
+      await refuseIfBlocked(
+        spec.name,
+        withRetries(clock, () => preflight(diff)),
+      );
+    } catch (error) {
+      await takeBackAll(spec.name, env, lease);
+      throw error;
+    }
     const webhooks = await withRetries(clock, () => cluster.failClosedWebhooks());
     const terms = { webhooks, mayPatchPods: await mayPatchPods(spec.settings, env) };
     const loop = new Loop(env, pool, lease, firstStatus(pool, env, { purpose: "retire", ...terms }));
