@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readJournal } from "../../engine";
 import { messageOf } from "../../engine/domain/errors";
-import { isWrite, simulate } from "./support";
+import { simulate } from "./support";
 import type { Rollouts } from "./support";
 import { BAD, ERROR_RATE } from "./support/checks";
 
@@ -53,9 +53,10 @@ describe("with checks, and a crash at every call to a port", () => {
         return sim;
       };
       const { calls } = await (await fresh()).up({ image: "b" });
+      // The crash matrix has the other writes in flight. The journal is what checks rely on.
       const points = calls.flatMap((call, index) => [
         { call: index + 1, when: "before" as const },
-        ...(isWrite(call) ? [{ call: index + 1, when: "after" as const }] : []),
+        ...(call.method === "writeRecord" ? [{ call: index + 1, when: "after" as const }] : []),
       ]);
       for (const crashAt of points) {
         try {
