@@ -104,7 +104,7 @@ export class Handovers {
       const scalesUp = mustStayUp(pod, cluster, spec.settings) && canAddReplica(pod, cluster);
       return scalesUp ? undefined : [{ for: "handover-refused", node: pod.node ?? "", pod, refusal }];
     }
-    if (allowance.surge <= 0) return [this.wait(pod, "surge")];
+    if (allowance.surge <= 0) return this.awaitSurge(pod, allowance);
     const wait = objection();
     if (wait) return [wait];
     allowance.surge--;
@@ -143,6 +143,26 @@ export class Handovers {
     return loosePodsOf(this.input.spec.name, this.input.snapshot)
       .filter(({ uid }) => !this.inHand.has(uid))
       .map((pod) => ({ kind: "take-back", pod }));
+  }
+
+  /** A killed run of another pool may have left pods loose, and that pool's next run may come only after this one. */
+  private awaitSurge(pod: Pod, { health }: Allowance): Decision[] {
+    const { spec, snapshot, status } = this.input;
+    const abandoned: Pod[] = [];
+    let until: number | undefined;
+    for (const other of health.loose) {
+      const { pool = spec.name, since = Infinity } = other.handover ?? {};
+      if (pool === spec.name || since >= status.run.startedAt || this.inHand.has(other.uid)) continue;
+      // Its run may be alive, and gets as long as a pod may take to start.
+      const abandonedAt = since + startTimeoutOf(spec.settings);
+      if (snapshot.now < abandonedAt) until = Math.min(until ?? Infinity, abandonedAt);
+      else abandoned.push(other);
+    }
+    for (const { uid } of abandoned) this.inHand.add(uid);
+    return [
+      ...abandoned.map((it): Action => ({ kind: "take-back", pod: it })),
+      this.wait(pod, "surge", until),
+    ];
   }
 
   private handOver(pod: Pod, { health }: Allowance): Decision[] {

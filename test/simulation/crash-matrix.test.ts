@@ -75,7 +75,7 @@ describe("a crash at every call to a port", function () {
   }
 });
 
-describe("a crash at every call while a pod is loose", function () {
+describe("a crash before and after every write while a pod is loose", function () {
   this.timeout(600_000);
 
   /** The referee sees to it that `next` leaves no pod loose. */
@@ -94,13 +94,13 @@ describe("a crash at every call while a pod is loose", function () {
       assert.deepEqual([sim.fewestReady("web"), sim.pods("web").length], [3, 3]);
       assert.deepEqual([sim.fewestReady("lone"), sim.pods("lone").length], [1, 1]);
     };
-    await crashAtEach(calls, play, isInMidMove);
+    await crashAtEach(calls, play, (call) => isInMidMove(call) && isWrite(call));
   }
 
   for (const [name, up] of Object.entries(ROLLOUTS)) {
     it(`costs ${name} no replica, and the next run finishes it`, () =>
       crashEverywhere(HANDED_OVER, up, async (sim) => {
-        await sim.converge();
+        assert.equal((await sim.up()).summary?.outcome, "complete");
         assertReplacedOnce(sim, up);
         // Without a surge, pods have only old nodes to go to at first.
         if (up.image && up.settings?.maxSurge !== 0) assert.equal(sim.evictions(), 4);

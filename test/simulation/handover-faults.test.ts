@@ -18,8 +18,9 @@ const STRATEGIES: Record<string, Up> = {
 
 function cluster(web: Partial<WorkloadScenario> = {}, more: Scenario = {}): Rollouts {
   return simulate({
-    pools: [{ settings: { podMoves: "handover" } }],
+    pools: [{ settings: { podMoves: "handover", leaseDurationMs: MINUTE, recoveryTimeoutMs: 4 * MINUTE } }],
     workloads: [{ name: "web", replicas: REPLICAS, budget: { maxUnavailable: 1 }, ...web }],
+    timings: { bootMs: 10 * SECOND },
     ...more,
   });
 }
@@ -76,7 +77,7 @@ for (const [strategy, up] of Object.entries(STRATEGIES)) {
       it(`completes through ${what} in mid-move`, async () => {
         const sim = cluster();
         inMidMove(sim, (loose) => act(sim, loose));
-        await sim.converge(up);
+        assert.equal((await sim.up(up)).summary?.outcome, "complete", sim.transcript.text());
         await sim.wait(5 * MINUTE);
         assertWhole(sim, replicas);
         assert.ok(sim.fewestReady("web") >= fewest, sim.transcript.text());
@@ -250,6 +251,25 @@ describe("a pod that a killed run has left loose", () => {
       assertWhole(sim);
     });
   }
+
+  it("does not keep the Deployment's maxSurge from another pool", async () => {
+    const settings = { podMoves: "handover" } as const;
+    const sim = cluster(
+      { maxSurge: 1 },
+      {
+        pools: [
+          { size: 1, settings },
+          { name: "other", size: 1, settings },
+        ],
+      },
+    );
+    const run = sim.start({ image: "b" });
+    inMidMove(sim, () => run.crash());
+    await sim.finish(run.result);
+    const { summary, error } = await sim.up({ pool: "other", image: "c" });
+    assert.equal(summary?.outcome ?? error, "complete");
+    assert.equal(sim.fewestReady("web"), REPLICAS);
+  });
 
   it("does not outlive a release that has come and gone since", async () => {
     const sim = await afterCrash();

@@ -1,6 +1,7 @@
 // The referee must be able to fail: for each rule, a careless engine breaks it.
 import assert from "node:assert/strict";
 import { HOUR, MINUTE, SECOND } from "../../engine/domain/settings";
+import { sleep } from "../../engine/ports/clock";
 import { simulate } from "./support";
 import { FIRST, GROUP, OTHER, SECOND_NODE, rulesBrokenBy } from "./support/careless";
 import type { Careless, Stage } from "./support/careless";
@@ -271,6 +272,22 @@ const loosenLone = (it: Careless) => it.loosen("lone-0");
 /** Further ways to break a rule by handover. */
 const HANDOVER_MISDEEDS: [Rule, Misdeed][] = [
   ["eviction", ["a handover on a node with no cordon", (it) => it.handOver("web-0"), HANDOVER]],
+  [
+    "foreign-mark",
+    [
+      "the undoing of a handover that another run is making",
+      async (it) => {
+        const rival = it.sim.spawn(async ({ cluster, clock }) => {
+          await sleep(clock, 3 * MINUTE);
+          await cluster.takeBack(it.sim.pod("lone-0"));
+        });
+        it.sim.referee.begin(rival, it.sim.pool(OTHER), it.sim.pool(OTHER).spec(), "repair");
+        await it.loosen("lone-0");
+        await rival.result;
+      },
+      handedOver(),
+    ],
+  ],
   ["protected-pod", ["the handover of a marked pod", loosenLone, handedOver({ pod: PROTECTED })]],
   ["wrong-handover", ["the handover of a pod that opts out", loosenLone, handedOver({ pod: OPTS_OUT })]],
   ["wrong-handover", ["the same where its Deployment does", loosenLone, handedOver(OPTS_OUT)]],

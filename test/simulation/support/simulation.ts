@@ -82,6 +82,7 @@ export class Simulation {
 
   remove(workload: string): void {
     this.transcript.note(`somebody deletes ${workload}`);
+    for (const pod of this.pods(workload)) this.referee.excusePod(pod);
     removeWorkload(this.world, workload);
   }
 

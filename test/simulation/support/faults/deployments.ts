@@ -25,7 +25,8 @@ export class DeploymentFaults {
     const key = keyOf(name);
     const pods = this.sim.pods(name);
     if (!pods[0] || this.quotas.has(key) || pods.some((pod) => faults.pods.isBadRelease(pod))) return;
-    if (state.workloads.get(key)?.releasing) return;
+    const deployment = state.workloads.get(key);
+    if (!deployment || deployment.releasing) return;
     const labels = { app: name, "pod-template-hash": FIRST_HASH };
     const { annotations = {} } = this.sim.workloadOf(key)?.pod ?? {};
     const template = { ...pods[0], labels, annotations, handover: undefined };

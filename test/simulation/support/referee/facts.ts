@@ -54,7 +54,7 @@ export function poolOfGroup(sim: Simulation, groupId: string): Pool | undefined 
 /** The id of the group that the call changes, or whose node or pod it does. */
 export function groupOfCall({ method, args, port }: Call): string {
   if (port === "cloud") return args[0] as string;
-  if (method === "evict" || method === "deletePod" || method === "handOver" || method === "takeBack")
+  if (method === "evict" || method === "deletePod" || method === "handOver")
     return groupOfNode(args[0].node ?? "");
   const concernsNode =
     method === "patchNode" ||

@@ -69,11 +69,12 @@ export class Handovers {
     );
   }
 
-  /** Whether the pod is loose, and its Deployment loses nothing by its leaving. */
+  /** Whether its Deployment loses nothing by its leaving: it is loose and has a replacement, or none is wanted. */
   isReplaced(pod: Pod): boolean {
     const deployment = deploymentOf(this.sim, pod);
-    if (!pod.handover || !deployment) return false;
+    if (!deployment) return false;
     const key = pod.workload!;
+    if (!pod.handover) return this.scalesOf(key).includes(0);
     const others = this.availableOf(key, deployment).filter((uid) => uid !== pod.uid);
     return others.length >= Math.min(...this.scalesOf(key)) || this.replacementOf(pod) !== undefined;
   }
@@ -86,6 +87,7 @@ export class Handovers {
       this.judgeRaise(workloads.keyOf(args[0]), operation, report);
     if (method === "setMinReplicas" && args[1] > args[0].minReplicas)
       this.judgeRaise(args[0].workload, operation, report);
+    if (method === "takeBack") this.judgeTakeBack(args[0], operation, report);
     if (method !== "handOver" && method !== "evict" && method !== "deletePod") return undefined;
     const pod = pods.get(args[0].uid);
     if (!pod || !facts.isActive(pod)) return undefined;
@@ -171,6 +173,18 @@ export class Handovers {
     const allowed = extraPodsOf(deployment, most);
     if (extra > allowed)
       report("over-surge", `handing ${pod.name} over gives ${key} ${extra} extra pods, over its ${allowed}`);
+  }
+
+  /** What an earlier run has left loose is anybody's to take back, in any pool. */
+  private judgeTakeBack({ uid, name }: Pod, { run, startedAt }: Operation, report: Report): void {
+    const last = this.loosenings.get(uid)?.at(-1);
+    const isInHand = last && last.at > startedAt && last.operation.run !== run && !last.operation.endedAt;
+    if (
+      isInHand &&
+      !this.sim.referee.leases.wasOusted(last.operation.run) &&
+      !this.sim.referee.leases.wasOusted(run)
+    )
+      report("foreign-mark", `${name} is taken back while ${last.operation.run.name} hands it over`);
   }
 
   private judgeExit(pod: Pod, report: Report): (() => void) | undefined {

@@ -271,7 +271,8 @@ export class Referee {
 
   /** Returns what to do if the call takes effect. */
   private judge(call: Call, operation: Operation, report: Report): ((() => void) | undefined)[] {
-    operation.changes++;
+    // A run that is refused, or has nothing to do, still takes loose pods back.
+    if (call.method !== "takeBack") operation.changes++;
     this.capacity.judge(call, operation, report);
     const noteCanary = this.canary.judge(call, operation, report);
     for (const rules of [this.evictions, this.terminations, this.hooks]) rules.judge(call, operation, report);

@@ -20,7 +20,7 @@ export interface Operation {
   readonly requiredAgents: Set<string>;
   leasedAt?: number;
   endedAt?: number;
-  /** Calls that changed a node, a workload or a group. */
+  /** Calls that changed a node, a workload or a group, but for those that undid a handover. */
   changes: number;
 }
 

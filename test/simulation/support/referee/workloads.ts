@@ -28,6 +28,12 @@ export class Workloads {
     for (const pod of sim.state.pods.values()) host(pod);
     for (const { workload = "" } of sim.state.pods.values())
       this.readyAtFirst.set(workload, this.readyOf(workload));
+    // A replica that its owner no longer wants is not owed.
+    sim.state.workloads.subscribe((before, after) => {
+      if (!before || !after || after.replicas >= before.replicas) return;
+      const key = sim.state.workloads.keyOf(after);
+      this.debts.get(key)?.splice(Math.max(0, this.missingOf(key)));
+    });
     sim.state.pods.subscribe((before, after) => {
       const pod = after ?? before;
       const key = pod?.workload;
