@@ -30,7 +30,7 @@ interface Allowance {
   replaced: number;
   /** Loose pods that were taken back for want of room. */
   givenUp: number;
-  /** When a replacement has been Ready for its `minReadySeconds`. */
+  /** When the next of its pods, loose or not, has been Ready for its `minReadySeconds`. */
   readonly availableAt?: number;
 }
 
@@ -42,7 +42,7 @@ function allowanceOf(key: string, workload: Workload, input: PlanInput): Allowan
   const pods = snapshot.cluster.podsByWorkload.get(key).filter(({ deletionAt }) => deletionAt === undefined);
   const minReadyMs = (workload.minReadySeconds ?? 0) * SECOND;
   const availableAt = (minReadyMs > 0 ? pods : [])
-    .flatMap((it) => (it.ready && !it.handover ? (it.readyAt ?? -Infinity) + minReadyMs : []))
+    .flatMap((it) => (it.ready ? (it.readyAt ?? -Infinity) + minReadyMs : []))
     .filter((at) => at > snapshot.now)
     .sort((a, b) => a - b);
   // Pods that fail on the nodes that are being replaced may only come back after this one has gone.

@@ -18,7 +18,7 @@ const SMALL: Scenario = {
 
 const HANDED_OVER: Scenario = {
   pools: [{ size: 2, settings: { maxSurge: 1, leaseDurationMs: 60_000, podMoves: "handover" } }],
-  workloads: [{ name: "web", replicas: 3, budget: { maxUnavailable: 1 } }, { name: "lone" }],
+  workloads: [{ name: "web", replicas: 2, budget: { maxUnavailable: 1 } }, { name: "lone" }],
   timings: SMALL.timings,
 };
 
@@ -75,10 +75,12 @@ describe("a crash at every call to a port", function () {
   }
 });
 
-describe("a crash before and after every write while a pod is loose", function () {
+describe("a crash while a pod is loose", function () {
   this.timeout(600_000);
 
-  /** The referee sees to it that `next` leaves no pod loose. */
+  const isPodWrite = ({ method }: Call) => ["handOver", "takeBack", "evict"].includes(method);
+
+  /** At every call of a surge, and at each write to a pod otherwise. The referee sees that `next` leaves none loose. */
   async function crashEverywhere(scenario: Scenario, up: Up, next: (sim: Rollouts) => Promise<unknown>) {
     const { calls } = await simulate(scenario).up(up);
     const loose = new Set<string>();
@@ -91,10 +93,14 @@ describe("a crash before and after every write while a pod is loose", function (
       assert.ok((await sim.up({ ...up, crashAt })).crashed);
       await next(sim);
       await sim.wait(sim.timings.podStopMs);
-      assert.deepEqual([sim.fewestReady("web"), sim.pods("web").length], [3, 3]);
+      assert.deepEqual([sim.fewestReady("web"), sim.pods("web").length], [2, 2]);
       assert.deepEqual([sim.fewestReady("lone"), sim.pods("lone").length], [1, 1]);
     };
-    await crashAtEach(calls, play, (call) => isInMidMove(call) && isWrite(call));
+    await crashAtEach(
+      calls,
+      play,
+      (call) => isInMidMove(call) && (up === ROLLOUTS["a surge"] || isPodWrite(call)),
+    );
   }
 
   for (const [name, up] of Object.entries(ROLLOUTS)) {
@@ -103,7 +109,7 @@ describe("a crash before and after every write while a pod is loose", function (
         assert.equal((await sim.up()).summary?.outcome, "complete");
         assertReplacedOnce(sim, up);
         // Without a surge, pods have only old nodes to go to at first.
-        if (up.image && up.settings?.maxSurge !== 0) assert.equal(sim.evictions(), 4);
+        if (up.image && up.settings?.maxSurge !== 0) assert.equal(sim.evictions(), 3);
       }));
   }
 

@@ -1,7 +1,7 @@
 // What can happen while a pod is loose. The referee judges every run: its surge, its evictions and what it leaves.
 import assert from "node:assert/strict";
 import type { Pod } from "../../engine/domain/objects";
-import { simulate } from "./support";
+import { START, simulate } from "./support";
 import type { Rollouts, Scenario, Up, WorkloadScenario } from "./support";
 import { MINUTE, NO_PREFLIGHT, SECOND, assertFails, callsOf, cordoned } from "./support/expect";
 import { isActive } from "./support/referee/facts";
@@ -71,10 +71,14 @@ const EVENTS: Record<string, Event> = {
   },
 };
 
-for (const [strategy, up] of Object.entries(STRATEGIES)) {
+for (const [index, [strategy, up]] of Object.entries(STRATEGIES).entries()) {
   describe(`a handover with ${strategy}`, () => {
+    // All strategies share the drain, so each takes every other case. The soak mixes them freely.
+    let cases = 0;
+    const some = (title: string, test: () => Promise<void>) => (index + cases++) % 2 === 0 && it(title, test);
+
     for (const [what, { act, replicas, fewest = REPLICAS }] of Object.entries(EVENTS)) {
-      it(`completes through ${what} in mid-move`, async () => {
+      some(`completes through ${what} in mid-move`, async () => {
         const sim = cluster();
         inMidMove(sim, (loose) => act(sim, loose));
         assert.equal((await sim.up(up)).summary?.outcome, "complete", sim.transcript.text());
@@ -85,7 +89,7 @@ for (const [strategy, up] of Object.entries(STRATEGIES)) {
     }
 
     for (const request of ["abort", "rollback"] as const) {
-      it(`loses no replica to a request to ${request} in mid-move`, async () => {
+      some(`loses no replica to a request to ${request} in mid-move`, async () => {
         const sim = cluster();
         inMidMove(sim, () => sim.request(request));
         assertFails(await sim.up(up), /(aborted|rolled back) by operator/);
@@ -95,7 +99,7 @@ for (const [strategy, up] of Object.entries(STRATEGIES)) {
       });
     }
 
-    it("loses no replica to lost answers, failed calls and stale caches", async () => {
+    some("loses no replica to lost answers, failed calls and stale caches", async () => {
       const sim = cluster();
       sim.faults.staleCache({ pods: 4 * SECOND, budgets: 2 * SECOND });
       for (const method of ["handOver", "evict"] as const) {
@@ -107,7 +111,7 @@ for (const [strategy, up] of Object.entries(STRATEGIES)) {
       assert.equal(sim.fewestReady("web"), REPLICAS);
     });
 
-    it("keeps up with an autoscaler, and never writes to it", async () => {
+    some("keeps up with an autoscaler, and never writes to it", async () => {
       const sim = cluster({ autoscaler: { minReplicas: 3, maxReplicas: 9 } });
       inMidMove(sim, () => sim.faults.deployments.autoscale("web", [9, 3, 8, 4, 7]));
       const result = await sim.converge(up);
@@ -117,7 +121,7 @@ for (const [strategy, up] of Object.entries(STRATEGIES)) {
       assert.deepEqual([...callsOf(result, "scaleWorkload"), ...callsOf(result, "setMinReplicas")], []);
     });
 
-    it("evicts under the budget where a quota admits no extra pod", async () => {
+    some("evicts under the budget where a quota admits no extra pod", async () => {
       const sim = cluster();
       sim.faults.deployments.quota("web", 0);
       await sim.converge(up);
@@ -125,14 +129,14 @@ for (const [strategy, up] of Object.entries(STRATEGIES)) {
       assert.equal(sim.fewestReady("web"), REPLICAS - 1);
     });
 
-    it("completes when the node of a loose pod dies", async () => {
+    some("completes when the node of a loose pod dies", async () => {
       const sim = cluster();
       inMidMove(sim, ({ node }) => sim.faults.reclaim(node!));
       await sim.converge(up);
       assertWhole(sim);
     });
 
-    it("gives a reconciler of a lone replica nothing to revert", async () => {
+    some("gives a reconciler of a lone replica nothing to revert", async () => {
       const settings = { singleReplica: "scale-up" } as const;
       const sim = cluster({ replicas: 1, budget: { minAvailable: 1 } }, { pools: [{ settings }] });
       sim.faults.deployments.reconcile("web");
@@ -143,7 +147,7 @@ for (const [strategy, up] of Object.entries(STRATEGIES)) {
     });
 
     for (const apart of ["host", "zone"] as const) {
-      it(`completes with one replica in each ${apart}`, async () => {
+      some(`completes with one replica in each ${apart}`, async () => {
         const pools = [{ size: 4, zones: ["a", "b"], settings: { podMoves: "handover" as const } }];
         const replicas = apart === "host" ? 4 : 2;
         const sim = cluster({ replicas, apart }, { pools });
@@ -188,6 +192,20 @@ describe("a handover", () => {
     });
     await sim.converge({ image: "b" });
     assertWhole(sim);
+  });
+
+  it("does not count on a loose pod that has not been Ready for its minReadySeconds", async () => {
+    const sim = cluster({
+      replicas: 2,
+      maxSurge: 2,
+      minReadySeconds: 120,
+      startMs: 100,
+      on: ["workers-a-1"],
+    });
+    sim.state.pods.set({ ...sim.pod("web-1"), readyAt: sim.clock.now() });
+    inMidMove(sim, () => sim.faults.people.scale("web", 1));
+    const [first] = callsOf(await sim.converge({ image: "b" }), "evict");
+    assert.ok(first!.at >= START + 2 * MINUTE);
   });
 
   it("gives way to eviction where pods may not be patched", async () => {

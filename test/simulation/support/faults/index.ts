@@ -144,8 +144,9 @@ export class Faults {
   forbidPodPatches(): void {
     const { cluster } = this.sim;
     const others = cluster.forbids;
-    cluster.forbids = (it) => (it.verb === "patch" && it.resource === "pods") || others(it);
-    this.endAfter(Infinity, () => (cluster.forbids = others));
+    let active = true;
+    cluster.forbids = (it) => (active && it.verb === "patch" && it.resource === "pods") || others(it);
+    this.endAfter(Infinity, () => (active = false));
   }
 
   /** From now, every call fails. For the cluster, watches stall too, and `staleness` says so. */
