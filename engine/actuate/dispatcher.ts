@@ -3,6 +3,7 @@
 import pLimit from "p-limit";
 import { actionKey } from "../domain/actions";
 import { ConflictError, messageOf, StoppedError, TransientError, UserError } from "../domain/errors";
+import { qualifiedName } from "../domain/objects";
 import { SECOND } from "../domain/settings";
 import type { Environment } from "../ports/environment";
 import { backoff } from "../ports/retry";
@@ -27,6 +28,13 @@ export interface Writer {
   /** Called for each write that is about to be made, before anything is awaited. */
   prepare(action: Write): void;
   carryOut(action: Write): Promise<void>;
+}
+
+/** Evictions under one budget race for its status, and the API server retries each loser only after 500 ms. */
+function queuesOf(writes: readonly [string, Write][]): [string, Write][][] {
+  const queueOf = ([key, action]: [string, Write]): string =>
+    action.kind === "evict" && action.budget ? qualifiedName(action.budget) : key;
+  return [...Map.groupBy(writes, queueOf).values()];
 }
 
 export class Dispatcher {
@@ -90,9 +98,13 @@ export class Dispatcher {
     // Nodes first: the taints must be there before an evicted pod's replacement is scheduled.
     for (const nodes of [true, false]) {
       const batch = quick.filter(([, { kind }]) => (kind === "patch-node") === nodes);
-      await Promise.all(batch.map(([key, action]) => this.limit(() => this.attempt(key, action))));
+      await Promise.all(queuesOf(batch).map((queue) => this.attemptInTurn(queue)));
     }
     return quick.length > 0 ? clock.now() : due;
+  }
+
+  private async attemptInTurn(queue: readonly [string, Write][]): Promise<void> {
+    for (const [key, action] of queue) await this.limit(() => this.attempt(key, action));
   }
 
   /** A write that is asked for pass after pass is being undone, by a webhook or a finalizer, and must not spin. */

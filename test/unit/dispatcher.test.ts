@@ -24,3 +24,29 @@ describe("a write that fails", () => {
     assert.deepEqual(await messagesAfter(new ConflictError("no")), [undefined, undefined, "no", "no"]);
   });
 });
+
+describe("the evictions of one pass", () => {
+  it("go one at a time under each budget, and side by side otherwise", async () => {
+    const log = [];
+    async function carryOut({ pod }) {
+      log.push(`+${pod.uid}`);
+      await new Promise(setImmediate);
+      log.push(`-${pod.uid}`);
+    }
+    const evict = (uid, name) => ({ kind: "evict", pod: { uid }, budget: name && { namespace: "n", name } });
+    const dispatcher = new Dispatcher(
+      { clock: { now: () => 0 }, cloud: {} },
+      { prepare() {}, carryOut },
+      () => {},
+    );
+    await dispatcher.dispatch([
+      evict("a1", "a"),
+      evict("a2", "a"),
+      evict("b1", "b"),
+      evict("c1"),
+      evict("c2"),
+    ]);
+    assert.deepEqual(log.slice(0, 5), ["+a1", "+b1", "+c1", "+c2", "-a1"]);
+    assert.equal(log.at(-1), "-a2");
+  });
+});
