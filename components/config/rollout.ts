@@ -215,6 +215,7 @@ export function resolveRollout({
   ignore,
   blockOn,
   checks = [],
+  podMoves,
   ...choices
 }: RolloutChoices): RolloutSettings {
   const chosen = Object.entries(given(choices)).map(([key, value]) => [
@@ -226,6 +227,7 @@ export function resolveRollout({
     ...(cannotSurge(choices) && { maxUnavailable: 1 }),
     ...Object.fromEntries(chosen),
     ...(checks.length > 0 && { checks }),
+    ...(podMoves === "handover" && { podMoves }),
     ...findingSettings(ignore, blockOn),
   };
 }

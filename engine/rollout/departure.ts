@@ -7,6 +7,7 @@ import { checkHook } from "../checks/hooks";
 import type { Decision } from "../domain/decisions";
 import { DRAINING, TERMINATING } from "../domain/marks";
 import type { Pod } from "../domain/objects";
+import { watchesCanary } from "../domain/settings";
 import { isBeingUpgraded, isDead, isInPlace } from "../machines/machine";
 import type { JoinedMachine } from "../machines/machine";
 import { changeDrainMark, cordonAgain, setAnnotation } from "../machines/marks";
@@ -99,7 +100,7 @@ function fromStandby(
     isBeingUpgraded(machine) &&
     (canary.keeps === "all" || (canary.keeps === "trial" && canary.trial === name))
   ) {
-    const isLong = canary.keeps === "all" || spec.settings.soakMs > 0 || context.inventory.proven === 0;
+    const isLong = canary.keeps === "all" || watchesCanary(spec.settings) || context.inventory.proven === 0;
     return { rests: mark && !mark.standby && isLong ? [changeDrainMark(node, mark, { standby: true })] : [] };
   }
   const obstacle = unmet(

@@ -132,7 +132,10 @@ function wordsOf(wait: Wait): Words {
           : "";
       const { workload, ready, replicas, loose = 0 } = wait;
       const goal = loose > 0 ? "start its replacements" : "recover";
-      return ["workload", `${workload} to ${goal} (${ready + loose}/${replicas} Ready${cause})`];
+      return [
+        "workload",
+        `${workload} to ${goal} (${loose > 0 ? Math.min(ready + loose, replicas) : ready}/${replicas} Ready${cause})`,
+      ];
     }
     case "capacity":
       return [
