@@ -32,9 +32,14 @@ export interface Writer {
 
 /** Evictions under one budget race for its status, and the API server retries each loser only after 500 ms. */
 function queuesOf(writes: readonly [string, Write][]): [string, Write][][] {
-  const queueOf = ([key, action]: [string, Write]): string =>
-    action.kind === "evict" && action.budget ? qualifiedName(action.budget) : key;
-  return [...Map.groupBy(writes, queueOf).values()];
+  const queues = new Map<string, [string, Write][]>();
+  for (const [key, action] of writes) {
+    const name = action.kind === "evict" && action.budget ? qualifiedName(action.budget) : key;
+    const queue = queues.get(name) ?? [];
+    queue.push([key, action]);
+    queues.set(name, queue);
+  }
+  return [...queues.values()];
 }
 
 export class Dispatcher {
