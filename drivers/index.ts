@@ -5,7 +5,7 @@ import type { Cluster } from "../engine/ports/cluster";
 import type { Environment } from "../engine/ports/environment";
 import { contentHash } from "../engine/domain/revision";
 import type { CloudRef, ClusterRef, PoolSpec } from "../engine/domain/spec";
-import { checkReader } from "./checks";
+import { checkReader, secretVariablesIn } from "./checks";
 import { createHost } from "./host";
 import type { HostOptions } from "./host";
 
@@ -67,7 +67,7 @@ export async function environmentOn(
   const cloud = await loadDriver().openCloud(spec.cloud, cluster, spec);
   const host = {
     ...createHost(spec.settings.notify, options),
-    ...checkReader({ cluster, cloud: spec.cloud }),
+    ...checkReader({ cluster, cloud: spec.cloud, secretVariables: secretVariablesIn(spec.settings) }),
   };
   return { cluster, cloud, clock: systemClock, host };
 }

@@ -30,6 +30,9 @@ const pattern = form<string, string>({ form: "regex", type: "string" }, (value) 
   if (/(^|\w)\*/.test(typed.replace(/\\./g, "."))) return expected("a regex, with .* for any text", value);
   if (/^\{|^\w+\s*(=|!=|!~|: )/.test(typed))
     return new Refusal("must be a mapping, as in { severity: critical }");
+  if (typed.replace(/\\.|\{[\d,]+\}|\[[^\]]*\]/g, "").includes(","))
+    return new Refusal("has a comma; write a list, as in [warning, critical], or \\, for a comma itself");
+  if (typed.startsWith("!")) return new Refusal("cannot be negated with !; put it under ignore");
   try {
     // Not anchored, so that it cannot close the group that anchors it.
     new RegExp(typed);
@@ -79,7 +82,8 @@ function identityOf({ alertname = "", ...labels }: Labels): string {
 const answer = z.object({ alerts: z.array(z.object({ labels: labelSet, state: z.string() })).nullable() });
 
 export const alerts = checkSource({
-  description: "Fails on a Prometheus alert that was not firing when the rollout began.",
+  description:
+    "Fails on a Prometheus alert that fires, and was neither firing nor pending when the rollout began.",
   schema: serverSection({
     match: filters
       .optional()
@@ -97,9 +101,11 @@ export const alerts = checkSource({
     const newNodes = new Set(context.newNodes);
     const [firing, excused] = [new Set<string>(), new Set<string>()];
     for (const { labels, state } of (await ask(config, "alerts", {}, answer, context)).alerts ?? []) {
-      if (state.toLowerCase() !== "firing" || isIgnored(labels)) continue;
-      if (match.length > 0 && !isMatched(labels)) continue;
-      const counts = named.has(labels.alertname ?? "") || !isExpected(labels, context, newNodes);
+      if (isIgnored(labels) || (match.length > 0 && !isMatched(labels))) continue;
+      // One that is pending at the start fires later for a cause that is older than the rollout.
+      const counts =
+        state.toLowerCase() === "firing" &&
+        (named.has(labels.alertname ?? "") || !isExpected(labels, context, newNodes));
       (counts ? firing : excused).add(withoutToken(config, identityOf(labels)));
     }
     return { kind: "firing", firing: [...firing], excused: [...excused] };

@@ -13,13 +13,13 @@ const FAILED = 1;
 /** Linux starts no program with a variable of 128 KiB, and a rollout's surge adds names. */
 const LONGEST_LISTS = 60_000;
 const KEPT_OUTPUT = 150;
-const SECRET_NAME = /TOKEN|SECRET|PASS(WORD|PHRASE)|KEY|CREDENTIAL/i;
+const SECRET_NAME = /TOKEN|SECRET|PASS(WORD|PHRASE)|KEY|CREDENTIAL|AUTH(?!OR_)|BEARER/i;
 const SHORTEST_SECRET = 8;
 
 /** The output is kept in the pool's records, and `set -x` or `curl -v` prints tokens. */
-function withoutSecrets(output: string): string {
+function withoutSecrets(output: string, named: readonly string[] = []): string {
   return Object.entries(process.env)
-    .flatMap(([name, value = ""]) => (SECRET_NAME.test(name) ? value.trim() : []))
+    .flatMap(([name, value = ""]) => (named.includes(name) || SECRET_NAME.test(name) ? value.trim() : []))
     .filter((secret) => secret.length >= SHORTEST_SECRET)
     .sort((a, b) => b.length - a.length)
     .reduce((text, secret) => text.replaceAll(secret, "***"), output);
@@ -61,7 +61,7 @@ export const command = checkSource({
       runCommand(argv, { ...about, ...lists }, timeoutMs, signal),
     );
     const output = [stdout, stderr]
-      .map((text) => excerpt(withoutSecrets(text), KEPT_OUTPUT))
+      .map((text) => excerpt(withoutSecrets(text, context.access.secretVariables), KEPT_OUTPUT))
       .join(" ")
       .trim();
     if (!failure) return { kind: "verdict", passed: true, ...(output && { text: output }) };

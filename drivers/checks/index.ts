@@ -38,6 +38,14 @@ export function checkPermissions(checks: readonly RolloutCheck[] = []): Permissi
   return checks.map(sourceOf).flatMap(([source, config]) => source.permissions?.(config) ?? []);
 }
 
+/** Every setting that names a credential's variable ends in `Env`. */
+export function secretVariablesIn(settings: unknown): string[] {
+  if (typeof settings !== "object" || settings === null) return [];
+  return Object.entries(settings).flatMap(([key, value]) =>
+    key.endsWith("Env") && typeof value === "string" ? value : secretVariablesIn(value),
+  );
+}
+
 /** Not every step of a reading heeds its signal: an SDK's search for credentials does not. */
 function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
   return new Promise((resolve, reject) => {

@@ -9,6 +9,8 @@ import type { Cluster, Permission } from "../../engine/ports/cluster";
 export interface PoolAccess {
   readonly cluster: Pick<Cluster, "callService">;
   readonly cloud: CloudRef;
+  /** The environment variables in which the pool's settings say that credentials are. */
+  readonly secretVariables?: readonly string[];
 }
 
 export interface ReadContext extends CheckCall {

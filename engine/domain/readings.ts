@@ -27,7 +27,7 @@ export type Reading =
   | {
       readonly kind: "firing";
       readonly firing: readonly string[];
-      /** They fire too, but the rollout itself may cause them: they join a baseline, and never fail a check. */
+      /** They are only pending, or the rollout itself may cause them: they join a baseline, and never fail a check. */
       readonly excused?: readonly string[];
     }
   /** The source has judged for itself. */

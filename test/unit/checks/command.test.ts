@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { secretVariablesIn } from "../../../drivers/checks";
 import { manyNodes, readerOf } from "./support";
 
 describe("a check that is a command", () => {
@@ -45,6 +46,17 @@ describe("a check that is a command", () => {
       assert.equal(result, "fail: sh exited with 1: + test *** = x");
     } finally {
       delete process.env.NODEROLL_TEST_API_TOKEN;
+    }
+  });
+
+  it("has a variable masked that the pool's settings name, whatever it is called", async () => {
+    process.env.NODEROLL_TEST_PROM = "0123456789abcdef";
+    try {
+      const settings = { checks: [{ source: { config: { tokenEnv: "NODEROLL_TEST_PROM" } } }] };
+      const reader = readerOf({ secretVariables: secretVariablesIn(settings) });
+      assert.equal(await reader.judged({ command: "echo $NODEROLL_TEST_PROM" }), "pass: ***");
+    } finally {
+      delete process.env.NODEROLL_TEST_PROM;
     }
   });
 

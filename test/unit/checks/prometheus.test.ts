@@ -176,6 +176,12 @@ describe("checks against a real Prometheus", function () {
       assert.match(await others(), /^fail: newly firing: Slow\{[^}]*\}$/);
     });
 
+    it("takes one that is pending into the baseline", async () => {
+      await cause();
+      const reading = await readerOf().read({ alerts: { url: server.url, match: "Later" } }, NODES);
+      assert.deepEqual(reading, { kind: "firing", firing: [], excused: ["Later"] });
+    });
+
     it("expects what a rollout causes, and knows a pod's old alert after the pod has moved", async () => {
       await cause('app_slow{pod="web-5d4f8b7c9-x2x7z", node="old-1", instance="10.0.0.1:80"}');
       const [later, named] = await Promise.all([watch(), watch({ match: "KubeVersionMismatch" })]);

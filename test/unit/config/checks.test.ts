@@ -93,6 +93,9 @@ describe("rollout.checks", () => {
     [alerts({ ignore: ["Kube*"] }), /ignore\[0\]: must be a regex, with \.\*/],
     [alerts({ match: "severity=critical" }), /match\[0\]: must be a mapping/],
     [alerts({ match: { severity: "a)|(b" } }), /severity\[0\]: must be a valid regex/],
+    [alerts({ match: { severity: "warning,critical" } }), /severity\[0\]: has a comma; write a list/],
+    [alerts({ ignore: "A, B" }), /ignore\[0\]: has a comma/],
+    [alerts({ match: "!Watchdog" }), /match\[0\]: cannot be negated/],
     [alerts({ ignore: [{}] }), /needs at least one label/],
     [
       { name: "a", cloudwatch: { alarms: "arn:aws:cloudwatch:eu-west-1:1:alarm:5xx" } },
