@@ -53,7 +53,7 @@ function essenceOf(status: Status): string {
     status.checks && [
       status.checks.drained,
       status.checks.triedAt,
-      status.checks.each.map((it) => !it.baseline),
+      status.checks.each.map((it) => [!it.baseline, !it.unwatched]),
     ],
   ]);
 }

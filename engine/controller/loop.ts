@@ -5,6 +5,7 @@ import { ProgressGuard } from "../actuate/progress-guard";
 import { StoppedError, TransientError, UserError } from "../domain/errors";
 import type { CheckCall } from "../domain/readings";
 import { SECOND } from "../domain/settings";
+import type { RolloutCheck } from "../domain/settings";
 import type { Snapshot } from "../domain/snapshot";
 import type { Status } from "../domain/status";
 import { Observer } from "../observe/observer";
@@ -24,11 +25,14 @@ import { Wakeup } from "./wakeup";
 /** A cordon rests on a reading of the cloud no older than this, since the replacement may just have gone. */
 const FRESH_READ = 2 * SECOND;
 
-function checkCallOf(pool: string, { goal, inventory }: Plan): CheckCall {
+function checkCallOf(check: RolloutCheck, pool: string, { goal, inventory, reads }: Plan): CheckCall {
   const joined = inventory.machines.toArray().filter(({ node }) => node);
   const names = (isNew: boolean): string[] =>
     joined.flatMap(({ name, current }) => (current === isNew ? name : [])).sort();
-  return { pool, revision: goal.release.revision, oldNodes: names(false), newNodes: names(true) };
+  const oldNodes = names(false);
+  const standsIn = reads?.lists.newNodes === "stood-in" && check.needs?.includes("newNodes");
+  const newNodes = standsIn && oldNodes.length > 0 ? oldNodes : names(true);
+  return { pool, revision: goal.release.revision, oldNodes, newNodes };
 }
 
 export class Loop {
@@ -141,7 +145,10 @@ export class Loop {
   private async pass(): Promise<number> {
     const { clock, cloud } = this.env;
     const { snapshot, plan } = this.planNext();
-    if (plan.reads) this.sampler.read(plan.reads, () => checkCallOf(this.pool.spec.name, plan));
+    if (plan.reads)
+      this.sampler.read(plan.reads.due, plan.reads.lists, (check) =>
+        checkCallOf(check, this.pool.spec.name, plan),
+      );
     else this.sampler.cancel();
     const reportAt = this.reporter.report(plan, snapshot);
     // Actions follow their plan with nothing awaited in between. After anything slow, the pass begins again.

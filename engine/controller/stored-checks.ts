@@ -18,8 +18,12 @@ export function checksFrom(
   return {
     drained: stored?.drained ?? false,
     triedAt: stored?.tried ? now : undefined,
-    landed: false,
-    each: checks.map((check) => ({ ...UNREAD, baseline: stored?.baselines?.[baselineKey(check)] })),
+    newNodes: "stood-in",
+    each: checks.map((check) => ({
+      ...UNREAD,
+      unwatched: stored?.unwatched,
+      baseline: stored?.baselines?.[baselineKey(check)],
+    })),
   };
 }
 
@@ -31,6 +35,7 @@ export function storedChecks(status: ChecksStatus, { checks = [] }: RolloutSetti
   return {
     drained: status.drained,
     tried: status.triedAt !== undefined,
+    unwatched: status.each.some((it) => it.unwatched && it.last?.outcome !== "skipped") || undefined,
     baselines: Object.fromEntries(baselines),
   };
 }
@@ -45,5 +50,5 @@ export function checksAfter(
   isHeld: boolean,
 ): Journal["checks"] {
   if (!stored?.drained || !hasNewNodes) return undefined;
-  return isHeld ? { ...stored, baselines: undefined } : stored;
+  return { ...stored, unwatched: true, ...(isHeld && { baselines: undefined }) };
 }

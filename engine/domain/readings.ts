@@ -38,9 +38,20 @@ export type Reading =
 
 type Firing = Extract<Reading, { kind: "firing" }>;
 
+/** `stood-in`: pods have yet to reach the new nodes, so the old ones take their place. `idle`: none is left to come. */
+export const NEW_NODES = ["stood-in", "idle", "in-use"] as const;
+
+/** What the lists of a `CheckCall` are worth. */
+export interface NodeLists {
+  readonly newNodes: (typeof NEW_NODES)[number];
+  /** `idle`: they are all drained or gone. */
+  readonly oldNodes: "idle" | "in-use";
+}
+
 export interface Sample {
-  /** When it was asked for. */
+  /** When it was asked for, and how the lists stood then. */
   readonly at: number;
+  readonly lists: NodeLists;
   readonly reading: Reading;
 }
 

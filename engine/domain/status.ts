@@ -1,6 +1,6 @@
 // All that the planner remembers between passes. It is plain JSON, and is never edited in place.
 import { z } from "zod";
-import { OUTCOMES } from "./readings";
+import { NEW_NODES, OUTCOMES } from "./readings";
 import { displacementSchema, holdSchema, releaseSchema } from "./records/journal";
 import { shardedMapOf } from "./sharded-map";
 
@@ -143,12 +143,19 @@ const checkStatus = z.object({
   last: z
     .object({ at: time, outcome: z.enum(OUTCOMES), text: z.string(), value: z.number().optional() })
     .optional(),
+  /** That reading had no data, and none was to be expected on the nodes that it names. */
+  excused: z.boolean().optional(),
   /** The words of the latest reading that did not pass, until enough have passed since. */
   lastTrouble: z.string().optional(),
   /** In a row. An unknown reading changes neither. Only passes after the last move count. */
   passes: z.number(),
   failures: z.number(),
-  failingSince: time.optional(),
+  /** When the failing streak began. The revision answers only for one that began `on-revision`. */
+  began: z.enum(["before-pods", "between-runs", "on-revision"]).optional(),
+  /** The last run ended in order, and the check has not passed since. */
+  unwatched: z.boolean().optional(),
+  /** In this run it has passed on moved pods, with every list that it names in use. */
+  judged: z.boolean().optional(),
   baseline: names.optional(),
 });
 
@@ -157,8 +164,8 @@ const checks = z.object({
   drained: z.boolean(),
   /** Since when it has also had a proven node, so that moved pods may run on the revision. */
   triedAt: time.optional(),
-  /** A pod has been Ready on a new node since. Looked for only where a check names the new nodes. */
-  landed: z.boolean(),
+  /** It only moves forward, and only where a check names the new nodes. */
+  newNodes: z.enum(NEW_NODES),
   /** Absent while pods are on the move. */
   restingSince: time.optional(),
   /** In the order of `rollout.checks`. */

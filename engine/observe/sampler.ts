@@ -1,7 +1,7 @@
 // Reads `rollout.checks` beside the loop. The planner says when a reading is due.
 import { messageOf } from "../domain/errors";
 import { LATE_ANSWER } from "../domain/readings";
-import type { CheckCall, Reading, Sample } from "../domain/readings";
+import type { CheckCall, NodeLists, Reading, Sample } from "../domain/readings";
 import { SECOND } from "../domain/settings";
 import type { RolloutCheck } from "../domain/settings";
 import { formatDuration } from "../domain/words";
@@ -28,13 +28,12 @@ export class Sampler {
   ) {}
 
   /** Starts those that are not being read. It waits for none. */
-  read(checks: readonly RolloutCheck[], callOf: () => CheckCall): void {
-    let call: CheckCall | undefined;
+  read(checks: readonly RolloutCheck[], lists: NodeLists, callOf: (check: RolloutCheck) => CheckCall): void {
     for (const check of checks) {
       const read = this.reads.get(check.name);
-      if (!read) this.start(check, (call ??= callOf()));
+      if (!read) this.start(check, callOf(check), lists);
       else if (read.overdue)
-        this.report(check, this.env.clock.now(), {
+        this.report(check, this.env.clock.now(), lists, {
           kind: "unknown",
           cause: `no answer in ${formatDuration(check.timeoutMs)}, and that reading has still not ended`,
         });
@@ -58,7 +57,7 @@ export class Sampler {
     });
   }
 
-  private start(check: RolloutCheck, call: CheckCall): void {
+  private start(check: RolloutCheck, call: CheckCall, lists: NodeLists): void {
     const { clock } = this.env;
     const at = clock.now();
     const controller = new AbortController();
@@ -67,13 +66,16 @@ export class Sampler {
     const cancel = clock.after(check.timeoutMs + LATE_ANSWER, () => {
       read.overdue = true;
       controller.abort();
-      this.report(check, at, { kind: "unknown", cause: `no answer in ${formatDuration(check.timeoutMs)}` });
+      this.report(check, at, lists, {
+        kind: "unknown",
+        cause: `no answer in ${formatDuration(check.timeoutMs)}`,
+      });
     });
     signal.addEventListener("abort", cancel);
     const work = this.ask(check, call, signal).then((reading) => {
       cancel();
       this.reads.delete(check.name);
-      if (!signal.aborted) this.report(check, at, reading);
+      if (!signal.aborted) this.report(check, at, lists, reading);
     });
     const read: Read = { controller, work, overdue: false };
     this.reads.set(check.name, read);
@@ -88,8 +90,8 @@ export class Sampler {
     }
   }
 
-  private report({ name }: RolloutCheck, at: number, reading: Reading): void {
-    this.samples.set(name, { at, reading });
+  private report({ name }: RolloutCheck, at: number, lists: NodeLists, reading: Reading): void {
+    this.samples.set(name, { at, lists, reading });
     this.onChange();
   }
 }

@@ -30,11 +30,10 @@ export class CheckRecorder {
 
   /** Returns whether there is a new reading. */
   observe({ status: { checks }, reads }: Plan): boolean {
-    // A check on nodes that never ran a pod is shown too, as not read.
-    this.isRead ||= reads !== undefined || (checks?.drained ?? false);
+    this.isRead ||= reads !== undefined;
     let changed = false;
     for (const [index, track] of this.tracks.entries()) {
-      const last = checks?.each[index]?.last;
+      const { last, excused } = checks?.each[index] ?? {};
       if (!last || last.at - this.startedAt === track.latest.at(-1)?.[0]) continue;
       const { outcome, text, value = null } = last;
       const reading = [last.at - this.startedAt, outcome, value] as const;
@@ -42,11 +41,11 @@ export class CheckRecorder {
       this.tracks[index] = {
         ...track,
         text,
-        trouble: NEWS[outcome] ? text : track.trouble,
+        trouble: NEWS[outcome] && !excused ? text : track.trouble,
         readings: readings.length > MOST_READINGS ? thinned(readings, MOST_READINGS / 2) : readings,
         latest: [...track.latest, reading].slice(-LATEST_READINGS),
       };
-      this.tell(track.name, last);
+      if (!excused) this.tell(track.name, last);
       changed = true;
     }
     return changed;

@@ -1,10 +1,20 @@
 // When `rollout.checks` are read, and what they let an upgrade do. They have no say in any other goal.
-import { dueAt, hasConfirmed, isPassing, standsUntil, UNREAD, withSample } from "../checks/rollout-checks";
+import {
+  dueAt,
+  gapIn,
+  hasConfirmed,
+  isPassing,
+  listsFor,
+  standsUntil,
+  UNREAD,
+  withSample,
+} from "../checks/rollout-checks";
 import { failure } from "../domain/decisions";
 import type { Decision, Failure } from "../domain/decisions";
 import { checkTimeoutOf } from "../domain/readings";
+import type { NodeLists } from "../domain/readings";
 import type { RolloutCheck } from "../domain/settings";
-import type { CheckStatus, ChecksStatus, Status } from "../domain/status";
+import type { ChecksStatus, Status } from "../domain/status";
 import { hasFault, isBeingUpgraded, isDead, isInPlace, isLeaving } from "../machines/machine";
 import type { Machine } from "../machines/machine";
 import { isFollowed } from "../pods/classify";
@@ -50,10 +60,18 @@ function isMoving({ status: { canary, recovering }, strategy, inventory, limits,
   );
 }
 
-function newNodesRunPods({ inventory, snapshot: { cluster } }: Facts): boolean {
-  return inventory.machines
-    .where(isCurrent)
-    .some(({ name }) => cluster.podsByNode.get(name).some((pod) => pod.ready && isFollowed(pod, cluster)));
+function isOld({ current }: Machine): boolean {
+  return !current;
+}
+
+/** Where pods have nowhere else to come from, the new nodes are judged without them. */
+function useOfNewNodes(before: NodeLists["newNodes"], facts: Facts): NodeLists["newNodes"] {
+  const { machines } = facts.inventory;
+  const { cluster } = facts.snapshot;
+  const runsPods = ({ name }: Machine): boolean =>
+    cluster.podsByNode.get(name).some((pod) => pod.ready && isFollowed(pod, cluster));
+  if (before === "in-use" || machines.where(isCurrent).some(runsPods)) return "in-use";
+  return before === "idle" || !(isMoving(facts) || machines.where(isOld).some(runsPods)) ? "idle" : before;
 }
 
 /** How far the rollout has come. Each step of that, and each move, voids the passes so far. */
@@ -62,42 +80,35 @@ function withMoves(before: ChecksStatus, facts: Facts): ChecksStatus {
   const drained = before.drained || inventory.inFlight.some((it) => !isDead(it) && !hasFault(it));
   const triedAt = before.triedAt ?? (drained && inventory.proven > 0 ? snapshot.now : undefined);
   const asksForPods = spec.settings.checks?.some(({ needs }) => needs?.includes("newNodes")) ?? false;
-  const landed = before.landed || (asksForPods && triedAt !== undefined && newNodesRunPods(facts));
-  const isSame = drained === before.drained && triedAt === before.triedAt && landed === before.landed;
+  const newNodes =
+    asksForPods && triedAt !== undefined ? useOfNewNodes(before.newNodes, facts) : before.newNodes;
+  const isSame = drained === before.drained && triedAt === before.triedAt && newNodes === before.newNodes;
   const restingSince = isMoving(facts)
     ? undefined
     : ((isSame ? before.restingSince : undefined) ?? snapshot.now);
   if (isSame && restingSince === before.restingSince) return before;
   const each = before.each.map((state) => ({ ...state, passes: 0 }));
-  return { drained, triedAt, landed, restingSince, each };
-}
-
-/** A query has no data on nodes that run no pods. */
-function canBeRead({ needs = [] }: RolloutCheck, { landed }: ChecksStatus, { inventory }: Facts): boolean {
-  return needs.every((nodes) =>
-    nodes === "newNodes" ? landed : inventory.machines.where(isOldAndServing).size > 0,
-  );
+  return { drained, triedAt, newNodes, restingSince, each };
 }
 
 /** Takes in the snapshot's readings. */
 export function withReadings(facts: Facts): { status: Status; checks: CheckGate } {
-  const { spec, snapshot, status, goal } = facts;
+  const { spec, snapshot, status, goal, inventory } = facts;
   const { now } = snapshot;
   const before = status.checks;
   if (!before || goal.replaces !== "all" || !(before.drained || isUpgrading(facts)))
     return { status, checks: OPEN };
   const moves = withMoves(before, facts);
-  const isExcused = !moves.drained && (moves.restingSince === undefined || isRepairing(facts));
+  const isUnsettled = !moves.drained && (moves.restingSince === undefined || isRepairing(facts));
   const all = (spec.settings.checks ?? []).map((check, index): WatchedCheck => {
     const state = withSample(check, moves.each[index] ?? UNREAD, snapshot.samples?.get(check.name), moves);
-    const forgets = isExcused && state.failures > 0;
-    return { check, state: forgets ? { ...state, failures: 0, failingSince: undefined } : state };
+    const forgets = isUnsettled && state.failures > 0;
+    return { check, state: forgets ? { ...state, failures: 0, began: undefined } : state };
   });
   const each = all.map(({ state }) => state);
   const next = each.every((state, index) => state === moves.each[index]) ? moves : { ...moves, each };
-  const watched = all.filter(
-    ({ check, state }) => state.last?.outcome !== "skipped" && canBeRead(check, next, facts),
-  );
+  const watched = all.filter(({ state }) => state.last?.outcome !== "skipped");
+  const oldNodes = inventory.machines.where(isOldAndServing).size > 0 ? "in-use" : "idle";
   return {
     status: next === before ? status : { ...status, checks: next },
     checks: {
@@ -105,6 +116,7 @@ export function withReadings(facts: Facts): { status: Status; checks: CheckGate 
       passing: watched.every(({ check, state }) => isPassing(check, state, now)),
       confirmed: watched.every(({ check, state }) => hasConfirmed(check, state, now)),
       ...(watched.length > 0 && {
+        lists: { oldNodes, newNodes: next.newNodes },
         observedUntil: Math.min(now, ...watched.map(({ check, state }) => standsUntil(check, state))),
       }),
     },
@@ -123,19 +135,25 @@ export function readingsDue({ checks, snapshot: { now } }: PlanContext): {
   };
 }
 
-/** The revision answers only for a streak that began once pods could move to it. */
-function failureOf(
-  { name }: RolloutCheck,
-  state: CheckStatus,
-  { triedAt = Infinity }: ChecksStatus,
-): Failure {
-  const { failures, failingSince = -Infinity, last } = state;
-  const failed = `check ${name} failed${failures > 1 ? ` ${failures} times in a row` : ""}: ${last?.text}`;
-  if (failingSince >= triedAt) return failure("revision", failed);
+function failureOf({ check, state: { failures, began, last } }: WatchedCheck): Failure {
+  const failed = `check ${check.name} failed${failures > 1 ? ` ${failures} times in a row` : ""}: ${last?.text}`;
+  if (began === "on-revision") return failure("revision", failed);
+  const mend = "mend its cause, or change it in rollout.checks";
   return failure(
     "other",
-    `${failed}; it began to fail before any pod was moved to the new revision, so mend its cause, or change it in rollout.checks`,
+    began === "between-runs"
+      ? `${failed}; it has not passed since this run began, so no revision is blamed: ${mend}; if the new nodes are the cause, run \`noderoll rollback\``
+      : `${failed}; it began to fail before any pod ran on the new revision, so ${mend}`,
   );
+}
+
+/** An upgrade must not seem to have passed a check that had nothing to go by. */
+function unjudged({ checks: { watched, lists }, goal }: PlanContext): Decision[] {
+  return watched.flatMap(({ check, state }): Decision[] => {
+    if (!lists || !check.needs?.length || state.judged) return [];
+    const message = `check ${check.name} has not judged revision ${goal.release.revision} on all the nodes that it names, since ${gapIn(listsFor(check, lists))} when this run read it`;
+    return [{ kind: "warn", message }];
+  });
 }
 
 /** `isDone`: but for the checks, the run would end. */
@@ -154,14 +172,16 @@ export function checkRules(isDone: boolean, context: PlanContext): CheckRules {
       ? undefined
       : `${restingSince} ${Math.floor(soakedMs / checkTimeoutOf(spec.settings))}`;
   const decisions = checks.watched.flatMap(({ check, state }): Decision[] => {
-    if (state.failures >= check.failures) return [failureOf(check, state, moves)];
+    if (state.failures >= check.failures) return [failureOf({ check, state })];
     if ((busy ? hasConfirmed : isPassing)(check, state, snapshot.now)) return [];
     const { name, failures: needed } = check;
     const { passes, failures, last, lastTrouble } = state;
     const isRecent = snapshot.now <= standsUntil(check, state);
-    const reading = isRecent ? last : undefined;
+    const reading =
+      isRecent && last ? { ...last, ...(state.excused && { outcome: "pass" as const }) } : undefined;
     return [{ for: "check", name, needed, passes, failures, reading, lastTrouble, progress }];
   });
+  if (isDone && moves.drained && !busy) decisions.push(...unjudged(context));
   const hasBegun = moves.drained || inventory.machines.where(isCurrent).size > 0;
   return { decisions, busy, holdsLaunches: !checks.passing && !hasBegun && !repairing };
 }

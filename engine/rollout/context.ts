@@ -1,5 +1,6 @@
 import type { Recovery } from "../checks/recovery";
 import type { PlanInput } from "../domain/goal";
+import type { NodeLists } from "../domain/readings";
 import type { RolloutCheck } from "../domain/settings";
 import type { CheckStatus } from "../domain/status";
 import type { Inventory, Limits } from "../machines/machine";
@@ -14,6 +15,8 @@ export interface WatchedCheck {
 export interface CheckGate {
   /** Those that are read at present. */
   readonly watched: readonly WatchedCheck[];
+  /** Absent where none is read. */
+  readonly lists?: NodeLists;
   /** Each has a recent reading that passes, so a drain may start and the soak goes on. */
   readonly passing: boolean;
   /** Each has also passed often enough since the last move. */

@@ -5,6 +5,7 @@ import { actionKey } from "../domain/actions";
 import type { Action } from "../domain/actions";
 import type { Decision, Failure, NodeEdit } from "../domain/decisions";
 import type { Goal, PlanInput } from "../domain/goal";
+import type { NodeLists } from "../domain/readings";
 import type { RolloutCheck } from "../domain/settings";
 import type { Snapshot } from "../domain/snapshot";
 import type { PoolSpec } from "../domain/spec";
@@ -48,7 +49,7 @@ export interface Plan {
   /** When the plan may change by time alone. */
   readonly wakeAt: number;
   /** The checks whose next reading is due. Absent: none is wanted any more. */
-  readonly reads?: readonly RolloutCheck[];
+  readonly reads?: { readonly due: readonly RolloutCheck[]; readonly lists: NodeLists };
 
   // What the pass worked out, for those who report on it.
   readonly goal: Goal;
@@ -269,7 +270,7 @@ export const plan: Planner = (spec, snapshot, before) => {
     ...told,
     actions,
     status: { ...withNoRoom(actions, withMovedWorkloads(actions, context), context), timers },
-    ...(context.checks.watched.length > 0 && { reads: readings.due }),
+    ...(context.checks.lists && { reads: { due: readings.due, lists: context.checks.lists } }),
     wakeAt: canaryMoved ? snapshot.now : wakeAt,
   };
 };

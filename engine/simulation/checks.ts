@@ -21,6 +21,6 @@ export function sparingPlanner(): Planner {
     const checks = lasting.settings.checks ?? [];
     const isOpen = (check: RolloutCheck): boolean =>
       (next.status.checks?.each[checks.indexOf(check)]?.passes ?? 0) < check.failures;
-    return next.reads ? { ...next, reads: next.reads.filter(isOpen) } : next;
+    return next.reads ? { ...next, reads: { ...next.reads, due: next.reads.due.filter(isOpen) } } : next;
   };
 }

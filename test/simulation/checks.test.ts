@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { readHistory, readJournal, readStatus } from "../../engine";
 import type { Reading } from "../../engine/domain/readings";
-import type { RolloutSettings } from "../../engine/domain/settings";
+import type { RolloutCheck, RolloutSettings } from "../../engine/domain/settings";
 import { sparingPlanner } from "../../engine/simulation/checks";
 import { planPool } from "../../engine/simulation/forecast";
 import { simulate } from "./support";
@@ -58,13 +58,13 @@ describe("an app that is Ready and returns errors on the new image", () => {
     });
   }
 
-  it("stops and holds the revision under onFailure: stop, and again once the hold is lifted", async () => {
+  it("stops and holds the revision under onFailure: stop, and goes no further once the hold is lifted", async () => {
     const sim = await pool();
     sim.checks.errorsOn("b");
     assertFails(await sim.up({ image: "b" }), /check error-rate failed/, /stopped with 1 of 5 nodes/);
     await sim.request("resume");
     const again = await sim.up();
-    assertFails(again, /revision b is held/);
+    assertFails(again, /it has not passed since this run began/, /`noderoll rollback`/);
     assert.deepEqual([oldLeft(sim), drainedOld(again)], [OLD, []]);
   });
 
@@ -214,6 +214,21 @@ describe("a check that fails before anything has moved", () => {
   });
 });
 
+describe("a check that began to fail between two runs", () => {
+  it("blames no revision, even if the second run crashes", async () => {
+    const sim = await pool({ onFailure: "rollback" });
+    sim.checks.answer(() => (sim.evictions() > 5 ? NO_DATA : { kind: "firing", firing: [] }));
+    assertFails(await sim.up({ image: "b" }), /which is unknown/);
+    const images = sim.images();
+    sim.checks.answer(() => ({ kind: "firing", firing: ["Unrelated"] }));
+    const run = sim.start();
+    sim.at(40 * SECOND, () => run.crash());
+    assert.ok((await sim.finish(run.result)).crashed);
+    assertFails(await sim.up(), /newly firing: Unrelated; it has not passed since this run began/);
+    assert.deepEqual([sim.images(), await holdOf(sim)], [images, undefined]);
+  });
+});
+
 describe("an unknown check", () => {
   const causes: [Answer, RegExp][] = [
     [NO_DATA, /no data/],
@@ -252,7 +267,8 @@ describe("an unknown check", () => {
     const sim = await pool();
     sim.checks.answer(() => (oldLeft(sim).length === 0 ? NO_DATA : GOOD));
     assertFails(await sim.up({ image: "b" }), /which is unknown/, /4 of 4 nodes are on the revision/);
-    sim.checks.answer(() => BAD);
+    const answers = [GOOD];
+    sim.checks.answer(() => answers.shift() ?? BAD);
     assertFails(await sim.up(), /check error-rate failed/, /revision b is held/);
   });
 
@@ -401,18 +417,123 @@ describe("no new alerts", () => {
 });
 
 describe("a query that names nodes", () => {
-  it("is read only while they run pods, and is given them", async () => {
-    const sim = await pool({ checks: [{ ...ERROR_RATE, needs: ["oldNodes", "newNodes"] }] });
-    const run = (names: readonly string[]) =>
-      sim.pods("web").some(({ node = "", ready }) => ready && names.includes(node));
-    sim.checks.answer(({ oldNodes, newNodes }) => (run(oldNodes) && run(newNodes) ? GOOD : NO_DATA));
-    await sim.converge({ image: "b" });
-    assert.deepEqual(sim.checks.reads[0]?.call, {
-      pool: "workers",
-      revision: "b",
-      oldNodes: OLD,
-      newNodes: ["workers-a-5"],
+  const NEW: RolloutCheck[] = [{ ...ERROR_RATE, needs: ["newNodes"] }];
+  const BOTH: RolloutCheck[] = [{ ...ERROR_RATE, needs: ["oldNodes", "newNodes"] }];
+  const NO_SURGE = { maxSurge: 0, maxUnavailable: 1 };
+  const unjudged = ({ log }) => log.filter((line) => line.includes("has not judged"));
+  const runPods = (sim: Rollouts, names: readonly string[]) =>
+    sim.pods("web").some(({ node = "", ready }) => ready && names.includes(node));
+
+  async function withoutPods() {
+    const sim = simulate({ pools: [{ size: 4, settings: { checks: NEW } }], workloads: [] });
+    await sim.converge();
+    return sim;
+  }
+
+  it("is given today's nodes for the new ones, until pods run on those", async () => {
+    const sim = await pool({ checks: BOTH });
+    sim.checks.answer(({ oldNodes, newNodes }) =>
+      runPods(sim, oldNodes) && runPods(sim, newNodes) ? GOOD : NO_DATA,
+    );
+    const result = await sim.converge({ image: "b" });
+    const calls = sim.checks.reads.map(({ call }) => call);
+    const call = { pool: "workers", revision: "b", oldNodes: OLD };
+    assert.deepEqual(calls[0], { ...call, newNodes: OLD });
+    assert.deepEqual(
+      calls.find(({ newNodes }) => !OLD.includes(newNodes[0]!)),
+      { ...call, newNodes: ["workers-a-5"] },
+    );
+    assert.deepEqual(unjudged(result), []);
+  });
+
+  for (const [answer, message] of [
+    [BAD, /it began to fail before/],
+    [new Error("refused"), /which is unknown: refused/],
+  ] as const) {
+    it(`launches nothing and blames no revision: ${message.source}`, async () => {
+      const sim = await pool({ checks: NEW, onFailure: "rollback" });
+      sim.checks.answer(() => answer);
+      const result = await sim.up({ image: "b" });
+      assertFails(result, message);
+      assert.deepEqual([cordons(result), callsOf(result, "grow"), await holdOf(sim)], [[], [], undefined]);
     });
+  }
+
+  it("blames no revision for what the stand-ins begin to show during the first drain", async () => {
+    const sim = simulate({
+      pools: [{ size: 4, settings: { checks: NEW, onFailure: "rollback" } }],
+      workloads: [{ name: "web", replicas: 8 }],
+      timings: { podStartMs: 3 * MINUTE },
+    });
+    await sim.converge();
+    sim.checks.answer(({ newNodes }) => (hasMoved(sim) && OLD.includes(newNodes[0]!) ? BAD : GOOD));
+    assertFails(await sim.up({ image: "b" }), /it began to fail before/);
+    assert.equal(await holdOf(sim), undefined);
+  });
+
+  it("is excused for no data only until pods run on the new nodes", async () => {
+    const sim = await pool({ checks: NEW });
+    sim.checks.answer(() => NO_DATA);
+    const result = await sim.up({ image: "b" });
+    assertFails(result, /which is unknown: no data/);
+    assert.deepEqual([drainedOld(result).length, oldLeft(sim)], [1, OLD]);
+  });
+
+  for (const [what, size, settings] of [
+    ["one node", 1, {}],
+    ["two nodes with no surge", 2, NO_SURGE],
+    ["two nodes in place", 2, { strategy: "in-place", maxUnavailable: 1 }],
+  ] as const) {
+    const up = "strategy" in settings ? { kubelet: "1.34.3" } : { image: "b" };
+    const small = () =>
+      pool({ ...settings, checks: BOTH }, { size, ...(up.kubelet && { kubelet: "1.34.2" }) });
+
+    it(`fails a revision with no old node in service: ${what}`, async () => {
+      const sim = await small();
+      sim.checks.errorsOn(up.image ? "b" : "a");
+      assertFails(await sim.up(up), /check error-rate failed/, /is held/);
+    });
+
+    it(`says so if it had nothing to compare with: ${what}`, async () => {
+      const sim = await small();
+      const answers = inTurn(NO_DATA, rate(NaN), rate(Infinity));
+      const serves = (name: string) => sim.nodes().some((it) => it.name === name && !it.unschedulable);
+      sim.checks.answer((call, count) => (call.oldNodes.some(serves) ? GOOD : answers(call, count)));
+      const [line] = unjudged(await sim.converge(up));
+      assert.match(line, /check error-rate has not judged revision .*no old node was in service/);
+    });
+  }
+
+  for (const [what, settings, evictions] of [
+    ["in blue-green's soak", { strategy: "blue-green", soakMs: 10 * MINUTE }, 8],
+    ["just after the canary, with a wide surge", { maxSurge: 4 }, 3],
+  ] as const) {
+    it(`catches errors that begin ${what}`, async () => {
+      const sim = await pool({ ...settings, checks: BOTH });
+      sim.checks.answer(() => (sim.evictions() >= evictions ? BAD : GOOD));
+      assertFails(await sim.up({ image: "b" }), /check error-rate failed/, /is held/);
+    });
+  }
+
+  it("is not excused in the middle of a failing streak", async () => {
+    const sim = await pool({ checks: BOTH });
+    const answers = [BAD];
+    sim.checks.answer(() => (oldLeft(sim).length === 0 ? (answers.shift() ?? NO_DATA) : GOOD));
+    assertFails(await sim.up({ image: "b" }), /which is unknown: no data/);
+    await sim.converge();
+  });
+
+  it("judges the new nodes of a pool that runs no replicas", async () => {
+    const sim = await withoutPods();
+    sim.checks.answer(({ newNodes }) => (OLD.includes(newNodes[0]!) ? GOOD : BAD));
+    assertFails(await sim.up({ image: "b" }), /check error-rate failed/, /is held/);
+    assert.deepEqual(oldLeft(sim), OLD);
+  });
+
+  it("says so if such a pool gave it no data", async () => {
+    const sim = await withoutPods();
+    sim.checks.answer(() => NO_DATA);
+    assert.match(unjudged(await sim.converge({ image: "b" }))[0], /no pod ran on a new node/);
   });
 
   it("still stops the rollout at one node", async () => {

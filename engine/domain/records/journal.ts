@@ -120,6 +120,7 @@ export const journalSchema = z.object({
     .object({
       drained: z.boolean(),
       tried: z.boolean(),
+      unwatched: z.boolean().optional(),
       /** By a hash of the check's name and source. */
       baselines: z.record(text, z.array(text).readonly()).optional(),
     })

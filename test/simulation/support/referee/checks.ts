@@ -21,24 +21,43 @@ function verdictOf({ check: { min = -Infinity, max = Infinity }, answer, cancell
   return values.length === 0 || values.some(Number.isNaN) ? "unknown" : "pass";
 }
 
+function hasStandIns({ call }: Read): boolean {
+  return call.newNodes.some((name) => call.oldNodes.includes(name));
+}
+
 /** Checks: no drain for a revision without a pass, and no end without passes after the moves. */
 export class Checks {
   /** By operation: the working nodes that it took for their revision, and when it last moved a pod off one. */
   private readonly upgrades = new Map<Operation, { nodes: Set<string>; movedAt?: number }>();
+
+  /** Readings of a query on nodes that serve nothing, or on stand-ins. Those may have no data. */
+  private readonly excusable = new WeakMap<Read, "no-data" | "infinity-too">();
 
   constructor(
     private readonly sim: Simulation,
     private readonly report: Report,
   ) {}
 
-  started({ run, check, call }: Read): void {
+  started(read: Read): void {
+    const { run, check, call } = read;
     const isBeside = (it: Read) =>
       it.run === run && it.check.name === check.name && it.call.pool === call.pool && !it.endedAt;
     if (this.sim.checks.reads.some(isBeside))
       this.report("check-overlaps", `${check.name} is read twice at once`);
-    for (const nodes of check.needs ?? [])
-      if (call[nodes].length === 0)
-        this.report("check-without-nodes", `${check.name} is read with no ${nodes}`);
+    const { state, referee } = this.sim;
+    const serves = (name: string) => {
+      const node = state.nodes.get(name);
+      return node && !node.unschedulable && referee.nodes.isWorking(node);
+    };
+    const runsPods = (name: string) =>
+      state.podsByNode.get(name).some((pod) => facts.isReplica(pod) && facts.isUp(pod));
+    if (check.needs?.includes("newNodes")) {
+      if (call.newNodes.length === 0 && call.oldNodes.length > 0)
+        this.report("check-without-nodes", `${check.name} is read with no newNodes`);
+      if (hasStandIns(read) || !call.newNodes.some(runsPods)) this.excusable.set(read, "no-data");
+    }
+    if (check.needs?.includes("oldNodes") && !call.oldNodes.some(serves))
+      this.excusable.set(read, "infinity-too");
   }
 
   /** Any bad reading may end a run. Only a whole streak of failures speaks against the revision. */
@@ -50,7 +69,8 @@ export class Checks {
       .map(verdictOf)
       .filter((it) => it !== "unknown");
     const streak = known.length - 1 - known.lastIndexOf("pass");
-    const blames = streak >= check.failures && call.newNodes.length > 0 ? call.revision : undefined;
+    const isOfRevision = call.newNodes.length > 0 && !hasStandIns(read);
+    const blames = streak >= check.failures && isOfRevision ? call.revision : undefined;
     this.sim.referee.troubles.note(`${check.name} does not pass`, pool, blames);
   }
 
@@ -73,10 +93,10 @@ export class Checks {
     if (!call.args[1].annotations?.[facts.DRAINING]?.includes('"reason":"outdated"')) return;
     if (facts.targetOf(sim, operation).revision !== revision) return;
     upgrade.nodes.add(node.name);
-    for (const check of spec.settings.checks.filter(({ needs }) => !needs)) {
+    for (const check of spec.settings.checks) {
       const answered = this.readsOf(operation, check);
       const seen = answered.findLastIndex(({ endedAt = 0 }) => endedAt < sim.referee.seenUpTo());
-      if (!answered.slice(Math.max(0, seen)).some((it) => ["pass", "open"].includes(verdictOf(it))))
+      if (!answered.slice(Math.max(0, seen)).some((it) => ["pass", "open"].includes(this.standingOf(it))))
         report("unchecked-drain", `${node.name} is drained, and ${check.name} does not pass`);
     }
   }
@@ -89,8 +109,11 @@ export class Checks {
       this.report("check-overlaps", `a reading of ${pool.name} outlives ${run.name}`);
     const { movedAt } = this.upgrades.get(operation) ?? {};
     if (movedAt === undefined || (outcome !== "complete" && outcome !== "partial")) return;
-    for (const check of spec.settings.checks?.filter(({ needs }) => !needs) ?? []) {
-      const verdicts = this.readsOf(operation, check).map((it) => ({ at: it.at, verdict: verdictOf(it) }));
+    for (const check of spec.settings.checks ?? []) {
+      const verdicts = this.readsOf(operation, check).map((it) => ({
+        at: it.at,
+        verdict: this.standingOf(it),
+      }));
       if (verdicts.some(({ verdict }) => verdict === "open")) continue;
       // A reading that came in the last moment cannot have been heard.
       const heard = verdicts.filter(
@@ -103,6 +126,22 @@ export class Checks {
           `${pool.name} ends ${outcome}, and ${check.name} has not judged its last move`,
         );
     }
+  }
+
+  /** An excused reading lets a run go on as a pass does. */
+  private standingOf(read: Read): Verdict {
+    const { answer, cancelled } = read;
+    const excuse = this.excusable.get(read);
+    if (
+      !excuse ||
+      cancelled ||
+      typeof answer === "string" ||
+      answer instanceof Error ||
+      answer.kind !== "values"
+    )
+      return verdictOf(read);
+    const values = answer.values.filter(({ value }) => excuse === "no-data" || Number.isFinite(value));
+    return verdictOf({ ...read, answer: { ...answer, values } }) === "fail" ? "fail" : "pass";
   }
 
   private readsOf({ run, pool }: { run: Operation["run"]; pool: Pool }, { name }: RolloutCheck): Read[] {
