@@ -65,7 +65,7 @@ export interface HandoverMark {
   readonly hash: string;
   readonly since: number;
   /** Which pods are no replacements: those made before `newest`, and those of that second that are named by UID. */
-  readonly before?: { readonly newest: number; readonly unready: readonly string[] };
+  readonly before?: { readonly newest: number; readonly tied: readonly string[] };
 }
 
 export interface EmptyDirMount {
@@ -153,6 +153,7 @@ export interface DaemonSet {
     readonly labels: Labels;
     readonly annotations: Labels;
     readonly rollsPods: boolean;
+    readonly selector?: Selector;
   };
 }
 

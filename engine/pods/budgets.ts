@@ -25,6 +25,7 @@ export type Verdict =
 export class DisruptionBudgets {
   private readonly taken = new Map<string, number>();
   private readonly probed = new Set<string>();
+  private lent?: Map<string, number>;
 
   constructor(private readonly input: PlanInput) {}
 
@@ -66,6 +67,7 @@ export class DisruptionBudgets {
     const { evictions, now } = this.input.snapshot;
     const key = qualifiedName(budget);
     if (this.probed.has(key) || this.taken.has(key) || evictions.unseen(budget, now)) return false;
+    if (this.lentTo(pod, key) > 0) return false;
     const { workload } = pod;
     if (workload && !pod.handover && isReplica(pod) && !evictions.stateOf(pod)) {
       if (this.askImplied(workload, false)) return false;
@@ -103,12 +105,25 @@ export class DisruptionBudgets {
     const met = budget.currentHealthy >= budget.desiredHealthy && budget.desiredHealthy > 0;
     if (!pod.ready && !refused && (budget.evictsUnhealthy || met)) return { kind: "go", budget };
     const room = budget.observed ? budget.disruptionsAllowed - (unseen?.count ?? 0) : 0;
-    if (room > (this.taken.get(key) ?? 0)) {
+    if (room - this.lentTo(pod, key) > (this.taken.get(key) ?? 0)) {
       this.take(key);
       return { kind: "go", budget };
     }
     if (!pod.ready && budget.observed && !unseen) return { kind: "unhealthy", budget };
     return { kind: "exhausted", budget, retryAt: unseen?.until };
+  }
+
+  /** A budget counts both a loose pod and its replacement. That room is for the loose pod alone. */
+  private lentTo({ handover }: Pod, key: string): number {
+    const { cluster, evictions } = this.input.snapshot;
+    if (!this.lent) {
+      this.lent = new Map();
+      const { loosePodsByPool: index } = cluster;
+      const loose = [...index.keys()].flatMap((pool) => index.get(pool));
+      for (const pod of loose.filter((it) => it.ready && evictions.stateOf(it) !== "accepted"))
+        for (const it of cluster.budgetKeysOf(pod)) this.lent.set(it, (this.lent.get(it) ?? 0) + 1);
+    }
+    return handover ? 0 : (this.lent.get(key) ?? 0);
   }
 
   private take(key: string): void {

@@ -3,7 +3,7 @@ import type { ClusterState } from "../domain/cluster-state";
 import { CORDON, HOSTNAME_LABEL, POD_MOVES, TEMPLATE_HASH_LABEL } from "../domain/marks";
 import { matches, tolerates } from "../domain/matching";
 import { qualifiedName } from "../domain/objects";
-import type { Pod, Selector, Workload } from "../domain/objects";
+import type { DaemonSet, Pod, Selector, Workload } from "../domain/objects";
 import { countOf } from "../domain/settings";
 import type { RolloutSettings } from "../domain/settings";
 import { selects } from "../scheduling/selectors";
@@ -51,9 +51,25 @@ export function maxSurgeOf({ maxSurge = "25%", replicas }: Workload): number {
   return replicas === 0 ? 0 : countOf(maxSurge, replicas, "up");
 }
 
-/** `singleReplica: scale-up` promises that such a pod is not evicted before another is Ready. */
-export function mustStayUp(pod: Pod, state: ClusterState, { singleReplica }: RolloutSettings): boolean {
+/** By `podMoves` or an annotation, and not only through `singleReplica`. */
+export function asksForHandover(pod: Pod, state: ClusterState, { podMoves }: RolloutSettings): boolean {
+  return podMoves === "handover" || choiceOf(pod, state) === "handover";
+}
+
+function asksForSecondPod(pod: Pod, state: ClusterState, { singleReplica }: RolloutSettings): boolean {
   return singleReplica === "scale-up" && state.workloads.get(pod.workload ?? "")?.replicas === 1;
+}
+
+/** `singleReplica: scale-up` promises that such a pod is not evicted before another is Ready. */
+export function mustStayUp(pod: Pod, state: ClusterState, settings: RolloutSettings): boolean {
+  return asksForSecondPod(pod, state, settings) && canAddReplica(pod, state);
+}
+
+/** A DaemonSet adopts a pod that it selects and that has no controller, and deletes it as one too many. */
+function adopterOf({ namespace, labels }: Pod, state: ClusterState): DaemonSet | undefined {
+  return [...state.daemonSets.values()].find(
+    (it) => it.namespace === namespace && it.own?.selector && matches(it.own.selector, labels),
+  );
 }
 
 function hashUserOf(replica: Pod, state: ClusterState): string | undefined {
@@ -70,6 +86,15 @@ function hashUserOf(replica: Pod, state: ClusterState): string | undefined {
   return [...state.hashUsers.values()].find(({ selectors }) =>
     selectors.some((it) => (it.namespace ?? namespace) === namespace && differs(it.selector)),
   )?.object;
+}
+
+function ofSelectors(replica: Pod, state: ClusterState): Obstacle | undefined {
+  const user = hashUserOf(replica, state);
+  if (user) return { code: "selector", why: `${user} selects on ${TEMPLATE_HASH_LABEL}` };
+  const adopter = adopterOf(replica, state);
+  return (
+    adopter && { code: "selector", why: `DaemonSet/${qualifiedName(adopter)} selects it, and would adopt it` }
+  );
 }
 
 function unsharedClaimOf({ namespace, claims }: Pod, state: ClusterState): string | undefined {
@@ -111,13 +136,13 @@ export function obstacleTo(pod: Pod, state: ClusterState): Obstacle | undefined 
   const claim = unsharedClaimOf(pod, state);
   if (claim) return { code: "volume", why: `only one node can mount its claim ${claim}` };
   const replica = pod.handover ? { ...pod, labels: labelsOfReplica(pod) } : pod;
-  const user = state.memo.get(
-    "hash user",
+  const ofSelector = state.memo.get(
+    "selector obstacle",
     pod.labels,
     [pod.namespace, pod.handover, state.selectorGeneration, state.hashUsers.generation],
-    () => hashUserOf(replica, state),
+    () => ofSelectors(replica, state),
   );
-  if (user) return { code: "selector", why: `${user} selects on ${TEMPLATE_HASH_LABEL}` };
+  if (ofSelector) return ofSelector;
   if (state.budgetKeysOf(pod).length > 1) return { code: "budgets", why: "several budgets select it" };
   const obstacle = ofPlacement(replica, workload, state);
   if (obstacle || !workload.releasing) return obstacle;
@@ -126,13 +151,12 @@ export function obstacleTo(pod: Pod, state: ClusterState): Obstacle | undefined 
 
 export function wayOf(pod: Pod, state: ClusterState, settings: RolloutSettings, mayPatchPods = true): Way {
   if (!pod.ready) return EVICT;
-  const staysUp = mustStayUp(pod, state, settings);
-  if (!staysUp && settings.podMoves !== "handover" && choiceOf(pod, state) !== "handover") return EVICT;
+  if (!asksForSecondPod(pod, state, settings) && !asksForHandover(pod, state, settings)) return EVICT;
   // A run that was cut short has added a replica already.
   if (isRaised(pod.workload ?? "", state)) return { kind: "scale-up" };
   const obstacle: Obstacle | undefined =
     obstacleTo(pod, state) ??
     (mayPatchPods ? undefined : { code: "permission", why: "noderoll may not patch pods" });
   if (!obstacle) return HANDOVER;
-  return { kind: staysUp && canAddReplica(pod, state) ? "scale-up" : "evict", obstacle };
+  return { kind: mustStayUp(pod, state, settings) ? "scale-up" : "evict", obstacle };
 }

@@ -10,8 +10,7 @@ import type { HandoverStage, Wait } from "../domain/waits";
 import { templateOf } from "./classify";
 import { lackOfRoom } from "./handover-room";
 import type { Outlook } from "./handover-room";
-import { maxSurgeOf, mustStayUp, wayOf } from "./handover-rules";
-import { canAddReplica } from "./single-replica";
+import { asksForHandover, maxSurgeOf, mustStayUp, wayOf } from "./handover-rules";
 import { startTimeoutOf, workloadHealth } from "./workloads";
 import type { WorkloadHealth } from "./workloads";
 
@@ -61,11 +60,13 @@ function allowanceOf(key: string, workload: Workload, input: PlanInput): Allowan
 }
 
 /** All of a workload's loose pods share one account of the pods that are no replacements. */
-function markOf(pod: Pod, { loose, unready, newest }: WorkloadHealth, input: PlanInput): HandoverMark {
+function markOf(pod: Pod, { loose, newest }: WorkloadHealth, input: PlanInput): HandoverMark {
   const before = loose.find(({ handover }) => handover)?.handover?.before ?? {
     newest,
-    unready: unready
+    tied: input.snapshot.cluster.podsByWorkload
+      .get(pod.workload ?? "")
       .filter(({ createdAt }) => createdAt === newest)
+      .sort((a, b) => Number(a.ready) - Number(b.ready))
       .slice(0, MOST_NAMED)
       .map(({ uid }) => uid),
   };
@@ -101,8 +102,9 @@ export class Handovers {
     }
     const refusal = evictions.handoverRefusalOf(pod);
     if (refusal !== undefined) {
-      const scalesUp = mustStayUp(pod, cluster, spec.settings) && canAddReplica(pod, cluster);
-      return scalesUp ? undefined : [{ for: "handover-refused", node: pod.node ?? "", pod, refusal }];
+      const hasOtherWay =
+        mustStayUp(pod, cluster, spec.settings) || !asksForHandover(pod, cluster, spec.settings);
+      return hasOtherWay ? undefined : [{ for: "handover-refused", node: pod.node ?? "", pod, refusal }];
     }
     if (allowance.surge <= 0) return this.awaitSurge(pod, allowance);
     const wait = objection();

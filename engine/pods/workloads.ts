@@ -31,7 +31,7 @@ export interface WorkloadHealth {
 
 /** Some controllers never replace an evicted pod, so a missing one of theirs is awaited only this long. */
 const UNKNOWN_CONTROLLER_TIMEOUT = 2 * MINUTE;
-const LONGEST_START = 5 * MINUTE;
+export const LONGEST_START = 5 * MINUTE;
 
 type View = Pick<PlanInput, "snapshot" | "status">;
 
@@ -52,7 +52,7 @@ export function isLoose(pod: Pod, { evictions }: Snapshot): boolean {
 export function predatesHandover({ uid, createdAt }: Pod, loose: readonly Pod[]): boolean {
   return loose.every(({ handover }) => {
     const before = handover?.before;
-    return !handover || (!!before && (createdAt < before.newest || before.unready.includes(uid)));
+    return !handover || (!!before && (createdAt < before.newest || before.tied.includes(uid)));
   });
 }
 

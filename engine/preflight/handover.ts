@@ -5,6 +5,7 @@ import type { Pod } from "../domain/objects";
 import { shortened } from "../domain/records/stored";
 import { firstFew } from "../domain/words";
 import { choiceOf, wayOf, writtenChoiceOf } from "../pods/handover-rules";
+import { LONGEST_START } from "../pods/workloads";
 import { TO_HAND_OVER } from "../ports/cluster";
 import type { Cluster } from "../ports/cluster";
 import { mustStay } from "./budget-terms";
@@ -94,7 +95,9 @@ function unreadFindings({ state }: Context, moves: readonly Move[], ways: Ways):
 
 /** The drain tries the patch even where it will find no room, and does not evict a pod whose patch is denied. */
 function refusedFindings(context: Context, moves: readonly Move[], ways: Ways): Finding[] {
-  const refused = moves.filter(({ pod }) => ways.patchRefusalOf(pod) && ways.of(pod).kind !== "scale-up");
+  const refused = moves.filter(
+    ({ pod }) => ways.patchRefusalOf(pod) && ways.of(pod).obstacle?.code !== "permission",
+  );
   const pods = wanting(context, refused);
   const causes = [...groupBy(pods, (pod) => [ways.patchRefusalOf(pod) ?? ""])];
   return ifAny(pods, () => ({
@@ -102,6 +105,22 @@ function refusedFindings(context: Context, moves: readonly Move[], ways: Ways): 
     severity: severityFor(pods, context),
     message: `the patch that begins a handover is denied for ${firstFew(causes.map(([words, alike]) => `${named(alike)} (${words})`))}`,
     fix: `allow that patch, or annotate the Deployment ${POD_MOVES}: evict`,
+    objects: workloadsOf(pods),
+  }));
+}
+
+/** Where only a lock's holder is Ready, a replacement cannot get Ready beside the loose pod. */
+function standbyFindings({ state, now }: Context, moves: readonly Move[], ways: Ways): Finding[] {
+  const standsBy = ({ phase, problem, createdAt }: Pod): boolean =>
+    phase === "Running" && !problem && now - createdAt > LONGEST_START;
+  const pods = podsOf(moves).filter(
+    (pod) => state.unreadyPodsByWorkload.some(pod.workload ?? "", standsBy) && ways.isHandedOver(pod),
+  );
+  return ifAny(pods, () => ({
+    code: "handover-standby",
+    severity: "warning",
+    message: `${named(pods)} has replicas that run and are not Ready; if they are standbys, no replacement gets Ready during a handover, and the rollout fails`,
+    fix: `if only one replica is Ready at a time, annotate the Deployment ${POD_MOVES}: evict`,
     objects: workloadsOf(pods),
   }));
 }
@@ -124,6 +143,7 @@ function mistypedFindings({ state }: Context, moves: readonly Move[]): Finding[]
 export function handoverFindings(context: Context, moves: readonly Move[], ways: Ways): Finding[] {
   return [
     ...refusedFindings(context, moves, ways),
+    ...standbyFindings(context, moves, ways),
     ...mistypedFindings(context, moves),
     ...unreadFindings(context, moves, ways),
   ];

@@ -1,7 +1,7 @@
 // Which way each pod will leave its node. The drain finds out about room and quota by trying, and a plan must foresee both.
 import type { Pod } from "../domain/objects";
 import type { RolloutSettings } from "../domain/settings";
-import { mustStayUp, wayOf } from "../pods/handover-rules";
+import { asksForHandover, mustStayUp, wayOf } from "../pods/handover-rules";
 import type { Obstacle, Way } from "../pods/handover-rules";
 import { canAddReplica } from "../pods/single-replica";
 import type { Context } from "./context";
@@ -47,11 +47,10 @@ export class Ways {
     if (node && node.health !== "ready") return { kind: "evict" };
     const way = wayOf(pod, state, settings, this.circumstances.mayPatchPods || !!pod.handover);
     if (way.kind !== "handover") return way;
+    const isDenied = this.patchRefusalOf(pod) !== undefined;
     // `scale-up` waits for room, and does not evict for want of it.
-    if (mustStayUp(pod, state, settings))
-      return this.patchRefusalOf(pod) && canAddReplica(pod, state)
-        ? { kind: "scale-up", obstacle: DENIED }
-        : way;
+    if (mustStayUp(pod, state, settings)) return isDenied ? { kind: "scale-up", obstacle: DENIED } : way;
+    if (isDenied && !asksForHandover(pod, state, settings)) return { kind: "evict", obstacle: DENIED };
     const lack = this.lackOf(pod);
     return lack ? { kind: "evict", obstacle: lack } : way;
   }

@@ -78,7 +78,8 @@ function usualTimeout(wait: Wait, settings: RolloutSettings): Timeout | undefine
     }
     case "recovery": {
       const { workload, progress, blame } = wait;
-      const fix = "see why its pods do not start, or raise rollout.recoveryTimeout";
+      const optOut = wait.loose ? ` annotate it ${POD_MOVES}: evict if two cannot be Ready at once,` : "";
+      const fix = `see why its pods do not start,${optOut} or raise rollout.recoveryTimeout`;
       return progress === undefined
         ? undefined
         : { subject: workload, progress, blame, ms: recoveryTimeoutOf(settings), fix };

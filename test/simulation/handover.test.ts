@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
-import { runRollout } from "../../engine";
+import { slimDaemonSet } from "../../drivers/kubernetes/slim/workloads";
+import { diffPool, runRollout } from "../../engine";
+import { preflight } from "../../engine/preflight";
 import { POD_MOVES, REPLACE, ZONE_LABEL } from "../../engine/domain/marks";
 import { selectorOf } from "../../engine/domain/matching";
 import { simulate } from "./support";
@@ -98,7 +100,52 @@ describe("handover", () => {
     assert.equal(sim.fewestReady("web"), 2);
   });
 
+  it("puts up with a replica of the same age that breaks in mid-move", async () => {
+    const { sim } = web({ replicas: 4, on: ["workers-a-1", "workers-a-2"] }, { size: 2 });
+    const other = () => live(sim).find(({ node }) => node === "workers-a-2");
+    sim.when(
+      () => live(sim).length > 4,
+      () => sim.state.pods.set({ ...other(), ready: false, problem: "CrashLoopBackOff" }),
+    );
+    await sim.converge(UP);
+  });
+
+  it("lends the room that it makes in a shared budget to no other workload", async () => {
+    const pod = { labels: { tier: "x" } };
+    const budget = { maxUnavailable: 1, selector: selectorOf(pod.labels) };
+    const sim = simulate({
+      pools: [{ size: 1 }],
+      workloads: [
+        { name: "db", kind: "StatefulSet", replicas: 3, pod, startMs: MINUTE },
+        { name: "web", replicas: 12, pod, budget, minReadySeconds: 40 },
+      ],
+    });
+    await sim.converge(UP);
+    assert.deepEqual([sim.fewestReady("db"), sim.fewestReady("web")], [2, 12]);
+  });
+
+  it("warns of a Deployment that may have standbys", async () => {
+    const codesOf = async (unready: number) => {
+      const { sim } = web({ replicas: 2, unready });
+      sim.pool().configure({ image: "b", settings });
+      const { summary } = await sim.run(async (env) =>
+        preflight(await diffPool(sim.pool().spec(), env), env),
+      );
+      return summary.map(({ code }) => code);
+    };
+    assert.ok((await codesOf(1)).includes("handover-standby"));
+    assert.ok(!(await codesOf(0)).includes("handover-standby"));
+  });
+
   describe("evicts instead", () => {
+    it("where a DaemonSet would adopt the loose pod", async () => {
+      const { sim } = web({ pod: { labels: { release: "shop" } } });
+      const placement = { ...live(sim)[0].placement, nodeTerms: [selectorOf({ no: "node" })] };
+      const { own } = slimDaemonSet({ spec: { selector: { matchLabels: { release: "shop" } } } });
+      sim.state.daemonSets.set({ namespace: "default", name: "agent", labels: {}, placement, own });
+      assert.deepEqual(callsOf(await sim.converge(UP), "handOver"), []);
+    });
+
     const spread = {
       topologyKey: ZONE_LABEL,
       selector: selectorOf({ app: "web" }),
@@ -176,6 +223,12 @@ describe("handover", () => {
       sim.faults.forbidPodPatches();
       await sim.converge(up);
       assert.deepEqual([sim.fewestReady("web"), seen.written], [1, 2]);
+    });
+
+    it("evicts a replica that it could never raise, once a handover has found no room", async () => {
+      const { sim } = web({ autoscaler: { minReplicas: 1, maxReplicas: 1 } });
+      sim.world.controllers.limitExtraPods(WEB, 0);
+      assert.equal(callsOf(await sim.converge(up), "takeBack").length, 1);
     });
 
     it("never runs a Recreate Deployment twice", async () => {

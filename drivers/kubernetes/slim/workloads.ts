@@ -94,6 +94,7 @@ export function slimDaemonSet(object: Raw<V1DaemonSet>): DaemonSet {
       labels: object.metadata?.labels ?? NO_LABELS,
       annotations: ownAnnotations(object),
       rollsPods: object.spec?.updateStrategy?.type !== "OnDelete",
+      ...(object.spec?.selector && { selector: labelSelectorOf(object.spec.selector) }),
     },
   };
 }

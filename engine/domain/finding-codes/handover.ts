@@ -8,6 +8,13 @@ export const HANDOVER_CODES = {
     fix: "Allow the patch, or annotate the Deployment `noderoll/pod-moves: evict`.",
     needsRun: true,
   },
+  "handover-standby": {
+    severity: "warning",
+    harm: "stall",
+    meaning:
+      "A Deployment that is handed over has replicas that run and are not Ready, as standbys are. A standby cannot replace the active pod while that runs.",
+    fix: "If only one replica is Ready at a time, annotate the Deployment `noderoll/pod-moves: evict`.",
+  },
   "loose-pods": {
     severity: "warning",
     harm: "advice",

@@ -9,7 +9,7 @@ const handoverMarkSchema: z.ZodType<HandoverMark> = z.object({
   pool: z.string(),
   hash: z.string(),
   since: z.number(),
-  before: z.object({ newest: z.number(), unready: z.array(z.string()) }).optional(),
+  before: z.object({ newest: z.number(), tied: z.array(z.string()) }).optional(),
 });
 
 /** A damaged mark counts as none, so its pod is taken for one that has no controller. */
