@@ -8,12 +8,14 @@ import { upgradesInPlace } from "../../strategies";
 
 export { tupleChanges } from "./changes";
 
-/** Why the pool's rollout will not finish: an ignored blocker that stalls it, or what stopped its dry run. */
+/** Why the pool's rollout will not finish: an ignored blocker, a failing check, or what stopped its dry run. */
 export function stallOf(plan: PoolPlan): { reason: string; code?: string; fix?: string } | undefined {
   if (plan.verdict !== "ready") return undefined;
   const { findings, stall, seconds } = plan;
   const blocker = findings.find(({ code, ignored }) => ignored?.severity === "blocker" && stopsRollout(code));
   if (blocker) return { reason: blocker.message, code: blocker.code, fix: blocker.fix };
+  const failing = findings.find(({ code }) => code === "check-failing");
+  if (failing) return { reason: failing.message, fix: failing.fix };
   const warning = findings.find(({ code }) => code === "may-stall");
   // A plan that was saved before `stall` was added has only the warning, and no time.
   const reason = stall ?? (seconds === undefined ? warning?.message : undefined);

@@ -215,6 +215,8 @@ function statedWarnings({ findings, downtime, stalls, pools }: Summary): StackFi
         return listedObjects(finding).every((object) => down.has(object));
       case "may-stall":
         return finding.pools.every((name) => stalls.some(({ pool }) => pool === name));
+      case "check-failing":
+        return finding.messages.every((message) => stalls.some(({ reason }) => reason === message));
       case "downgrade":
         return pools.some(({ plan }) => plan.verdict !== "held" && isDowngrade(plan));
       default:

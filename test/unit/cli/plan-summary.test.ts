@@ -156,6 +156,23 @@ describe("a stack's headline", () => {
     assert.match(planText(planDocument({ pools: [], removedPools: ["old"] }), plain), /^Not fully planned/);
   });
 
+  it("is not green while a check fails", () => {
+    const message = "check errors fails now: 2 (max 1)";
+    const failing: Finding = {
+      code: "check-failing",
+      severity: "warning",
+      message,
+      fix: "mend",
+      objects: [],
+    };
+    const document = planDocument({ pools: [samplePlan({ findings: [failing] })], removedPools: [] });
+    assert.match(
+      planText(document, plain),
+      /^The rollout will stop\.[^]*in pool workers: check errors fails now/,
+    );
+    assert.deepEqual(document.stalls, [{ pool: "workers", reason: message, fix: "mend" }]);
+  });
+
   it("is not green while no maintenance window is open", () => {
     const closed: Finding = { code: "window-closed", severity: "warning", message: "", fix: "", objects: [] };
     const document = planDocument({ pools: [samplePlan({ findings: [closed] })], removedPools: [] });
