@@ -28,7 +28,10 @@ function findingsOf(check: RolloutCheck, probe: Probe, readOnly: boolean, aside:
     const fix = `no upgrade starts while it fails; mend the cause, or ${correct}`;
     return finding("check-failing", "warning", `fails now${aside}: ${text}`, fix);
   }
-  const fix = `no drain starts until it passes where \`pulumi up\` runs; mend the cause, or ${correct}`;
+  // Stand-ins are excused for having no data.
+  const when =
+    aside && probe.kind === "read" && probe.reading.kind === "values" ? "once pods run on a new node, " : "";
+  const fix = `${when}no drain starts until it passes where \`pulumi up\` runs; mend the cause, or ${correct}`;
   return outcome === "unknown"
     ? finding("check-unknown", "warning", `is unknown${here}${aside}: ${text}`, fix)
     : [];

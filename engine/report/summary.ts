@@ -113,7 +113,7 @@ export function describeSummary({
 
 function describeHold(
   { revision, undo }: Hold,
-  { run: { previous }, completed }: Status,
+  { run: { previous }, completed, checks }: Status,
   { machines }: Inventory,
   onRevision: number,
 ): string[] {
@@ -138,6 +138,11 @@ function describeHold(
   return [
     `stopped with ${onRevision} of ${machines.size} nodes on the revision${launches}`,
     `revision ${revision} is held: ${back}${retry}`,
+    ...(back && checks?.each.some(({ failures }) => failures > 0)
+      ? [
+          "no corrected revision starts while these nodes keep a check failing, so run `noderoll rollback` first",
+        ]
+      : []),
   ];
 }
 

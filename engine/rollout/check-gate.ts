@@ -15,6 +15,7 @@ import { checkTimeoutOf } from "../domain/readings";
 import type { NodeLists } from "../domain/readings";
 import type { RolloutCheck } from "../domain/settings";
 import type { ChecksStatus, Status } from "../domain/status";
+import { firstFew } from "../domain/words";
 import { hasFault, isBeingUpgraded, isDead, isInPlace, isLeaving } from "../machines/machine";
 import type { Machine } from "../machines/machine";
 import { isFollowed } from "../pods/classify";
@@ -135,7 +136,18 @@ export function readingsDue({ checks, snapshot: { now } }: PlanContext): {
   };
 }
 
-function failureOf({ check, state: { failures, began, last } }: WatchedCheck): Failure {
+/** Nodes of a revision that was given up. `noderoll rollback` is past them, now that the pool has turned to another. */
+function leftoversText({ inventory, status: { run } }: PlanContext): string {
+  const good = run.previous?.revision;
+  const left = inventory.machines
+    .toArray()
+    .filter(({ current, revision }) => !current && revision && revision !== good);
+  if (good === undefined || left.length === 0) return "";
+  const names = firstFew(left.map(({ name }) => name));
+  return `; if the cause is on ${names} (of an unfinished upgrade), first revert the config to revision ${good} and run \`pulumi up\`, which reads no checks`;
+}
+
+function failureOf({ check, state: { failures, began, last } }: WatchedCheck, context: PlanContext): Failure {
   const failed = `check ${check.name} failed${failures > 1 ? ` ${failures} times in a row` : ""}: ${last?.text}`;
   if (began === "on-revision") return failure("revision", failed);
   const mend = "mend its cause, or change it in rollout.checks";
@@ -143,7 +155,7 @@ function failureOf({ check, state: { failures, began, last } }: WatchedCheck): F
     "other",
     began === "between-runs"
       ? `${failed}; it has not passed since this run began, so no revision is blamed: ${mend}; if the new nodes are the cause, run \`noderoll rollback\``
-      : `${failed}; it began to fail before any pod ran on the new revision, so ${mend}`,
+      : `${failed}; it began to fail before any pod ran on the new revision, so ${mend}${leftoversText(context)}`,
   );
 }
 
@@ -172,7 +184,7 @@ export function checkRules(isDone: boolean, context: PlanContext): CheckRules {
       ? undefined
       : `${restingSince} ${Math.floor(soakedMs / checkTimeoutOf(spec.settings))}`;
   const decisions = checks.watched.flatMap(({ check, state }): Decision[] => {
-    if (state.failures >= check.failures) return [failureOf({ check, state })];
+    if (state.failures >= check.failures) return [failureOf({ check, state }, context)];
     if ((busy ? hasConfirmed : isPassing)(check, state, snapshot.now)) return [];
     const { name, failures: needed } = check;
     const { passes, failures, last, lastTrouble } = state;

@@ -68,6 +68,19 @@ describe("an app that is Ready and returns errors on the new image", () => {
     assert.deepEqual([oldLeft(sim), drainedOld(again)], [OLD, []]);
   });
 
+  it("tells how to get to a corrected revision, while its canary keeps the check failing", async () => {
+    const sim = await pool();
+    sim.checks.errorsOn("b");
+    assertFails(
+      await sim.up({ image: "b" }),
+      /no corrected revision starts .* run `noderoll rollback` first/,
+    );
+    assertFails(await sim.up({ image: "c" }), /workers-a-5 .* revert the config to revision a/);
+    await sim.converge({ image: "a" });
+    await sim.wait(2 * MINUTE);
+    await sim.converge({ image: "c" });
+  });
+
   it("is caught in place, once pods have come back to an upgraded node", async () => {
     const sim = await pool(
       { strategy: "in-place", maxUnavailable: 1, onFailure: "rollback" },
