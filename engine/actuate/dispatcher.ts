@@ -30,11 +30,15 @@ export interface Writer {
   carryOut(action: Write): Promise<void>;
 }
 
-/** Evictions under one budget race for its status, and the API server retries each loser only after 500 ms. */
+/**
+ * Replacements get Ready together. Their loose pods' evictions would race for the budget's status, and the API
+ * server retries each loser only after 500 ms.
+ */
 function queuesOf(writes: readonly [string, Write][]): [string, Write][][] {
   const queues = new Map<string, [string, Write][]>();
   for (const [key, action] of writes) {
-    const name = action.kind === "evict" && action.budget ? qualifiedName(action.budget) : key;
+    const name =
+      action.kind === "evict" && action.replaced && action.budget ? qualifiedName(action.budget) : key;
     const queue = queues.get(name) ?? [];
     queue.push([key, action]);
     queues.set(name, queue);
@@ -108,8 +112,15 @@ export class Dispatcher {
     return quick.length > 0 ? clock.now() : due;
   }
 
+  /** After a failure the rest go together, so that their timeouts do not add up. */
   private async attemptInTurn(queue: readonly [string, Write][]): Promise<void> {
-    for (const [key, action] of queue) await this.limit(() => this.attempt(key, action));
+    const send = ([key, action]: [string, Write]): Promise<void> =>
+      this.limit(() => this.attempt(key, action));
+    for (const [index, write] of queue.entries()) {
+      await send(write);
+      if (this.backoffs.get(write[0])?.attempts)
+        return void (await Promise.all(queue.slice(index + 1).map(send)));
+    }
   }
 
   /** A write that is asked for pass after pass is being undone, by a webhook or a finalizer, and must not spin. */

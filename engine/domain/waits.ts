@@ -72,6 +72,8 @@ type PodWait = { readonly pod: Pod } & (
           readonly needed: number;
           /** It would have no room even with every pod Ready. */
           readonly allowsNothing?: boolean;
+          /** It has loose pods, and their room is kept for them. */
+          readonly lent?: true;
           /** A webhook's answer to a request that was made all the same. */
           readonly refusal?: string;
         }

@@ -10,7 +10,7 @@ import type { WorkloadHealth } from "./workloads";
 
 export type Verdict =
   | { readonly kind: "go"; readonly budget?: Budget }
-  | { readonly kind: "exhausted"; readonly budget: Budget; readonly retryAt?: number }
+  | { readonly kind: "exhausted"; readonly budget: Budget; readonly retryAt?: number; readonly lent: boolean }
   /** The pod is not Ready, and its budget protects it all the same. */
   | { readonly kind: "unhealthy"; readonly budget: Budget }
   | { readonly kind: "overlap"; readonly budgets: readonly Budget[] }
@@ -110,7 +110,7 @@ export class DisruptionBudgets {
       return { kind: "go", budget };
     }
     if (!pod.ready && budget.observed && !unseen) return { kind: "unhealthy", budget };
-    return { kind: "exhausted", budget, retryAt: unseen?.until };
+    return { kind: "exhausted", budget, retryAt: unseen?.until, lent: this.lentTo(pod, key) > 0 };
   }
 
   /** A budget counts both a loose pod and its replacement. That room is for the loose pod alone. */

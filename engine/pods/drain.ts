@@ -325,6 +325,7 @@ export class Drainer {
       needed,
       until,
       allowsNothing: allowsNothing(verdict.budget),
+      ...(verdict.lent && { lent: true }),
     };
   }
 }

@@ -101,9 +101,14 @@ export function withReadings(facts: Facts): { status: Status; checks: CheckGate 
     return { status, checks: OPEN };
   const moves = withMoves(before, facts);
   const isUnsettled = !moves.drained && (moves.restingSince === undefined || isRepairing(facts));
+  // Our own drain takes load off the stand-ins, and once the new nodes have it, their failures are their own.
+  const haveStandInsLapsed =
+    moves.drained && (moves.restingSince === undefined || moves.newNodes !== "stood-in");
   const all = (spec.settings.checks ?? []).map((check, index): WatchedCheck => {
-    const state = withSample(check, moves.each[index] ?? UNREAD, snapshot.samples?.get(check.name), moves);
-    const forgets = isUnsettled && state.failures > 0;
+    const sample = snapshot.samples?.get(check.name);
+    const state = withSample(check, moves.each[index] ?? UNREAD, sample, moves);
+    const isOfStandIns = !!sample && listsFor(check, sample.lists).newNodes === "stood-in";
+    const forgets = state.failures > 0 && (isUnsettled || (isOfStandIns && haveStandInsLapsed));
     return { check, state: forgets ? { ...state, failures: 0, began: undefined } : state };
   });
   const each = all.map(({ state }) => state);

@@ -40,6 +40,15 @@ export interface Timeout {
   readonly progress?: string | number;
 }
 
+function budgetFix(wait: Wait & { for: "budget" | "implied-budget" }): string {
+  if (wait.for === "implied-budget" && wait.raised)
+    return "see that its second replica can start and that nothing, such as a GitOps tool, sets its replicas back";
+  if (wait.for === "budget" && wait.lent) return "clear its loose pods with `noderoll repair`";
+  if (wait.for === "budget" && wait.allowsNothing)
+    return "loosen the budget, see why no operator moves the pod";
+  return "add a replica, loosen the budget";
+}
+
 /** Nothing for a wait that ends by itself, or that hangs on another which has a timeout. */
 function usualTimeout(wait: Wait, settings: RolloutSettings): Timeout | undefined {
   const { joinTimeoutMs, drainTimeoutMs } = settings;
@@ -158,15 +167,8 @@ function usualTimeout(wait: Wait, settings: RolloutSettings): Timeout | undefine
       return { ...asDrain(fix), progress: wait.progress };
     }
     case "budget":
-    case "implied-budget": {
-      const fix =
-        wait.for === "budget" && wait.allowsNothing
-          ? "loosen the budget, see why no operator moves the pod"
-          : wait.for === "implied-budget" && wait.raised
-            ? "see that its second replica can start and that nothing, such as a GitOps tool, sets its replicas back"
-            : "add a replica, loosen the budget";
-      return wait.recovering ? undefined : { ...asDrain(fix), progress: wait.progress };
-    }
+    case "implied-budget":
+      return wait.recovering ? undefined : { ...asDrain(budgetFix(wait)), progress: wait.progress };
     case "capacity":
       return {
         subject,

@@ -443,6 +443,37 @@ describe("a query that names nodes", () => {
     return sim;
   }
 
+  describe("with fewer replicas than nodes", () => {
+    const checks = [{ ...NEW[0]!, max: undefined, min: 1 }];
+    const readyOn = (sim: Rollouts, names: readonly string[]) =>
+      sim.pods("web").filter(({ node = "", ready }) => ready && names.includes(node)).length;
+    async function few(startMs: number) {
+      const settings = { checks, onFailure: "rollback" } as const;
+      const sim = simulate({ pools: [{ size: 4, settings }], workloads: [{ name: "web", startMs }] });
+      await sim.converge();
+      return sim;
+    }
+
+    it("does not count against a revision that its own drain has emptied the stand-ins", async () => {
+      const sim = await few(2 * MINUTE);
+      sim.checks.answer(({ newNodes }) => rate(readyOn(sim, newNodes)));
+      await sim.converge({ image: "b" });
+    });
+
+    it("blames the revision for a failure that goes on once pods run on it", async () => {
+      const sim = await few(40 * SECOND);
+      sim.checks.answer(({ newNodes }) =>
+        rate(
+          readyOn(
+            sim,
+            newNodes.filter((it) => OLD.includes(it)),
+          ),
+        ),
+      );
+      assertFails(await sim.up({ image: "b" }), /rolled back/);
+    });
+  });
+
   it("is given today's nodes for the new ones, until pods run on those", async () => {
     const sim = await pool({ checks: BOTH });
     sim.checks.answer(({ oldNodes, newNodes }) =>
@@ -471,18 +502,6 @@ describe("a query that names nodes", () => {
       assert.deepEqual([cordons(result), callsOf(result, "grow"), await holdOf(sim)], [[], [], undefined]);
     });
   }
-
-  it("blames no revision for what the stand-ins begin to show during the first drain", async () => {
-    const sim = simulate({
-      pools: [{ size: 4, settings: { checks: NEW, onFailure: "rollback" } }],
-      workloads: [{ name: "web", replicas: 8 }],
-      timings: { podStartMs: 3 * MINUTE },
-    });
-    await sim.converge();
-    sim.checks.answer(({ newNodes }) => (hasMoved(sim) && OLD.includes(newNodes[0]!) ? BAD : GOOD));
-    assertFails(await sim.up({ image: "b" }), /it began to fail before/);
-    assert.equal(await holdOf(sim), undefined);
-  });
 
   it("is excused for no data only until pods run on the new nodes", async () => {
     const sim = await pool({ checks: NEW });

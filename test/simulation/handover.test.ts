@@ -124,6 +124,21 @@ describe("handover", () => {
     assert.deepEqual([sim.fewestReady("db"), sim.fewestReady("web")], [2, 12]);
   });
 
+  it("names the loose pods of another pool that keep a budget's room", async () => {
+    const workloads = [{ name: "web", replicas: 4, budget: { maxUnavailable: 1 }, failsOn: "b" }];
+    const sim = simulate({ pools: [{ size: 1 }, { name: "two", size: 1 }], workloads });
+    const run = sim.start(UP);
+    sim.when(
+      () => live(sim).some(({ ready, node }) => !ready && node),
+      () => run.crash(),
+    );
+    await sim.finish(run.result);
+    assertFails(
+      await sim.up({ pool: "two", image: "c", options: NO_PREFLIGHT }),
+      /loose pods with `noderoll repair`/,
+    );
+  });
+
   it("warns of a Deployment that may have standbys", async () => {
     const codesOf = async (unready: number) => {
       const { sim } = web({ replicas: 2, unready });

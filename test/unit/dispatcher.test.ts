@@ -25,28 +25,31 @@ describe("a write that fails", () => {
   });
 });
 
-describe("the evictions of one pass", () => {
-  it("go one at a time under each budget, and side by side otherwise", async () => {
+describe("the evictions of loose pods in one pass", () => {
+  /** A pod's budget is the first letter of its UID, unless that is `x`. */
+  async function logOf(uids: string[], error?: Error) {
     const log = [];
     async function carryOut({ pod }) {
       log.push(`+${pod.uid}`);
       await new Promise(setImmediate);
       log.push(`-${pod.uid}`);
+      if (error) throw error;
     }
-    const evict = (uid, name) => ({ kind: "evict", pod: { uid }, budget: name && { namespace: "n", name } });
-    const dispatcher = new Dispatcher(
-      { clock: { now: () => 0 }, cloud: {} },
-      { prepare() {}, carryOut },
-      () => {},
+    const budgetOf = ([name]: string) => (name === "x" ? undefined : { namespace: "n", name });
+    const env = { clock: { now: () => 0 }, cloud: {} };
+    await new Dispatcher(env, { prepare() {}, carryOut }, () => {}).dispatch(
+      uids.map((uid) => ({ kind: "evict", pod: { uid }, budget: budgetOf(uid), replaced: true })),
     );
-    await dispatcher.dispatch([
-      evict("a1", "a"),
-      evict("a2", "a"),
-      evict("b1", "b"),
-      evict("c1"),
-      evict("c2"),
-    ]);
-    assert.deepEqual(log.slice(0, 5), ["+a1", "+b1", "+c1", "+c2", "-a1"]);
-    assert.equal(log.at(-1), "-a2");
+    return log;
+  }
+
+  it("go one at a time under each budget, and side by side otherwise", async () => {
+    const log = await logOf(["a1", "a2", "b1", "x1", "x2"]);
+    assert.deepEqual([log.slice(0, 5), log.at(-1)], [["+a1", "+b1", "+x1", "+x2", "-a1"], "-a2"]);
+  });
+
+  it("go together once one has failed", async () => {
+    const log = await logOf(["a1", "a2", "a3"], new TransientError("timeout"));
+    assert.deepEqual(log, ["+a1", "-a1", "+a2", "+a3", "-a2", "-a3"]);
   });
 });
