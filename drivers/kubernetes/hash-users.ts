@@ -3,14 +3,12 @@
 import { isDeepStrictEqual } from "node:util";
 import type { ClusterState } from "../../engine/domain/cluster-state";
 import { UserError } from "../../engine/domain/errors";
-import { TEMPLATE_HASH_LABEL } from "../../engine/domain/marks";
-import { matches } from "../../engine/domain/matching";
 import type { HashUser, Pod } from "../../engine/domain/objects";
 import { MINUTE } from "../../engine/domain/settings";
+import { hashUserOf } from "../../engine/pods/handover-rules";
 import type { Transport } from "./connection/transport";
 import { list } from "./listing";
 import type { ApiObject, Source } from "./listing";
-import { pickKeys } from "./slim/shared";
 import { OPTIONAL_SOURCES } from "./sources";
 
 const KINDS: readonly Source<ApiObject, HashUser | undefined>[] = [
@@ -36,16 +34,9 @@ export class HashUsers {
   }
 
   /** An object that would begin or cease to select the pod if it lost its hash. The plan may be older than it. */
-  async affectedBy({ namespace, labels }: Pod): Promise<string | undefined> {
+  async affectedBy(pod: Pod): Promise<string | undefined> {
     await this.refresh();
-    const loose = pickKeys(labels, (key) => key !== TEMPLATE_HASH_LABEL);
-    return [...this.state.hashUsers.values()].find(({ selectors }) =>
-      selectors.some(
-        (it) =>
-          (it.namespace ?? namespace) === namespace &&
-          matches(it.selector, labels) !== matches(it.selector, loose),
-      ),
-    )?.object;
+    return hashUserOf(pod, this.state);
   }
 
   private async read(): Promise<void> {

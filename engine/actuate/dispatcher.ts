@@ -3,6 +3,7 @@
 import pLimit from "p-limit";
 import { actionKey } from "../domain/actions";
 import { ConflictError, messageOf, StoppedError, TransientError, UserError } from "../domain/errors";
+import { groupBy } from "../domain/group-by";
 import { qualifiedName } from "../domain/objects";
 import { SECOND } from "../domain/settings";
 import type { Environment } from "../ports/environment";
@@ -35,15 +36,10 @@ export interface Writer {
  * server retries each loser only after 500 ms.
  */
 function queuesOf(writes: readonly [string, Write][]): [string, Write][][] {
-  const queues = new Map<string, [string, Write][]>();
-  for (const [key, action] of writes) {
-    const name =
-      action.kind === "evict" && action.replaced && action.budget ? qualifiedName(action.budget) : key;
-    const queue = queues.get(name) ?? [];
-    queue.push([key, action]);
-    queues.set(name, queue);
-  }
-  return [...queues.values()];
+  const queueOf = ([key, action]: [string, Write]): string[] => [
+    action.kind === "evict" && action.pod.handover && action.budget ? qualifiedName(action.budget) : key,
+  ];
+  return [...groupBy(writes, queueOf).values()];
 }
 
 export class Dispatcher {

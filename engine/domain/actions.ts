@@ -67,8 +67,8 @@ export interface PatchNode {
 export type Action =
   | GroupAction
   | PatchNode
-  /** `replaced`: the pod is loose, and its replacement is available. */
-  | { readonly kind: "evict"; readonly pod: Pod; readonly budget?: Budget; readonly replaced?: true }
+  /** A loose pod is evicted only once its replacement is available. */
+  | { readonly kind: "evict"; readonly pod: Pod; readonly budget?: Budget }
   | { readonly kind: "hand-over"; readonly pod: Pod; readonly mark: HandoverMark }
   /** `noRoomFor`: the pod's UID or its workload's key, where it is to be evicted since no replacement fits beside it. */
   | { readonly kind: "take-back"; readonly pod: Pod; readonly noRoomFor?: string }

@@ -21,7 +21,7 @@ export interface RolloutCheck {
   readonly failures: number;
   /** For one reading. */
   readonly timeoutMs: number;
-  /** The nodes that its query names. It has no data, and is not read, while no such node runs moved or old pods. */
+  /** The nodes that its query names. It is excused for having no data while they serve nothing. */
   readonly needs?: readonly ("oldNodes" | "newNodes")[];
 }
 

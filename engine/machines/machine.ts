@@ -136,6 +136,10 @@ export function isStaying(machine: Machine): boolean {
   return !isTerminated(machine);
 }
 
+export function isCurrent({ current }: Machine): boolean {
+  return current;
+}
+
 export function isServing({ serving }: Machine): boolean {
   return serving;
 }

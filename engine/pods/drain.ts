@@ -261,7 +261,7 @@ export class Drainer {
   private request(pod: Pod, budget: Budget | undefined): Decision {
     if (this.input.status.run.webhookBackends.includes(pod.workload ?? ""))
       this.evictedBackend = pod.workload;
-    return { kind: "evict", pod, budget, ...(pod.handover && { replaced: true }) };
+    return { kind: "evict", pod, budget };
   }
 
   private refusalOf({ uid }: Pod): string | undefined {

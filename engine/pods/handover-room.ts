@@ -1,8 +1,8 @@
 // Whether a loose pod's replacement is kept out for as long as the pod itself is there.
 import type { PlanInput } from "../domain/goal";
 import type { Budget, Pod, Workload } from "../domain/objects";
-import { countOf, SECOND } from "../domain/settings";
-import type { Amount } from "../domain/settings";
+import { SECOND } from "../domain/settings";
+import { mustStay } from "./budget-floor";
 import { mustStayUp } from "./handover-rules";
 import { fitsNowhere, predatesHandover, workloadHealth } from "./workloads";
 import type { WorkloadHealth } from "./workloads";
@@ -66,13 +66,10 @@ function lackOfNode(
 
 /** With the handover undone. The budget's own status counts the replacements, or finds no scale while all are loose. */
 function forbidsEviction(budget: Budget, { replicas, ready, unready, loose }: WorkloadHealth): boolean {
-  const { minAvailable = 0, maxUnavailable, expectedPods } = budget;
   const extra =
     typeof budget.minAvailable === "number" ? ready + unready.length + loose.length - replicas : 0;
-  const pods = Math.max(replicas, expectedPods - extra);
-  return maxUnavailable === undefined
-    ? countOf(minAvailable as Amount, pods, "up") >= pods
-    : countOf(maxUnavailable as Amount, pods, "up") === 0;
+  const pods = Math.max(replicas, budget.expectedPods - extra);
+  return mustStay(budget, pods) >= pods;
 }
 
 /** Nothing where the replacement may yet come, and where an eviction would not be allowed or would not help. */

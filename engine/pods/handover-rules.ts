@@ -3,7 +3,7 @@ import type { ClusterState } from "../domain/cluster-state";
 import { CORDON, HOSTNAME_LABEL, POD_MOVES, TEMPLATE_HASH_LABEL } from "../domain/marks";
 import { matches, tolerates } from "../domain/matching";
 import { qualifiedName } from "../domain/objects";
-import type { DaemonSet, Pod, Selector, Workload } from "../domain/objects";
+import type { DaemonSet, Labels, Pod, Selector, Workload } from "../domain/objects";
 import { countOf } from "../domain/settings";
 import type { RolloutSettings } from "../domain/settings";
 import { selects } from "../scheduling/selectors";
@@ -72,24 +72,30 @@ function adopterOf({ namespace, labels }: Pod, state: ClusterState): DaemonSet |
   );
 }
 
-function hashUserOf(replica: Pod, state: ClusterState): string | undefined {
-  const { namespace, labels } = replica;
-  const looseLabels = Object.fromEntries(
-    Object.entries(labels).filter(([key]) => key !== TEMPLATE_HASH_LABEL),
-  );
-  const differs = (selector: Selector): boolean =>
-    matches(selector, labels) !== matches(selector, looseLabels);
-  const budget = [...state.budgetsOf(replica), ...state.budgetsOf({ namespace, labels: looseLabels })].find(
-    ({ selector }) => selector && differs(selector),
-  );
-  if (budget) return `PodDisruptionBudget/${qualifiedName(budget)}`;
+function withoutHash(labels: Labels): Labels {
+  return Object.fromEntries(Object.entries(labels).filter(([key]) => key !== TEMPLATE_HASH_LABEL));
+}
+
+function dependsOnHash(selector: Selector, labels: Labels): boolean {
+  return matches(selector, labels) !== matches(selector, withoutHash(labels));
+}
+
+/** A Service or NetworkPolicy that would begin or cease to select the pod if it lost its hash. */
+export function hashUserOf({ namespace, labels }: Pod, state: ClusterState): string | undefined {
   return [...state.hashUsers.values()].find(({ selectors }) =>
-    selectors.some((it) => (it.namespace ?? namespace) === namespace && differs(it.selector)),
+    selectors.some((it) => (it.namespace ?? namespace) === namespace && dependsOnHash(it.selector, labels)),
   )?.object;
 }
 
+function hashBudgetOf({ namespace, labels }: Pod, state: ClusterState): string | undefined {
+  const budget = [labels, withoutHash(labels)]
+    .flatMap((it) => state.budgetsOf({ namespace, labels: it }))
+    .find(({ selector }) => selector && dependsOnHash(selector, labels));
+  return budget && `PodDisruptionBudget/${qualifiedName(budget)}`;
+}
+
 function ofSelectors(replica: Pod, state: ClusterState): Obstacle | undefined {
-  const user = hashUserOf(replica, state);
+  const user = hashBudgetOf(replica, state) ?? hashUserOf(replica, state);
   if (user) return { code: "selector", why: `${user} selects on ${TEMPLATE_HASH_LABEL}` };
   const adopter = adopterOf(replica, state);
   return (
@@ -126,7 +132,7 @@ function ofPlacement(pod: Pod, workload: Workload, state: ClusterState): Obstacl
 }
 
 /** What rules a handover out, whatever the settings say. Room and quota are found out by trying. */
-export function obstacleTo(pod: Pod, state: ClusterState): Obstacle | undefined {
+function obstacleTo(pod: Pod, state: ClusterState): Obstacle | undefined {
   const workload = state.workloads.get(pod.workload ?? "");
   if (workload?.kind !== "Deployment" || templateOf(pod) === undefined)
     return { code: "controller", why: "it is not of a Deployment" };

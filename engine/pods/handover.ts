@@ -188,7 +188,7 @@ export class Handovers {
 }
 
 /** Those that are loose, or may be since a write got no answer, and that are not on their way out. */
-export function loosePodsOf(pool: string, snapshot: PlanInput["snapshot"]): Pod[] {
+function loosePodsOf(pool: string, snapshot: PlanInput["snapshot"]): Pod[] {
   const { cluster, evictions } = snapshot;
   const unseen = [...evictions.unansweredHandovers].flatMap(([uid, it]) => {
     const pod = it.pool === pool ? cluster.pods.get(uid) : undefined;

@@ -1,4 +1,5 @@
 // Services that a drain can take down although no budget is broken.
+import { groupBy } from "../domain/group-by";
 import { matches } from "../domain/matching";
 import type { Pod } from "../domain/objects";
 import { isJobPod, onlyHoldsRoom } from "../pods/classify";
@@ -7,7 +8,7 @@ import type { Finding } from "../domain/findings";
 import { firstFew } from "../domain/words";
 import type { FailClosedWebhook } from "../ports/cluster";
 import { isLive } from "./budget-terms";
-import { groupBy, objectsOf, podsOf, workloadsOf } from "./moves";
+import { objectsOf, podsOf, workloadsOf } from "./moves";
 import type { Move } from "./moves";
 import { ifAny, listed, referencesTo, workloadName } from "./phrases";
 import type { Context } from "./context";

@@ -1,7 +1,7 @@
 // Which nodes to take away in a trial of a rollout that has no surge.
+import { groupBy } from "../domain/group-by";
 import type { Pod } from "../domain/objects";
 import type { Context } from "./context";
-import { groupBy } from "./moves";
 
 export interface LoadedNode {
   readonly node: string;

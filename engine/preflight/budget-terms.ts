@@ -1,10 +1,9 @@
 // The disruption controller's sums, for a budget whose pods have all come up.
+import { groupBy } from "../domain/group-by";
 import type { Budget, Pod } from "../domain/objects";
 import type { ClusterState } from "../domain/cluster-state";
+import { mustStay } from "../pods/budget-floor";
 import { hasFinished, impliedBudget } from "../pods/classify";
-import { countOf } from "../domain/settings";
-import type { Amount } from "../domain/settings";
-import { groupBy } from "./moves";
 
 export function isLive(pod: Pod): boolean {
   return pod.deletionAt === undefined && !hasFinished(pod);
@@ -33,11 +32,6 @@ export function expectedPods(budget: Budget, pods: readonly Pod[], state: Cluste
     else expected += needsReplicaCounts(budget) || selectsAll() ? replicas : own.length;
   }
   return needsReplicaCounts(budget) && budget.observed ? Math.max(expected, budget.expectedPods) : expected;
-}
-
-export function mustStay({ minAvailable = 0, maxUnavailable }: Budget, expected: number): number {
-  if (maxUnavailable === undefined) return countOf(minAvailable as Amount, expected, "up");
-  return Math.max(0, expected - countOf(maxUnavailable as Amount, expected, "up"));
 }
 
 /** How many replicas of the pod's workload a drain may have down at once. */

@@ -1,3 +1,4 @@
+import { groupBy } from "../domain/group-by";
 import { qualifiedName } from "../domain/objects";
 import type { Budget, Pod } from "../domain/objects";
 import { TransientError, UserError } from "../domain/errors";
@@ -9,8 +10,9 @@ import { cannotMigrate, OperatorSigns, seesEvictionsIn } from "./operator-signs"
 import type { Finding } from "../domain/findings";
 import type { Environment } from "../ports/environment";
 import { counted, firstFew, formatDuration } from "../domain/words";
-import { expectedPods, isLive, isUncountable, mustStay, termsOf } from "./budget-terms";
-import { groupBy, podsOf, severityFor, workloadsOf } from "./moves";
+import { expectedPods, isLive, isUncountable, termsOf } from "./budget-terms";
+import { mustStay } from "../pods/budget-floor";
+import { podsOf, severityFor, workloadsOf } from "./moves";
 import type { Move } from "./moves";
 import { ifAny, listed, referencesTo, workloadName } from "./phrases";
 import type { Context } from "./context";

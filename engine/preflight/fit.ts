@@ -1,4 +1,5 @@
 // Whether every pod has somewhere to run, after the rollout and during it.
+import { groupBy } from "../domain/group-by";
 import { qualifiedName } from "../domain/objects";
 import type { Pod, PodTerm } from "../domain/objects";
 import { DEVICES } from "../domain/placement";
@@ -10,7 +11,7 @@ import type { Unschedulable } from "../scheduling/first-fit";
 import { selects } from "../scheduling/selectors";
 import { fullestFirst } from "./away";
 import { allowedDown } from "./budget-terms";
-import { groupBy, hasOperator, isPinned, podsOf, severityFor, workloadsOf } from "./moves";
+import { hasOperator, isPinned, podsOf, severityFor, workloadsOf } from "./moves";
 import type { Move } from "./moves";
 import { ifAny, listed, referencesTo } from "./phrases";
 import type { Context } from "./context";

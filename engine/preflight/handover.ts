@@ -1,16 +1,17 @@
 // Where a handover is asked for and may not happen, for a reason that lies outside the workload.
+import { groupBy } from "../domain/group-by";
 import type { Finding } from "../domain/findings";
 import { POD_MOVES, TEMPLATE_HASH_LABEL } from "../domain/marks";
 import type { Pod } from "../domain/objects";
 import { shortened } from "../domain/records/stored";
 import { firstFew } from "../domain/words";
+import { mustStay } from "../pods/budget-floor";
 import { choiceOf, wayOf, writtenChoiceOf } from "../pods/handover-rules";
 import { LONGEST_START } from "../pods/workloads";
 import { TO_HAND_OVER } from "../ports/cluster";
 import type { Cluster } from "../ports/cluster";
-import { mustStay } from "./budget-terms";
 import type { Context } from "./context";
-import { groupBy, objectsOf, podsOf, severityFor, workloadsOf } from "./moves";
+import { objectsOf, podsOf, severityFor, workloadsOf } from "./moves";
 import type { Move } from "./moves";
 import { TO_EVICT } from "./permissions";
 import { ifAny, listed, referencesTo, workloadName } from "./phrases";

@@ -1,4 +1,5 @@
 // Entries of `rollout.ignore` that name one object: which part of a finding they cover, and what is left.
+import { groupBy } from "../domain/group-by";
 import type { ClusterState } from "../domain/cluster-state";
 import { generalMessage } from "../domain/finding-codes";
 import { type Finding, spellingsOf, subjectsOf } from "../domain/findings";
@@ -7,7 +8,7 @@ import type { PoolDiff } from "../domain/pool-diff";
 import type { IgnoreEntry } from "../domain/settings";
 import { firstFew } from "../domain/words";
 import { referencesOf } from "../pods/ignore";
-import { groupBy, type Move } from "./moves";
+import { type Move } from "./moves";
 
 /** Without the cluster's state, an entry covers only the object that it names. */
 export type Scope = Pick<PoolDiff, "spec"> & Partial<Pick<PoolDiff, "state">>;

@@ -139,7 +139,7 @@ async function checkRun(context: Context, env: Environment, options: PreflightOp
       ofPods(budgetFindings),
       ofPods(async (_, some) => recreationFindings(context, some, await answers, await foreseen)),
       configFindings(context, env, isPreview),
-      checkFindings(context, env, options.readOnly ?? false),
+      checkFindings(context, env, isPreview),
       inPlaceFindings(context),
       healthFindings(context),
       sizeFindings(context),

@@ -1,11 +1,11 @@
 // The nodes that a rollout will leave behind, and the pods that come with each.
+import { groupBy } from "../domain/group-by";
 import { runsOn } from "../checks/daemon-sets";
 import type { ClusterState } from "../domain/cluster-state";
 import type { DaemonSet, Node, Pod } from "../domain/objects";
 import { HOSTNAME_LABEL, ZONE_LABEL } from "../domain/marks";
 import { isUpgradePod, staysOnNode } from "../pods/classify";
 import { isLive } from "./budget-terms";
-import { groupBy } from "./moves";
 import { nodesOf, staysInPlace } from "./context";
 import type { Leaver, Context } from "./context";
 import { NodeModel } from "./node-model";

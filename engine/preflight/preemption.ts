@@ -1,4 +1,5 @@
 // A moved pod that fits nowhere takes the place of pods of a lower priority, whatever their budgets say.
+import { groupBy } from "../domain/group-by";
 import type { Finding } from "../domain/findings";
 import { matchesNode, repellingTaint, unmetLabel } from "../domain/matching";
 import { qualifiedName } from "../domain/objects";
@@ -10,7 +11,7 @@ import type { Preempted } from "../pods/preemption";
 import { awayTogether } from "./away";
 import type { LoadedNode } from "./away";
 import type { Context } from "./context";
-import { groupBy, severityFor, workloadsOf } from "./moves";
+import { severityFor, workloadsOf } from "./moves";
 import { newNodesOf } from "./new-nodes";
 import type { Packing } from "./packing";
 import { ifAny, referencesTo, workloadName } from "./phrases";

@@ -1,4 +1,5 @@
 // Pods that run today, and that could not be created again.
+import { groupBy } from "../domain/group-by";
 import pLimit from "p-limit";
 import { runsOn } from "../checks/daemon-sets";
 import type { Finding } from "../domain/findings";
@@ -11,7 +12,7 @@ import { mustStayUp, wayOf } from "../pods/handover-rules";
 import type { Environment } from "../ports/environment";
 import { nodesOf, staysInPlace } from "./context";
 import type { Context } from "./context";
-import { groupBy, hasPlacedReplacement, podsOf, severityFor, workloadsOf } from "./moves";
+import { hasPlacedReplacement, podsOf, severityFor, workloadsOf } from "./moves";
 import type { Move } from "./moves";
 import { newNodesOf } from "./new-nodes";
 import { ifAny, workloadName } from "./phrases";

@@ -1,8 +1,8 @@
 // Where the rollout will do less than its config seems to ask.
+import { groupBy } from "../domain/group-by";
 import type { Finding } from "../domain/findings";
 import { firstFew } from "../domain/words";
 import { countOf } from "../domain/settings";
-import { groupBy } from "./moves";
 import { ifAny, listed } from "./phrases";
 import { nodesOf, poolFinding } from "./context";
 import type { Context } from "./context";

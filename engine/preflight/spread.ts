@@ -1,5 +1,6 @@
 // A cordoned node still counts in a spread constraint, unless that sets `nodeTaintsPolicy: Honor`. As it
 // empties it becomes the lowest domain, and the scheduler lets no other rise more than `maxSkew` above it.
+import { groupBy } from "../domain/group-by";
 import { matchesNode, repellingTaint, tolerates } from "../domain/matching";
 import type { Pod, Spread } from "../domain/objects";
 import type { Finding } from "../domain/findings";
@@ -10,7 +11,7 @@ import type { NodeInfo } from "../scheduling/node-info";
 import { selects } from "../scheduling/selectors";
 import type { TopologyCounts } from "../scheduling/topology-counts";
 import { allowedDown, isLive } from "./budget-terms";
-import { groupBy, podsOf, workloadsOf } from "./moves";
+import { podsOf, workloadsOf } from "./moves";
 import type { Move } from "./moves";
 import { ifAny, workloadName } from "./phrases";
 import type { Context } from "./context";

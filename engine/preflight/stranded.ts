@@ -1,4 +1,5 @@
 // In place, a pod that can run on no other node is down until its own is back.
+import { groupBy } from "../domain/group-by";
 import { tolerates } from "../domain/matching";
 import type { Pod } from "../domain/objects";
 import { isJobPod } from "../pods/classify";
@@ -6,7 +7,7 @@ import type { Finding } from "../domain/findings";
 import { CORDON } from "../domain/marks";
 import { allowedDown } from "./budget-terms";
 import { localClaimsOf } from "./losses";
-import { groupBy, isPinned, podsOf } from "./moves";
+import { isPinned, podsOf } from "./moves";
 import type { Move } from "./moves";
 import { ifAny, listed, referencesTo, workloadName } from "./phrases";
 import { staysInPlace } from "./context";

@@ -75,8 +75,6 @@ export class Recorder {
   /** By workload. */
   private readonly quickestStops = new Map<string, number>();
   private readonly evictedAt = new Map<string, number>();
-  /** UIDs of loose pods whose eviction is asked for, now that their replacements are available. */
-  private readonly replaced = new Set<string>();
   private last?: { at: number; waits: readonly Wait[] };
 
   /** As of the last pass. */
@@ -113,8 +111,6 @@ export class Recorder {
     for (const action of actions)
       if ("pod" in action && action.pod.workload && !this.workloads.has(action.pod.workload))
         this.changed.add(action.pod.workload);
-    for (const action of actions)
-      if (action.kind === "evict") this.replaced[action.replaced ? "add" : "delete"](action.pod.uid);
     for (const workload of this.changed) this.sample(workload, { snapshot, status });
     this.changed.clear();
 
@@ -145,16 +141,15 @@ export class Recorder {
     return changed;
   }
 
-  evicted({ uid, workload }: Pod): void {
-    const replaced = this.replaced.delete(uid);
+  evicted({ uid, workload, handover }: Pod): void {
     const now = this.env.clock.now();
     if (workload) this.changed.add(workload);
     this.podsEvicted++;
-    if (replaced) this.podsHandedOver++;
+    if (handover) this.podsHandedOver++;
     this.evictedAt.set(uid, now);
     const history = this.workloads.get(workload ?? "");
     if (history) history.evicted++;
-    if (history && replaced) history.handedOver = (history.handedOver ?? 0) + 1;
+    if (history && handover) history.handedOver = (history.handedOver ?? 0) + 1;
   }
 
   private podGone({ uid, workload, node = "" }: Pod): void {

@@ -2,7 +2,15 @@
 import type { CanaryPhase } from "../domain/status";
 import type { Wait } from "../domain/waits";
 import { mostDown } from "../machines/health";
-import { isBeingUpgraded, isDead, isInPlace, isLeaving, isUpToDate, reasonOf } from "../machines/machine";
+import {
+  isBeingUpgraded,
+  isCurrent,
+  isDead,
+  isInPlace,
+  isLeaving,
+  isUpToDate,
+  reasonOf,
+} from "../machines/machine";
 import type { JoinedMachine, Machine } from "../machines/machine";
 import { hasLapsed } from "../machines/phase";
 import { isFollowed } from "../pods/classify";
@@ -33,10 +41,6 @@ export function isUpgrading({ goal, inventory }: Pick<PlanContext, "goal" | "inv
     goal.replaces === "all" &&
     (inventory.inFlight.some(isBeingUpgraded) || inventory.queued.where(isBeingUpgraded).size > 0)
   );
-}
-
-function isCurrent({ current }: Machine): boolean {
-  return current;
 }
 
 function isDrained({ phase }: Machine): boolean {

@@ -16,7 +16,7 @@ import type { NodeLists } from "../domain/readings";
 import type { RolloutCheck } from "../domain/settings";
 import type { ChecksStatus, Status } from "../domain/status";
 import { firstFew } from "../domain/words";
-import { hasFault, isBeingUpgraded, isDead, isInPlace, isLeaving } from "../machines/machine";
+import { hasFault, isBeingUpgraded, isCurrent, isDead, isInPlace, isLeaving } from "../machines/machine";
 import type { Machine } from "../machines/machine";
 import { isFollowed } from "../pods/classify";
 import { isUpgrading } from "./canary";
@@ -33,10 +33,6 @@ export interface CheckRules {
 }
 
 const OPEN: CheckGate = { watched: [], passing: true, confirmed: true };
-
-function isCurrent({ current }: Machine): boolean {
-  return current;
-}
 
 function isOldAndServing({ current, serving }: Machine): boolean {
   return serving && !current;

@@ -38,7 +38,7 @@ describe("the evictions of loose pods in one pass", () => {
     const budgetOf = ([name]: string) => (name === "x" ? undefined : { namespace: "n", name });
     const env = { clock: { now: () => 0 }, cloud: {} };
     await new Dispatcher(env, { prepare() {}, carryOut }, () => {}).dispatch(
-      uids.map((uid) => ({ kind: "evict", pod: { uid }, budget: budgetOf(uid), replaced: true })),
+      uids.map((uid) => ({ kind: "evict", pod: { uid, handover: {} }, budget: budgetOf(uid) })),
     );
     return log;
   }

@@ -1,5 +1,6 @@
 // What a plan says of handover: which workloads do without it, and what it would save where it is not used.
 import { blockersIn } from "../../domain/findings";
+import { groupBy } from "../../domain/group-by";
 import { counted, firstFew, formatEstimate } from "../../domain/words";
 import { SECOND } from "../../domain/settings";
 import type { PlannedWorkload, PoolPlan } from "../pool-plan";
@@ -47,11 +48,9 @@ export function evictedOf(workloads: readonly (PlannedWorkload & Named)[]): Evic
 
 /** One line for each kind of reason. Nothing can be done about another controller, so that comes last. */
 export function evictedPhrases(evicted: readonly Evicted[], most: number): string[] {
-  const byCode = new Map<string, Evicted[]>();
-  for (const it of evicted.toSorted(
+  const sorted = evicted.toSorted(
     (a, b) => Number(a.code === "controller") - Number(b.code === "controller"),
-  ))
-    if (!byCode.get(it.code)?.push(it)) byCode.set(it.code, [it]);
+  );
   const phraseOf = (alike: readonly Evicted[]): string =>
     alike.every(({ reason }) => reason === alike[0]?.reason)
       ? `${firstFew(alike.map(nameOf), most)} (${alike[0]?.reason})`
@@ -59,7 +58,7 @@ export function evictedPhrases(evicted: readonly Evicted[], most: number): strin
           alike.map((it) => `${nameOf(it)} (${it.reason})`),
           Math.ceil(most / 3),
         );
-  const groups = [...byCode.values()];
+  const groups = [...groupBy(sorted, ({ code }) => [code]).values()];
   const hidden = groups.slice(most).flat().length;
   return [
     ...groups.slice(0, most).map(phraseOf),
