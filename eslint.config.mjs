@@ -31,6 +31,7 @@ const engineLayers = [
   "controller",
   "preflight",
   "simulation",
+  "capture",
 ];
 const pureLayers = engineLayers.slice(engineLayers.indexOf("scheduling"), engineLayers.indexOf("observe"));
 

@@ -2,6 +2,7 @@
 // Every command imports its work inside its action, so that `--help` loads almost nothing.
 import { Command } from "commander";
 import { UserError } from "../engine/domain/errors";
+import { addCheckCommand } from "./check/command";
 import { addDemoCommand } from "./demo/command";
 import { addInitCommand } from "./init";
 import { addSandboxCommands } from "./sandbox";
@@ -42,6 +43,7 @@ const program = new Command("noderoll")
   .showHelpAfterError("(--help lists what is accepted)")
   .addHelpText("after", AFTERWORD);
 
+addCheckCommand(program);
 addDemoCommand(program);
 addInitCommand(program);
 addOperatingCommands(program);

@@ -51,8 +51,11 @@ function gather({ stack, from }: PlanOptions): Promise<PlanParts> {
   throw new UserError("plan needs --stack NAME, or --from FILE with the output of `pulumi preview --json`");
 }
 
-export async function plan(options: PlanOptions): Promise<void> {
-  const document = planDocument(await gather(options));
-  console.log(FORMATS[options.format](document));
+export function printPlan(document: PlanDocument, format: PlanOptions["format"]): void {
+  console.log(FORMATS[format](document));
   if (document.verdict === "blocked") process.exitCode = EXIT_BLOCKED;
+}
+
+export async function plan(options: PlanOptions): Promise<void> {
+  printPlan(planDocument(await gather(options)), options.format);
 }

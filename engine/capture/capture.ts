@@ -1,0 +1,34 @@
+// All that a plan asks of a cluster, read once. `noderoll check` plans from it, and `noderoll snapshot` writes it.
+import type { ClusterState } from "../domain/cluster-state";
+import type { Table } from "../domain/table";
+import type { Gap } from "../domain/recreation";
+import type { FailClosedWebhook } from "../ports/cluster";
+import type { EvictionWebhook } from "../ports/eviction-webhook";
+import { TABLE_NAMES } from "../simulation/copy";
+import type { TableName } from "../simulation/copy";
+
+/** noderoll's own records are left out: they hold a stack's hooks and addresses, and no plan of a capture reads them. */
+export type CapturedName = Exclude<TableName, "records">;
+
+export const CAPTURED_NAMES = TABLE_NAMES.filter((name) => name !== "records");
+
+export type CapturedTables = {
+  readonly [Name in CapturedName]: ClusterState[Name] extends Table<infer Row> ? readonly Row[] : never;
+};
+
+/** Plain JSON. */
+export interface Capture extends Pick<
+  ClusterState,
+  "volumeLimitsUnread" | "hashUsersUnread" | "devicesForbidden"
+> {
+  /** A plan of it takes this for the present. */
+  readonly takenAt: number;
+  /** The kubeconfig's context. */
+  readonly clusterName?: string;
+  readonly serverVersions: readonly string[];
+  readonly tables: CapturedTables;
+  readonly failClosedWebhooks: readonly FailClosedWebhook[];
+  readonly evictionWebhooks: readonly EvictionWebhook[];
+  /** What could not be read. */
+  readonly unread: readonly Gap[];
+}
