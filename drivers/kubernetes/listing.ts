@@ -36,6 +36,7 @@ function pageOf<From>(answer: Answer, name: string): Page<From> {
 
 /** For an API that it lacks, a server answers 404 in plain text, which cannot be told from a balancer's. */
 export async function isServed(transport: Transport, { path }: { readonly path: string }): Promise<boolean> {
+  if (path.startsWith("/api/")) return true;
   const { groups } = bodyOf<V1APIGroupList>(
     await transport.read({ path: "/apis" }),
     "list the server's APIs",

@@ -1,7 +1,10 @@
 import { CAPTURED_NAMES } from "../../../engine/capture/capture";
 import type { Capture, CapturedTables } from "../../../engine/capture/capture";
 import type { ClusterRef } from "../../../engine/domain/spec";
-import { openCluster } from "..";
+import { KubernetesCluster } from "../cluster";
+import { DEFAULT_TIMING } from "../connection/timing";
+import { Transport } from "../connection/transport";
+import { Reader } from "./reader";
 
 export interface CaptureOptions {
   /** Also reads what decides whether the cluster is ready for another release. */
@@ -12,7 +15,8 @@ export interface CaptureOptions {
 
 export async function captureCluster(ref: ClusterRef, options: CaptureOptions): Promise<Capture> {
   void options;
-  const cluster = await openCluster(ref);
+  const reader = new Reader(await Transport.open(ref, DEFAULT_TIMING));
+  const cluster = new KubernetesCluster(reader.transport);
   try {
     await cluster.sync();
     const { state } = cluster;
@@ -25,8 +29,8 @@ export async function captureCluster(ref: ClusterRef, options: CaptureOptions): 
       hashUsersUnread: state.hashUsersUnread,
       devicesForbidden: state.devicesForbidden,
       failClosedWebhooks: await cluster.failClosedWebhooks(),
-      evictionWebhooks: (await cluster.evictionWebhooks?.()) ?? [],
-      unread: [],
+      evictionWebhooks: await cluster.evictionWebhooks(),
+      unread: reader.unread,
     };
   } finally {
     await cluster.close();

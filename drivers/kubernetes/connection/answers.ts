@@ -47,6 +47,10 @@ export function failureOf(answer: Answer, doing: string): UserError & { readonly
   return Object.assign(errorFor(answer, message), { status });
 }
 
+export function isForbidden(error: unknown): boolean {
+  return (error as { status?: number }).status === 403;
+}
+
 export function bodyOf<T>(answer: Answer, doing: string): Raw<T> {
   if (!succeeded(answer)) throw failureOf(answer, doing);
   return answer.body as Raw<T>;
