@@ -1,14 +1,11 @@
 import { type Command, Option } from "commander";
+import { examples, formatOption, repeated } from "./options";
 import type { PlanOptions } from "./plan";
 import type { ReportOptions } from "./report";
 import type { RollbackOptions } from "./rollback";
 import type { StatusOptions } from "./status";
 import type { RunOptions } from "./stored-run";
 import type { TargetOptions } from "./targets";
-
-function examples(...lines: string[]): string {
-  return `\nExamples:\n${lines.map((line) => `  ${line}`).join("\n")}`;
-}
 
 function poolCommand(program: Command, name: string, summary: string, details = ""): Command {
   const sentence = `${summary.charAt(0).toUpperCase()}${summary.slice(1)}. ${details}`;
@@ -17,10 +14,7 @@ function poolCommand(program: Command, name: string, summary: string, details = 
     .summary(summary)
     .description(sentence.trim())
     .option("-s, --stack <name>", "take the cluster and the pools from this Pulumi stack")
-    .option("-p, --pool <name>", "this pool; may be repeated", (pool, pools: string[] = []) => [
-      ...pools,
-      pool,
-    ])
+    .option("-p, --pool <name>", "this pool; may be repeated", repeated)
     .option("--kubeconfig <file>", "default: the stack's, then $KUBECONFIG, then ~/.kube/config")
     .option("--context <name>", "the kubeconfig context; default: the stack's, then the current one")
     .addOption(
@@ -49,11 +43,7 @@ function addPlanCommand(program: Command): void {
         "stack",
       ),
     )
-    .addOption(
-      new Option("-f, --format <format>", "how to print it")
-        .choices(["text", "markdown", "json"])
-        .default("text"),
-    )
+    .addOption(formatOption())
     .addHelpText(
       "after",
       examples(

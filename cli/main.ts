@@ -11,6 +11,7 @@ import { printable } from "./terminal";
 
 const AFTERWORD = `
 Examples:
+  noderoll check                               what replacing the nodes of any cluster would do
   noderoll demo                                watch an upgrade on a local cluster
   noderoll init aws nodes                      write a project for AWS in ./nodes
   noderoll plan --stack prod                   what \`pulumi up\` would do to nodes and workloads
@@ -20,9 +21,9 @@ Examples:
   noderoll report --stack prod                 the last rollout as an HTML page
 
 Exit codes:
-  0  done; for plan, the rollout can go ahead
+  0  done; for check and plan, the rollout can go ahead
   1  an error
-  2  for plan, the rollout is blocked
+  2  for check and plan, the rollout is blocked; for rehearse, it did not finish
 
 Colour is off when NO_COLOR is set or the output is piped.`;
 

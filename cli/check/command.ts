@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { examples, formatOption, repeated } from "../options";
 import type { CheckOptions } from ".";
 
 /** How to reach a cluster with nothing but a kubeconfig. */
@@ -20,16 +21,32 @@ export function withQuestionOptions(command: Command): Command {
     )
     .option("--kubelet <version>", "the new nodes' version; adds the checks for that release")
     .option("--group-by <label>", "the node label that names each node's pool")
-    .option("--handover", "start each pod's replacement before it leaves");
+    .option("-p, --pool <name>", "only this pool; may be repeated", repeated)
+    .option("--surge, --max-surge <count>", "extra nodes at once, or a percent of the pool; default: 10%")
+    .option("--max-unavailable <count>", "missing nodes at once, likewise; default: 0")
+    .option("--handover", "start each pod's replacement before it leaves")
+    .option(
+      "--set <key=value>",
+      "another rollout setting, such as unmanagedPods=delete; may be repeated",
+      repeated,
+    );
 }
 
 export function addCheckCommand(program: Command): void {
   withQuestionOptions(program.command("check"))
     .summary("show what replacing the nodes of any cluster would do")
-    .addOption(
-      new Option("-f, --format <format>", "how to print it")
-        .choices(["text", "markdown", "json"])
-        .default("text"),
+    .description(
+      "Show what replacing the nodes of any cluster would do. It needs only read access, and changes nothing.",
+    )
+    .addOption(formatOption())
+    .addHelpText(
+      "after",
+      examples(
+        "noderoll check",
+        "noderoll check --context prod --kubelet 1.35",
+        "noderoll check --pool web --max-surge 3 --handover",
+        "noderoll check --snapshot prod.json --format markdown",
+      ) + "\n\nExit codes: 0 the nodes can be replaced, 2 something blocks that, 1 an error.",
     )
     .action(async (options: CheckOptions) => (await import("./index.js")).check(options));
 }

@@ -1,13 +1,30 @@
+import { clusterNameOf } from "../../drivers";
 import { planCapture } from "../../engine/capture/plan";
-import { planDocument } from "../plan/document";
-import { printPlan } from "../plan";
-import type { PlanOptions } from "../plan";
-import { readInquiry } from "./question";
-import type { QuestionOptions } from "./question";
+import { exitCodeOf, planJson } from "../plan/document";
+import { painterFor } from "../terminal";
+import { nextSteps } from "./adoption";
+import { type CheckDocument, checkDocument } from "./document";
+import { type QuestionOptions, readInquiry } from "./question";
+import { checkMarkdown, checkText } from "./text";
 
-export type CheckOptions = QuestionOptions & Pick<PlanOptions, "format">;
+export interface CheckOptions extends QuestionOptions {
+  readonly format: keyof typeof FORMATS;
+}
+
+const FORMATS = {
+  text: (document: CheckDocument) => checkText(document, painterFor()),
+  markdown: checkMarkdown,
+  json: planJson,
+};
 
 export async function check(options: CheckOptions): Promise<void> {
-  const { capture, question } = await readInquiry(options);
-  printPlan(planDocument({ pools: await planCapture(capture, question), removedPools: [] }), options.format);
+  const inquiry = await readInquiry(options);
+  const { capture, question } = inquiry;
+  // A capture may hold only a part of the context's name.
+  const context =
+    (options.snapshot === undefined ? clusterNameOf(options) : capture.clusterName) ?? "CONTEXT";
+  const steps = nextSteps(inquiry, context, options.groupBy?.trim());
+  const document = checkDocument(inquiry, await planCapture(capture, question), steps);
+  console.log(FORMATS[options.format](document));
+  process.exitCode = exitCodeOf(document);
 }

@@ -64,3 +64,7 @@ export function planDocument(parts: PlanParts): PlanDocument {
 export function planJson(document: PlanDocument): string {
   return plainJson(document, 2);
 }
+
+export function exitCodeOf({ verdict }: PlanDocument): number {
+  return verdict === "blocked" ? 2 : 0;
+}

@@ -3,7 +3,7 @@ import { buffer } from "node:stream/consumers";
 import { messageOf, UserError } from "../../engine/domain/errors";
 import { parseJson } from "../json";
 import { painterFor } from "../terminal";
-import { type PlanDocument, planDocument, planJson, type PlanParts } from "./document";
+import { exitCodeOf, type PlanDocument, planDocument, planJson, type PlanParts } from "./document";
 import { savedPlan } from "./forms";
 import { planMarkdown } from "./markdown";
 import { partsOfPreview, previewOutput, previewStack } from "./preview";
@@ -14,8 +14,6 @@ export interface PlanOptions {
   readonly from?: string;
   readonly format: keyof typeof FORMATS;
 }
-
-const EXIT_BLOCKED = 2;
 
 const FORMATS = {
   text: (document: PlanDocument) => planText(document, painterFor()),
@@ -51,11 +49,8 @@ function gather({ stack, from }: PlanOptions): Promise<PlanParts> {
   throw new UserError("plan needs --stack NAME, or --from FILE with the output of `pulumi preview --json`");
 }
 
-export function printPlan(document: PlanDocument, format: PlanOptions["format"]): void {
-  console.log(FORMATS[format](document));
-  if (document.verdict === "blocked") process.exitCode = EXIT_BLOCKED;
-}
-
 export async function plan(options: PlanOptions): Promise<void> {
-  printPlan(planDocument(await gather(options)), options.format);
+  const document = planDocument(await gather(options));
+  console.log(FORMATS[options.format](document));
+  process.exitCode = exitCodeOf(document);
 }

@@ -22,10 +22,12 @@ interface Limits {
   readonly pools: number;
   /** Of one text. */
   readonly characters: number;
+  /** The one that prints what is left out. */
+  readonly command: string;
 }
 
 /** Tried in turn, until the comment fits. The last fits whatever the plan. */
-const LIMITS: readonly Limits[] = [
+const LIMITS: readonly Omit<Limits, "command">[] = [
   { rows: 500, findings: 100, pools: 100, characters: 4000 },
   { rows: 100, findings: 50, pools: 100, characters: 2000 },
   { rows: 20, findings: 20, pools: 50, characters: 2000 },
@@ -42,9 +44,9 @@ const ICONS: Readonly<Record<Headline["tone"], string>> = {
   blocked: "⛔",
 };
 
-function leftOut(total: number, limit: number, noun: string): string[] {
+function leftOut(total: number, limit: number, noun: string, { command }: Limits): string[] {
   if (total <= limit) return [];
-  return [`_And ${counted(total - limit, `more ${noun}`)}; \`noderoll plan\` prints them all._`];
+  return [`_And ${counted(total - limit, `more ${noun}`)}; \`noderoll ${command}\` prints them all._`];
 }
 
 function list(items: readonly Item[], { characters }: Limits): string[] {
@@ -62,7 +64,7 @@ function findingDetails(findings: readonly StackFinding[], summary: Summary, lim
   const items = findings
     .slice(0, limits.findings)
     .map((it) => fullItem(it, summary, limits.rows, limits.rows));
-  const blocks = [...list(items, limits), ...leftOut(findings.length, limits.findings, "finding")];
+  const blocks = [...list(items, limits), ...leftOut(findings.length, limits.findings, "finding", limits)];
   return [folded(`<b>Findings in full</b>: ${findings.length}`, blocks)];
 }
 
@@ -71,7 +73,8 @@ function fewestReady(workload: StackWorkload): string {
   return say.goesDown(workload) ? `**${share}**${say.outagePhrase(workload)} ⚠️` : share;
 }
 
-function workloadDetails({ workloads }: Summary, { rows: limit, characters }: Limits): string[] {
+function workloadDetails({ workloads }: Summary, limits: Limits): string[] {
+  const { rows: limit, characters } = limits;
   if (workloads.length === 0) return [];
   const hasWays = workloads.some(say.wayPhrase);
   const rows = workloads
@@ -85,12 +88,13 @@ function workloadDetails({ workloads }: Summary, { rows: limit, characters }: Li
     ]);
   const blocks = [
     table(["Workload", "Fewest Ready", "Pods moved", "Budget", ...(hasWays ? ["How"] : [])], rows),
-    ...leftOut(workloads.length, limit, "workload"),
+    ...leftOut(workloads.length, limit, "workload", limits),
   ];
   return [folded(`<b>Workloads</b>: ${workloads.length}`, blocks)];
 }
 
-function nodeBlocks({ nodes, verdict }: PoolPlan, limit: number): string[] {
+function nodeBlocks({ nodes, verdict }: PoolPlan, limits: Limits): string[] {
+  const limit = limits.rows;
   if (verdict === "held" || nodes.length === 0) return [];
   const at = (seconds?: number): string => (seconds === undefined ? "" : formatDuration(seconds * SECOND));
   const rows = nodes
@@ -106,7 +110,7 @@ function nodeBlocks({ nodes, verdict }: PoolPlan, limit: number): string[] {
     ]);
   return [
     table(["Order", "Node", "Zone", "Why", "Pods", "Drain starts", "Done"], rows),
-    ...leftOut(nodes.length, limit, "node"),
+    ...leftOut(nodes.length, limit, "node", limits),
   ];
 }
 
@@ -115,7 +119,7 @@ function poolDetails({ plan, cluster }: Placed, limits: Limits): string {
   const name = `${bareName(plan.pool)}${cluster ? ` in ${bareName(cluster)}` : ""}`;
   // The headline has numbers and our own words, so it is safe in HTML.
   const title = `<b>Pool ${name}</b>: ${say.headline(plan).replace(/[^\w ,.()]/g, "")}`;
-  return folded(title, [...list(facts, limits), ...nodeBlocks(plan, limits.rows)]);
+  return folded(title, [...list(facts, limits), ...nodeBlocks(plan, limits)]);
 }
 
 function render(document: PlanDocument, summary: Summary, top: Top, limits: Limits): string {
@@ -133,17 +137,20 @@ function render(document: PlanDocument, summary: Summary, top: Top, limits: Limi
     ...workloadDetails(summary, limits),
     ...(chart ? [folded("<b>Timeline</b>", [chart])] : []),
     ...pools.slice(0, limits.pools).map((pool) => poolDetails(pool, limits)),
-    ...leftOut(pools.length, limits.pools, "pool"),
+    ...leftOut(pools.length, limits.pools, "pool", limits),
   ].join("\n\n");
 }
 
-export function planMarkdown(document: PlanDocument): string {
+export function planMarkdown(
+  document: PlanDocument,
+  { command = "plan", mostBytes = MOST_BYTES } = {},
+): string {
   const summary = summaryOf(document);
   const top = screenTop(summary);
   let markdown = "";
   for (const limits of LIMITS) {
-    markdown = render(document, summary, top, limits);
-    if (Buffer.byteLength(markdown) <= MOST_BYTES) break;
+    markdown = render(document, summary, top, { ...limits, command });
+    if (Buffer.byteLength(markdown) <= mostBytes) break;
   }
   return markdown;
 }

@@ -1,16 +1,16 @@
-// A pool's nodes as one group whose template has just changed, so that every node is outdated.
+// A pool's nodes as groups whose template has just changed, so that every node is outdated.
 import type { Group } from "../domain/cloud";
 import type { Finding } from "../domain/findings";
 import { ZONE_LABEL } from "../domain/marks";
+import type { Node } from "../domain/objects";
 import type { Cloud } from "../ports/cloud";
 import { refuseWrite } from "./cluster";
-import type { FoundPool } from "./pools";
 
-const [TODAY, NEXT] = ["today", "next"];
+export const [TODAY, NEXT] = ["today", "next"];
 
-export function capturedCloud({ name, nodes }: FoundPool, findings: () => Finding[]): Cloud {
-  const group: Group = {
-    id: name,
+export function groupOf(id: string, nodes: readonly Node[]): Group {
+  return {
+    id,
     desired: nodes.length,
     template: { id: NEXT, revision: NEXT },
     instances: nodes.map((node) => ({
@@ -20,10 +20,13 @@ export function capturedCloud({ name, nodes }: FoundPool, findings: () => Findin
       revision: TODAY,
     })),
   };
+}
+
+export function capturedCloud(groups: readonly Group[], findings: () => Finding[]): Cloud {
   return {
     pollMs: 0,
     staleMs: 0,
-    describe: async () => [group],
+    describe: async () => [...groups],
     instanceIdOf: (providerId) => providerId,
     isOff: async () => false,
     preflight: async () => findings(),

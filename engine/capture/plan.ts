@@ -1,13 +1,16 @@
 // What replacing the nodes of a capture would do, by the planner and the preflight of `pulumi up`.
+import type { Group } from "../domain/cloud";
 import type { Finding } from "../domain/findings";
+import { POOL_LABEL } from "../domain/marks";
 import type { RolloutSettings } from "../domain/settings";
 import type { PoolSpec } from "../domain/spec";
 import type { PoolPlan } from "../report/pool-plan";
 import { VirtualClock } from "../simulation";
 import { planStack } from "../simulation/forecast";
 import { silentHost } from "../simulation/host";
+import { splitterFor } from "./alike-nodes";
 import type { Capture } from "./capture";
-import { capturedCloud } from "./cloud";
+import { capturedCloud, groupOf } from "./cloud";
 import { capturedCluster } from "./cluster";
 import type { FoundPool } from "./pools";
 
@@ -15,38 +18,71 @@ import type { FoundPool } from "./pools";
 export interface Question {
   /** Those to replace, in order. */
   readonly pools: readonly FoundPool[];
+  /** The cluster's other pools. */
+  readonly otherPools?: readonly FoundPool[];
   readonly settings: RolloutSettings;
   /** Of the new nodes, as `1.34.0`. Absent: that of the old ones. */
   readonly kubelet?: string;
 }
 
-/** As for an adopted group: nothing is known of its template but what its nodes show. */
-export function specOf({ name }: FoundPool, { settings, kubelet }: Question): PoolSpec {
+/** As for adopted groups: nothing is known of their template but what their nodes show. */
+function specOf(
+  { name, role }: FoundPool,
+  groups: readonly Group[],
+  { settings, kubelet }: Question,
+): PoolSpec {
   return {
     name,
     owner: name,
-    role: "worker",
+    role,
     cloud: { kind: "capture" },
     size: { kind: "adopted" },
-    groups: [{ id: name }],
+    groups: groups.map(({ id }) => ({ id })),
     tuple: kubelet === undefined ? undefined : { kubelet, kubeProxy: kubelet },
     settings,
   };
 }
 
+/** The planner knows a node's pool by our label, which adoption would give it. */
+function withPoolLabels(capture: Capture, { pools, otherPools = [] }: Question): Capture {
+  const names = new Map(
+    [...pools, ...otherPools].flatMap(({ name, nodes }) => nodes.map((it) => [it.name, name])),
+  );
+  const nodes = capture.tables.nodes.map((node) => {
+    const pool = names.get(node.name);
+    return pool === undefined ? node : { ...node, labels: { [POOL_LABEL]: pool, ...node.labels } };
+  });
+  return { ...capture, tables: { ...capture.tables, nodes } };
+}
+
+/** No template has changed, and today's kube-proxy was only guessed from the kubelet. */
+function asAnswer({ from, ...plan }: PoolPlan, { clusterName }: Capture): PoolPlan {
+  const { tuple } = plan.to;
+  const kubelet = from?.tuple?.kubelet;
+  const isAnother = tuple && from && kubelet && kubelet !== tuple.kubelet;
+  return {
+    ...plan,
+    clusterName,
+    change: plan.change === "upgrade" && !isAnother ? "replace" : plan.change,
+    changes: [],
+    ...(isAnother && { from: { ...from, tuple: { ...tuple, kubelet } } }),
+  };
+}
+
 /** One plan for each pool, in the same order. */
 export async function planCapture(capture: Capture, question: Question): Promise<PoolPlan[]> {
-  const shared = {
-    cluster: capturedCluster(capture),
-    clock: new VirtualClock(capture.takenAt),
-    host: silentHost(""),
-  };
-  const findings = (): Finding[] => [];
-  const pools = question.pools.map((pool, index) => ({
-    spec: specOf(pool, question),
-    env: { ...shared, cloud: capturedCloud(pool, findings) },
-    after: index > 0 ? [index - 1] : [],
-  }));
+  const cluster = capturedCluster(withPoolLabels(capture, question));
+  const shared = { cluster, clock: new VirtualClock(capture.takenAt), host: silentHost("") };
+  const split = splitterFor(capture);
+  const pools = question.pools.map((pool, index) => {
+    const groups = split(pool.nodes).map((nodes, kind) => groupOf(`${pool.name}-${kind + 1}`, nodes));
+    const findings = (): Finding[] => [];
+    return {
+      spec: specOf(pool, groups, question),
+      env: { ...shared, cloud: capturedCloud(groups, findings) },
+      after: index > 0 ? [index - 1] : [],
+    };
+  });
   const plans = await planStack(pools, { readOnly: true });
-  return plans.map((plan) => ({ ...plan, clusterName: capture.clusterName }));
+  return plans.map((plan) => asAnswer(plan, capture));
 }

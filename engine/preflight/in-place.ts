@@ -13,6 +13,14 @@ const IMMUTABLE_SYSTEM = /Bottlerocket|Container-Optimized|Flatcar|CoreOS|Talos|
 const BUNDLED_KUBELET = /\+(k3s|rke2|k0s)/;
 const REPLACE_INSTEAD = "set rollout.strategy to surge";
 
+function lacksKubeletService({ kubeletVersion, osImage }: Node): boolean {
+  return BUNDLED_KUBELET.test(kubeletVersion) || /Windows/.test(osImage);
+}
+
+export function mayUpgradeInPlace(node: Node): boolean {
+  return !lacksKubeletService(node) && !IMMUTABLE_SYSTEM.test(node.osImage);
+}
+
 function machineChange({ target, previous }: Context, nodes: readonly Node[]): string | undefined {
   const [from, to] = [previous?.tuple?.image, target.tuple?.image];
   if (from && to && from !== to) return `the image from ${from} to ${to}`;
@@ -67,9 +75,7 @@ export function inPlaceFindings(context: Context): Finding[] {
     (node) => Math.abs(minorsAhead(kubelet, parseVersion(node.kubeletVersion) ?? kubelet)) > 1,
   );
   const immutable = nodes.filter(({ osImage }) => IMMUTABLE_SYSTEM.test(osImage));
-  const unsupported = nodes.filter(
-    ({ kubeletVersion, osImage }) => BUNDLED_KUBELET.test(kubeletVersion) || /Windows/.test(osImage),
-  );
+  const unsupported = nodes.filter(lacksKubeletService);
   return [
     ...ifAny(unsupported, ({ kubeletVersion, osImage }) =>
       refuse(

@@ -1,0 +1,17 @@
+// What several commands' definitions share.
+import { Option } from "commander";
+
+export function examples(...lines: string[]): string {
+  return `\nExamples:\n${lines.map((line) => `  ${line}`).join("\n")}`;
+}
+
+/** Parses an option that may be given more than once. */
+export function repeated(value: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, value];
+}
+
+export function formatOption(): Option {
+  return new Option("-f, --format <format>", "how to print it")
+    .choices(["text", "markdown", "json"])
+    .default("text");
+}
