@@ -1,7 +1,7 @@
 // All that a plan asks of a cluster, read once. `noderoll check` plans from it, and `noderoll snapshot` writes it.
 import type { ClusterState } from "../domain/cluster-state";
 import type { Table } from "../domain/table";
-import type { Gap } from "../domain/recreation";
+import type { Gap, Recreation } from "../domain/recreation";
 import type { FailClosedWebhook } from "../ports/cluster";
 import type { EvictionWebhook } from "../ports/eviction-webhook";
 import { TABLE_NAMES } from "../simulation/copy";
@@ -16,6 +16,12 @@ export type CapturedTables = {
   readonly [Name in CapturedName]: ClusterState[Name] extends Table<infer Row> ? readonly Row[] : never;
 };
 
+/** What the cluster said of creating pods again. It quotes neither a pod nor the server. */
+export interface CapturedRecreation extends Recreation {
+  /** All that got this answer, each as its `templateKey`. */
+  readonly templates: readonly string[];
+}
+
 /** Plain JSON. */
 export interface Capture extends Pick<
   ClusterState,
@@ -29,6 +35,10 @@ export interface Capture extends Pick<
   readonly tables: CapturedTables;
   readonly failClosedWebhooks: readonly FailClosedWebhook[];
   readonly evictionWebhooks: readonly EvictionWebhook[];
+  /** Absent where no server was asked. A template that none of these lists was past the limit. */
+  readonly recreation?: readonly CapturedRecreation[];
+  /** With it, `tables.budgets` is empty. */
+  readonly budgetsUnread?: boolean;
   /** What could not be read. */
   readonly unread: readonly Gap[];
 }

@@ -70,6 +70,8 @@ export class ClusterState {
   volumeLimitsUnread?: string;
   /** The kinds of `hashUsers` that may not be listed: `services`. */
   hashUsersUnread: readonly string[] = [];
+  /** Budgets may not be listed, so a pod that seems to have none may have one. Only a capture can do without them. */
+  budgetsUnread = false;
   /** ResourceSlices may not be followed, so a new node's `allocatable` lacks its DRA devices. */
   devicesForbidden = false;
 
