@@ -40,6 +40,7 @@ function specOf(
     groups: groups.map(({ id }) => ({ id })),
     tuple: kubelet === undefined ? undefined : { kubelet, kubeProxy: kubelet },
     settings,
+    details: { likeToday: true },
   };
 }
 

@@ -86,6 +86,8 @@ export interface PoolDetails {
   /** The kubelet's pod limit, or `eni` where the machine type's network interfaces set it. */
   readonly maxPods?: number | "eni";
   readonly kubelet?: KubeletDetails;
+  /** Each new machine is made as the one that it replaces was, but for its kubelet. */
+  readonly likeToday?: true;
 }
 
 /** All that the engine is told about a pool. Plain JSON: it is kept in Pulumi's state and in the journal. */

@@ -73,7 +73,7 @@ export function labelInheritance(
     // Who set a label says more than what its key looks like.
     if (setter === "person") return unlessScripted;
     if (PLACE_LABEL.test(key) && old.labels[key] === old.labels[ZONE_LABEL]) return "present";
-    if (proven.has(key)) return "present";
+    if (proven.has(key) || spec.details?.likeToday) return "present";
     if (spec.labels && Object.hasOwn(journal?.spec.labels ?? {}, key)) return "absent";
     if (setter === "agent" || AGENT_LABEL.test(key)) return usual.has(key) ? "present" : "unsure";
     // What another pool's kubelet registers with is most likely that pool's own.

@@ -7,6 +7,7 @@ import type { QuestionOptions } from "../../../cli/check/question";
 import { type Case, diffOf, NOW } from "../preflight/support";
 
 export const eks = (name: string) => ({ "eks.amazonaws.com/nodegroup": name });
+export const CONTROL_PLANE = { labels: { "node-role.kubernetes.io/control-plane": "" } };
 
 /** The case's cluster, with no mark of noderoll's. */
 export function captureOf(given: Case): Capture {

@@ -1,0 +1,118 @@
+import assert from "node:assert/strict";
+import { readInquiry } from "../../../cli/check/question";
+import { selectorOf } from "../../../engine/domain/matching";
+import type { PoolPlan } from "../../../engine/report/pool-plan";
+import { ask, eks, plansOf } from "./clusters";
+
+const codesOf = (plans: PoolPlan[]) =>
+  plans.flatMap(({ findings }) => findings.map((it) => `${it.severity} ${it.code}`));
+const six = Array.from({ length: 6 }, () => ({}));
+
+describe("what check is asked", () => {
+  it("replaces every node, and claims no change of version", async () => {
+    const [plan] = await plansOf({ apps: [{}] });
+    const { verdict, outcome, change, from, changes, nodes, findings } = plan!;
+    assert.deepEqual(
+      { verdict, outcome, change, from, changes, nodes: nodes.length, findings },
+      {
+        verdict: "ready",
+        outcome: "complete",
+        change: "replace",
+        from: undefined,
+        changes: [],
+        nodes: 3,
+        findings: [],
+      },
+    );
+  });
+
+  it("is blocked by a budget that allows nothing, in that pool alone", async () => {
+    const nodes = ["a", "a", "b"].map((name) => ({ labels: eks(name) }));
+    const given = { nodes, apps: [{ budgets: [{ maxUnavailable: 0 }] }] };
+    assert.deepEqual(
+      (await plansOf(given)).map((it) => it.verdict),
+      ["blocked", "ready"],
+    );
+    assert.deepEqual(
+      (await plansOf(given, { pool: ["b"] })).map((it) => [it.pool, it.verdict]),
+      [["b", "ready"]],
+    );
+  });
+
+  it("goes faster with a larger surge", async () => {
+    const [[one], [three]] = await Promise.all(
+      ["1", "50%"].map((maxSurge) => plansOf({ nodes: six }, { maxSurge })),
+    );
+    assert.deepEqual([one!.size.peak, three!.size.peak], [7, 9]);
+    assert.ok(three!.seconds! < one!.seconds! / 2);
+  });
+
+  it("keeps a lone replica up with --handover", async () => {
+    const given = { apps: [{ on: ["n1"], budgets: [] }] };
+    const fewest = async (handover: boolean) =>
+      (await plansOf(given, { handover }))[0]!.workloads[0]!.fewestReady;
+    assert.deepEqual([await fewest(false), await fewest(true)], [0, 1]);
+  });
+
+  it("gets past a blocker by the setting that its fix names", async () => {
+    const given = { apps: [{ kind: "Pod", on: ["n1"], budgets: [] }] };
+    assert.equal((await plansOf(given))[0]!.verdict, "blocked");
+    for (const text of ["unmanagedPods=delete", " rollout.unmanagedPods: Delete"])
+      assert.equal((await plansOf(given, { set: [text] }))[0]!.outcome, "complete");
+  });
+
+  it("replaces each node of a mixed pool by one that can run its pods", async () => {
+    const kinds = ["spot", "on-demand"].map((kind) => ({ "karpenter.sh/capacity-type": kind }));
+    const nodes = [...kinds, ...kinds].map((labels) => ({
+      labels: { ...labels, "karpenter.sh/nodepool": "all" },
+    }));
+    const apps = kinds.map((labels, index) => ({
+      name: `app-${index}`,
+      on: [`n${index + 1}`, `n${index + 3}`],
+      nodeTerms: [selectorOf(labels)],
+    }));
+    const plans = await plansOf({ nodes, apps });
+    assert.deepEqual([plans[0]!.outcome, codesOf(plans)], ["complete", []]);
+  });
+
+  it("trusts a label that the kubelet registered, and doubts one that a person set", async () => {
+    const codesWith = async (manager: string) => {
+      const node = { labels: { tier: "web" }, labelManagers: { tier: manager } };
+      return codesOf(
+        await plansOf({ nodes: [node, node], apps: [{ nodeTerms: [selectorOf(node.labels)] }] }),
+      );
+    };
+    assert.deepEqual(await codesWith("kubelet"), []);
+    assert.deepEqual(await codesWith("kubectl-label"), ["warning label-may-be-missing"]);
+  });
+
+  it("takes a minor version for the newest patch that runs, so that it is no downgrade", async () => {
+    const versions = ["1.33", "v1.34", " 1.34.x ", "1.35", "v1.34.1"];
+    const asked = await Promise.all(
+      versions.map(async (kubelet) => (await ask({}, { kubelet })).question.kubelet),
+    );
+    assert.deepEqual(asked, ["1.33.4", "1.34.3", "1.34.3", "1.35.0", "1.34.1"]);
+  });
+
+  it("reports all mistakes in the flags together, before the cluster is read", async () => {
+    const set = ["maxSurg=1", "hooks=x", "waves", "podMoves=evict", "__proto__=1"];
+    const options = { kubelet: "latest", maxSurge: "-1", handover: true, set };
+    const message = await readInquiry(options, () => assert.fail("it was read")).catch(
+      (error) => error.message,
+    );
+    for (const words of [
+      /--kubelet: must be a version/,
+      /--max-surge: must be a count/,
+      /"maxSurg" is not a known key; did you mean maxSurge/,
+      /hooks can be set only in a stack/,
+      /KEY=VALUE.*"waves"/,
+      /"podMoves" is both "handover" and "evict"/,
+    ])
+      assert.match(message, words);
+    await assert.rejects(
+      ask({}, { maxSurge: "0", maxUnavailable: "0" }),
+      /--max-unavailable: is 0 and so is/,
+    );
+    await assert.rejects(ask({}, { helm: true }), /--helm: needs --kubelet/);
+  });
+});
