@@ -63,7 +63,7 @@ export function unguardedFindings(context: Context, moves: readonly Move[], ways
       fix: remedies.filter(Boolean).join(", or "),
       objects: workloadsOf(lone),
     })),
-    ...ifAny(unbudgeted, () => ({
+    ...ifAny(context.state.budgetsUnread ? [] : unbudgeted, () => ({
       code: "no-budget",
       severity: "warning",
       message: `no PodDisruptionBudget covers ${named(unbudgeted)}, so a quarter of the replicas, and at least one, will move at a time`,

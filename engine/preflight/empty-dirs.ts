@@ -19,14 +19,14 @@ const MOST_NAMED = 20;
 
 const anyWord = (words: string): RegExp => new RegExp(`(^|[^a-z])(${words})([^a-z]|$)`, "i");
 const MESH = anyWord("istio|linkerd|envoy|kuma|consul-connect");
-const SCRATCH = anyWord(
+export const SCRATCH = anyWord(
   "tmp\\w*|temp|scratch|\\w*caches?|sockets?|sock|run|d?shm|logs?|certs?|tls|secrets?|tokens?|conf|config|plugins?|bin",
 );
 /** The temporary folder itself and no folder in it, a cache, or where sockets go. */
-const PLAIN_SCRATCH =
+export const PLAIN_SCRATCH =
   /^(\/var)?\/run(\/|$)|^\/var\/cache\/|(^|[/._-])(tmp|temp|caches?|sockets?|sock|d?shm)([_-](dir|volume))?\/?$/i;
-const DATA = anyWord("\\w*data|datadir|db|database|storage|store|wal");
-const DATABASE = anyWord(
+export const DATA = anyWord("\\w*data|datadir|db|database|storage|store|wal");
+export const DATABASE = anyWord(
   "postgres\\w*|spilo|mysql|mariadb|mongo\\w*|redis|valkey|etcd|cassandra|elasticsearch|opensearch|kafka|zookeeper|rabbitmq|clickhouse\\w*|minio|prometheus|influxdb",
 );
 

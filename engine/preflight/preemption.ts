@@ -110,7 +110,8 @@ function findingOf(code: string, harms: readonly Harm[], context: Context): Find
     const others = [...new Set(pods.map(ownerOf))].filter((it) => it !== ownerOf(first.pod));
     const pending = own.filter(({ findsRoom }) => !findsRoom).length;
     const isLone = context.state.podsByWorkload.get(first.pod.workload ?? "").length <= 1;
-    const usual = guardOf(first.pod, context.state) ? "within its budget" : "which has no budget";
+    const unguarded = context.state.budgetsUnread ? "whose budget was not read" : "which has no budget";
+    const usual = guardOf(first.pod, context.state) ? "within its budget" : unguarded;
     const harmless = isLone ? "which has no other replica" : usual;
     const message = [
       `pod ${qualifiedName(first.by)} would find no room ${away ? `while node ${away} is away` : "afterwards"}, and preempt ${ownerOf(first.pod)}`,
