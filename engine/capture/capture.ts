@@ -6,6 +6,7 @@ import type { FailClosedWebhook } from "../ports/cluster";
 import type { EvictionWebhook } from "../ports/eviction-webhook";
 import { TABLE_NAMES } from "../simulation/copy";
 import type { TableName } from "../simulation/copy";
+import type { Readiness } from "./readiness/facts";
 
 /** noderoll's own records are left out: they hold a stack's hooks and addresses, and no plan of a capture reads them. */
 export type CapturedName = Exclude<TableName, "records">;
@@ -39,6 +40,8 @@ export interface Capture extends Pick<
   readonly recreation?: readonly CapturedRecreation[];
   /** With it, `tables.budgets` is empty. */
   readonly budgetsUnread?: boolean;
+  /** Absent unless it was asked for. */
+  readonly readiness?: Readiness;
   /** What could not be read. */
   readonly unread: readonly Gap[];
 }

@@ -55,6 +55,8 @@ export interface Pod {
   readonly emptyDirMounts?: readonly EmptyDirMount[];
   /** Names of its PersistentVolumeClaims, generic ephemeral ones included. */
   readonly claims: readonly string[];
+  /** The types of its own volumes that `REMOVED_VOLUME_TYPES` has. */
+  readonly removedVolumeTypes?: readonly string[];
   readonly placement: Placement;
 }
 

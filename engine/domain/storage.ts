@@ -20,6 +20,8 @@ export interface Volume {
   readonly createdAt?: number;
   /** Several nodes can mount it at once. */
   readonly shared: boolean;
+  /** Its type, if `REMOVED_VOLUME_TYPES` has it. */
+  readonly removedType?: string;
 }
 
 export interface Attachment {

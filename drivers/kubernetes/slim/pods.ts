@@ -11,6 +11,7 @@ import { workloadKey } from "../../../engine/domain/objects";
 import type { EmptyDirMount, HandoverMark, Pod } from "../../../engine/domain/objects";
 import { POD_ANNOTATIONS, TEMPLATE_HASH_LABEL } from "../../../engine/domain/marks";
 import { handoverMarkIn } from "../../../engine/domain/records/handover-mark";
+import { removedTypeOf } from "../../../engine/domain/release-removals";
 import { LONGEST_RUN } from "../../../engine/domain/settings";
 import { labelsOfReplica } from "../../../engine/pods/classify";
 import { excerpt } from "../../excerpt";
@@ -139,6 +140,7 @@ export function slimPod({ metadata = {}, spec = { containers: [] }, status = {} 
     volume.ephemeral ? `${name}-${volume.name}` : (volume.persistentVolumeClaim?.claimName ?? []),
   );
   const emptyDirs = volumes.filter(({ emptyDir }) => emptyDir).map((volume) => volume.name);
+  const removedTypes = volumes.flatMap((volume) => removedTypeOf(volume) ?? []);
   const gracePeriodSeconds = spec.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS;
   const preStopSeconds = Math.max(
     0,
@@ -176,6 +178,7 @@ export function slimPod({ metadata = {}, spec = { containers: [] }, status = {} 
     // Most pods have none of these, and then pay nothing for them.
     ...(handover && { handover }),
     ...(emptyDirs.length > 0 && { emptyDirMounts: shared(emptyDirMountsOf(spec)) }),
+    ...(removedTypes.length > 0 && { removedVolumeTypes: shared(removedTypes) }),
     ...(exitCode !== undefined && { exitCode }),
     ...(preStopSeconds > 0 && { preStopSeconds }),
     ...(restartPolicy !== "Always" && { runsOnce: true }),

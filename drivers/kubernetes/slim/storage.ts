@@ -5,6 +5,7 @@ import type {
   V1VolumeAttachment,
 } from "@kubernetes/client-node";
 import type { Attachment, Claim, Labels, NodeTerms, Selector, Volume } from "../../../engine/domain/objects";
+import { removedTypeOf } from "../../../engine/domain/release-removals";
 import type { Raw } from "../connection/answers";
 import { identityOf, nodeTermsOf, timeOf } from "./shared";
 
@@ -33,6 +34,7 @@ function labelledPlaceOf(labels: Labels = {}): NodeTerms | undefined {
 
 export function slimVolume({ metadata = {}, spec = {} }: Raw<V1PersistentVolume>): Volume {
   const nodeTerms = nodeTermsOf(spec.nodeAffinity?.required) ?? labelledPlaceOf(metadata.labels);
+  const removedType = removedTypeOf(spec);
   return {
     name: metadata.name ?? "",
     handle: spec.csi && `kubernetes.io/csi/${spec.csi.driver}^${spec.csi.volumeHandle}`,
@@ -41,6 +43,7 @@ export function slimVolume({ metadata = {}, spec = {} }: Raw<V1PersistentVolume>
     retained: spec.persistentVolumeReclaimPolicy === "Retain" && spec.claimRef !== undefined,
     createdAt: timeOf(metadata.creationTimestamp),
     shared: spec.accessModes?.some((mode) => mode.endsWith("Many")) ?? false,
+    ...(removedType && { removedType }),
   };
 }
 
