@@ -2,12 +2,13 @@ import type { V1ResourceSlice } from "@kubernetes/client-node";
 import { ClusterState } from "../../engine/domain/cluster-state";
 import { TransientError, UserError } from "../../engine/domain/errors";
 import type { Table } from "../../engine/domain/table";
+import { isForbidden } from "./connection/answers";
 import type { Raw } from "./connection/answers";
 import type { Transport } from "./connection/transport";
 import { HashUsers } from "./hash-users";
 import { Informer } from "./informer";
 import type { InformerEvents } from "./informer";
-import { isServed } from "./listing";
+import { lenientList, readServedApis } from "./listing";
 import type { ApiObject, Source } from "./listing";
 import { SchedulingFacts } from "./scheduling-facts";
 import type { DeviceSlice } from "./slim/devices";
@@ -30,8 +31,8 @@ export class Cache {
 
   constructor(private readonly transport: Transport) {
     const { state } = this;
-    const facts = (this.facts = new SchedulingFacts(transport, state));
-    this.hashUsers = new HashUsers(transport, state);
+    const facts = (this.facts = new SchedulingFacts(lenientList(transport), state));
+    this.hashUsers = new HashUsers(lenientList(transport), state);
     const { nodes, pods } = SOURCES;
     this.informers = {
       nodes: this.inform({ ...nodes, slim: (it) => facts.completeNode(nodes.slim(it)) }, state.nodes),
@@ -101,12 +102,13 @@ export class Cache {
   /** A new node's devices show only there. A role need not allow it, and a server before 1.34 has none. */
   private async listSlices(): Promise<boolean> {
     try {
-      if (!(await isServed(this.transport, OPTIONAL_SOURCES.deviceSlices))) return false;
+      const isServed = await readServedApis(this.transport);
+      if (!isServed(OPTIONAL_SOURCES.deviceSlices.path)) return false;
       await this.slices.list();
       return true;
     } catch (error) {
       if (!(error instanceof UserError) || error instanceof TransientError) throw error;
-      this.state.devicesForbidden = (error as { status?: number }).status === 403;
+      this.state.devicesForbidden = isForbidden(error);
       return false;
     }
   }

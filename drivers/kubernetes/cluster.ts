@@ -3,7 +3,6 @@ import type {
   V1Node,
   V1Pod,
   V2HorizontalPodAutoscaler,
-  VersionInfo,
 } from "@kubernetes/client-node";
 import { qualifiedName } from "../../engine/domain/objects";
 import type {
@@ -22,7 +21,6 @@ import { ConflictError } from "../../engine/domain/errors";
 import { NAMESPACE } from "../../engine/domain/marks";
 import type { Recreation } from "../../engine/domain/recreation";
 import { SECOND } from "../../engine/domain/settings";
-import { emulatedVersion, minorsAhead, parseVersion } from "../../engine/domain/versions";
 import type * as port from "../../engine/ports/cluster";
 import type { ControlPlaneAccess } from "../../engine/ports/control-plane";
 import type { ServiceAnswer, ServiceCall } from "../../engine/ports/service-proxy";
@@ -44,26 +42,16 @@ import { Records } from "./records";
 import { checkRecreation } from "./recreation/check";
 import { explainRecreation } from "./recreation/explain";
 import { Lookup } from "./recreation/lookup";
+import { serverVersions } from "./server-versions";
 import { callService } from "./service-proxy";
 import { SOURCES } from "./sources";
 import type { EvictionWebhook } from "../../engine/ports/eviction-webhook";
 import { evictionWebhooks } from "./eviction-webhooks";
 import { upgradePod } from "./upgrade-pod";
-import { failClosedWebhooks } from "./webhooks";
-
-/** Behind one address there may be several API servers, in the middle of their own upgrade. */
-const VERSION_SAMPLES = 6;
+import { failClosedWebhooks, listWebhooks } from "./webhooks";
 
 const podPath = ({ namespace, name }: Pod): string => `/api/v1/namespaces/${namespace}/pods/${name}`;
 const nodePath = ({ name }: Node): string => `${SOURCES.nodes.path}/${name}`;
-
-function versionsIn({ gitVersion, emulationMajor, emulationMinor }: Raw<VersionInfo>): string[] {
-  const binary = parseVersion(gitVersion);
-  // A vendor may write a minor as `34+`.
-  const emulated = parseVersion(`${parseInt(emulationMajor ?? "")}.${parseInt(emulationMinor ?? "")}.0`);
-  const emulates = binary && emulated && minorsAhead(binary, emulated) > 0;
-  return emulates ? [gitVersion, emulatedVersion(emulated)] : [gitVersion];
-}
 
 export class KubernetesCluster implements port.Cluster {
   readonly state: ClusterState;
@@ -100,17 +88,12 @@ export class KubernetesCluster implements port.Cluster {
     this.transport.close();
   }
 
-  async serverVersions(): Promise<string[]> {
-    const sample = async (): Promise<string[]> => {
-      const answer = await this.transport.read({ path: "/version", freshConnection: true });
-      return versionsIn(bodyOf<VersionInfo>(answer, "read the API server's version"));
-    };
-    const samples = await Promise.all(Array.from({ length: VERSION_SAMPLES }, sample));
-    return [...new Set(samples.flat())].sort();
+  serverVersions(): Promise<string[]> {
+    return serverVersions(this.transport);
   }
 
-  failClosedWebhooks(): Promise<port.FailClosedWebhook[]> {
-    return failClosedWebhooks(this.transport);
+  async failClosedWebhooks(): Promise<port.FailClosedWebhook[]> {
+    return failClosedWebhooks(this.transport, await listWebhooks(this.transport));
   }
 
   evictionWebhooks(): Promise<EvictionWebhook[]> {

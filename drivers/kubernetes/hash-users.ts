@@ -2,13 +2,10 @@
 // not watched: they are listed at the start, and again before a handover if that list is old.
 import { isDeepStrictEqual } from "node:util";
 import type { ClusterState } from "../../engine/domain/cluster-state";
-import { UserError } from "../../engine/domain/errors";
 import type { HashUser, Pod } from "../../engine/domain/objects";
 import { MINUTE } from "../../engine/domain/settings";
 import { hashUserOf } from "../../engine/pods/handover-rules";
-import type { Transport } from "./connection/transport";
-import { list } from "./listing";
-import type { ApiObject, Source } from "./listing";
+import type { ApiObject, Source, TryList } from "./listing";
 import { OPTIONAL_SOURCES } from "./sources";
 
 const KINDS: readonly Source<ApiObject, HashUser | undefined>[] = [
@@ -24,7 +21,7 @@ export class HashUsers {
   private readAt = -Infinity;
 
   constructor(
-    private readonly transport: Transport,
+    private readonly tryList: TryList,
     private readonly state: ClusterState,
   ) {}
 
@@ -51,12 +48,9 @@ export class HashUsers {
   }
 
   private async readKind(kind: (typeof KINDS)[number]): Promise<void> {
-    try {
-      const { rows } = await list(this.transport, kind);
-      const users = rows.filter((row) => row !== undefined);
-      this.found.set(kind.name, users);
-    } catch (error) {
-      if (!(error instanceof UserError)) throw error;
-    }
+    const rows = await this.tryList(kind);
+    if (typeof rows === "string") return;
+    const users = rows.filter((row) => row !== undefined);
+    this.found.set(kind.name, users);
   }
 }

@@ -1,6 +1,6 @@
 import type { V1APIGroupList, V1ObjectMeta } from "@kubernetes/client-node";
 import { ROOM_FOR_SURGE } from "../../engine/domain/largest";
-import { UserError } from "../../engine/domain/errors";
+import { messageOf, UserError } from "../../engine/domain/errors";
 import { bodyOf } from "./connection/answers";
 import type { Answer, Raw } from "./connection/answers";
 import type { Transport } from "./connection/transport";
@@ -20,6 +20,9 @@ export interface Source<From, Row> {
   slim(object: From): Row;
 }
 
+/** The rows of a kind that one can do without, or why there are none. */
+export type TryList = <From, Row>(source: Source<From, Row>) => Promise<Row[] | string>;
+
 interface Page<From> {
   metadata: { resourceVersion: string; continue?: string; remainingItemCount?: number };
   items: From[] | null;
@@ -35,13 +38,13 @@ function pageOf<From>(answer: Answer, name: string): Page<From> {
 }
 
 /** For an API that it lacks, a server answers 404 in plain text, which cannot be told from a balancer's. */
-export async function isServed(transport: Transport, { path }: { readonly path: string }): Promise<boolean> {
-  if (path.startsWith("/api/")) return true;
+export async function readServedApis(transport: Transport): Promise<(path: string) => boolean> {
   const { groups } = bodyOf<V1APIGroupList>(
     await transport.read({ path: "/apis" }),
     "list the server's APIs",
   );
-  return groups.some(({ versions }) => versions.some((it) => path.startsWith(`/apis/${it.groupVersion}/`)));
+  const roots = groups.flatMap(({ versions }) => versions.map((it) => `/apis/${it.groupVersion}/`));
+  return (path) => ["/api/", ...roots].some((root) => path.startsWith(root));
 }
 
 /** A consistent read of one object. The server does not count the rest of a selection. */
@@ -80,4 +83,16 @@ export async function list<From, Row>(
     next = metadata.continue;
     if (!next) return { rows, resourceVersion: metadata.resourceVersion };
   }
+}
+
+/** Not even an outage is thrown, since a rollout goes on without such a kind. */
+export function lenientList(transport: Transport): TryList {
+  return async (source) => {
+    try {
+      return (await list(transport, source)).rows;
+    } catch (error) {
+      if (error instanceof UserError) return messageOf(error);
+      throw error;
+    }
+  };
 }

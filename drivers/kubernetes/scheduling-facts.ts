@@ -2,14 +2,11 @@
 // kinds are listed once, and only if some pod needs them. A role need not allow any of them: preflight then says
 // what it could not check.
 import type { ClusterState } from "../../engine/domain/cluster-state";
-import { UserError, messageOf } from "../../engine/domain/errors";
 import { matches } from "../../engine/domain/matching";
 import type { Labels, Node, Placement, Pod, PodTerm, Resources } from "../../engine/domain/objects";
 import { DEVICES, VOLUME_SLOTS } from "../../engine/domain/placement";
 import { Table } from "../../engine/domain/table";
-import type { Transport } from "./connection/transport";
-import { list } from "./listing";
-import type { Source } from "./listing";
+import type { TryList } from "./listing";
 import type { DeviceClaim, DeviceSlice } from "./slim/devices";
 import { OPTIONAL_SOURCES } from "./sources";
 
@@ -53,7 +50,7 @@ export class SchedulingFacts {
   private readonly placements = new WeakMap<Placement, Map<string, Placement> | null>();
 
   constructor(
-    private readonly transport: Transport,
+    private readonly tryList: TryList,
     private readonly state: ClusterState,
   ) {}
 
@@ -186,15 +183,5 @@ export class SchedulingFacts {
 
   private addLimit(node: string, name: string, amount: number): void {
     this.limits.set(node, plus(this.limits.get(node), name, amount));
-  }
-
-  /** The rows, or why there are none. */
-  private async tryList<From, Row>(source: Source<From, Row>): Promise<Row[] | string> {
-    try {
-      return (await list(this.transport, source)).rows;
-    } catch (error) {
-      if (error instanceof UserError) return messageOf(error);
-      throw error;
-    }
   }
 }

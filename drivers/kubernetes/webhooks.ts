@@ -6,7 +6,11 @@ import { bodyOf } from "./connection/answers";
 import type { Transport } from "./connection/transport";
 import { list } from "./listing";
 
-const CONFIGURATIONS = ["validatingwebhookconfigurations", "mutatingwebhookconfigurations"];
+export const WEBHOOK_SOURCES = ["validatingwebhookconfigurations", "mutatingwebhookconfigurations"].map((name) => ({
+  name,
+  path: `/apis/admissionregistration.k8s.io/v1/${name}`,
+  slim: ({ webhooks = [] }: { webhooks?: V1ValidatingWebhook[] }): V1ValidatingWebhook[] => webhooks,
+}));
 
 export function coversCreation(
   { operations, apiGroups, resources, scope }: V1RuleWithOperations,
@@ -28,19 +32,14 @@ export function coversPodCreation(rule: V1RuleWithOperations): boolean {
 
 /** Both the validating and the mutating ones. */
 export async function listWebhooks(transport: Transport): Promise<V1ValidatingWebhook[]> {
-  const slim = ({ webhooks = [] }: { webhooks?: V1ValidatingWebhook[] }): V1ValidatingWebhook[] => webhooks;
-  const lists = await Promise.all(
-    CONFIGURATIONS.map((name) =>
-      list(transport, { name, path: `/apis/admissionregistration.k8s.io/v1/${name}`, slim }),
-    ),
-  );
+  const lists = await Promise.all(WEBHOOK_SOURCES.map((source) => list(transport, source)));
   return lists.flatMap(({ rows }) => rows.flat());
 }
 
 /** One for each Service, however many webhooks it serves. */
-export async function failClosedWebhooks(transport: Transport): Promise<FailClosedWebhook[]> {
+export async function failClosedWebhooks(transport: Transport, webhooks: readonly V1ValidatingWebhook[]): Promise<FailClosedWebhook[]> {
   const services = new Map<string, { webhook: string; namespace: string; name: string }>();
-  for (const { name, failurePolicy, rules, clientConfig } of await listWebhooks(transport)) {
+  for (const { name, failurePolicy, rules, clientConfig } of webhooks) {
     const { service } = clientConfig;
     if (service && failurePolicy !== "Ignore" && rules?.some(coversPodCreation)) {
       services.set(qualifiedName(service), { ...service, webhook: name });

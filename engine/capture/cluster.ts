@@ -1,19 +1,22 @@
 // A capture behind the cluster's port, for reading only.
 import { ClusterState } from "../domain/cluster-state";
 import type { Cluster } from "../ports/cluster";
+import { OVER_THE_LIMIT, templateKey } from "../preflight/recreation";
 import { tableOf } from "../simulation/copy";
 import { CAPTURED_NAMES } from "./capture";
-import type { Capture } from "./capture";
+import type { Capture, CapturedRecreation } from "./capture";
 
-export function stateOf({
-  tables,
-  volumeLimitsUnread,
-  hashUsersUnread,
-  devicesForbidden,
-}: Capture): ClusterState {
-  const state = Object.assign(new ClusterState(), { volumeLimitsUnread, hashUsersUnread, devicesForbidden });
+export function stateOf(capture: Capture): ClusterState {
+  const { tables, volumeLimitsUnread, hashUsersUnread, devicesForbidden, budgetsUnread = false } = capture;
+  const state = new ClusterState();
+  Object.assign(state, { volumeLimitsUnread, hashUsersUnread, devicesForbidden, budgetsUnread });
   for (const name of CAPTURED_NAMES) for (const row of tables[name]) tableOf(state, name).set(row);
   return state;
+}
+
+function replayed(answers: readonly CapturedRecreation[]): Cluster["checkRecreation"] {
+  const byTemplate = new Map(answers.flatMap((answer) => answer.templates.map((key) => [key, answer])));
+  return async ([pod]) => (pod && byTemplate.get(templateKey(pod))) ?? { refusals: [], gaps: [OVER_THE_LIMIT] };
 }
 
 /** A plan writes only to its model, so a call of this is a bug. */
@@ -32,8 +35,9 @@ export function capturedCluster(capture: Capture): Cluster {
     serverVersions: async () => [...capture.serverVersions],
     failClosedWebhooks: async () => [...capture.failClosedWebhooks],
     evictionWebhooks: async () => [...capture.evictionWebhooks],
-    // Whoever replaces the nodes has other credentials than whoever looked.
-    denied: async () => [],
+    checkRecreation: capture.recreation && replayed(capture.recreation),
+    // It can write nothing. So, like a read-only preview, it says nothing of the rollout's credentials.
+    denied: async (permissions) => [...permissions],
     credentialExpiry: nothing,
     readNode: async (name) => state.nodes.get(name),
     listNodes: async () => [...state.nodes.values()],

@@ -8,6 +8,8 @@ export interface Refusal {
   readonly code: RefusalCode;
   /** In the API server's words, where it was asked. */
   readonly message: string;
+  /** In place of a message that quotes the server, whose words can quote any part of the pod. */
+  readonly unquoted?: string;
   /** The UID of the one replica that it concerns. Absent: all of them. */
   readonly pod?: string;
   /** It holds now, and may pass by itself. It delays an eviction, and does not block a plan. */
@@ -18,6 +20,8 @@ export interface Refusal {
 export interface Gap {
   /** A noun phrase: `Secrets`. */
   readonly what: string;
+  /** In place of a `what` that quotes the server. */
+  readonly unquoted?: string;
   /** The permission that is lacking: `list secrets`. */
   readonly needs?: string;
 }

@@ -134,12 +134,16 @@ function ofPlacement(pod: Pod, workload: Workload, state: ClusterState): Obstacl
 /** What rules a handover out, whatever the settings say. Room and quota are found out by trying. */
 function obstacleTo(pod: Pod, state: ClusterState): Obstacle | undefined {
   const workload = state.workloads.get(pod.workload ?? "");
+  if (!workload && pod.workload?.startsWith("Deployment/"))
+    return { code: "controller", why: "nothing is known of its Deployment" };
   if (workload?.kind !== "Deployment" || templateOf(pod) === undefined)
     return { code: "controller", why: "it is not of a Deployment" };
   if (choiceOf(pod, state) === "evict") return { code: "opted-out", why: `it has ${POD_MOVES}: evict` };
   if (workload.recreates) return { code: "recreate", why: "its strategy is Recreate" };
   if (maxSurgeOf(workload) === 0) return { code: "no-surge", why: "its strategy has a maxSurge of 0" };
   const claim = unsharedClaimOf(pod, state);
+  if (claim && state.volumesOf({ ...pod, claims: [claim] }).length === 0)
+    return { code: "volume", why: `nothing is known of the volume of its claim ${claim}` };
   if (claim) return { code: "volume", why: `only one node can mount its claim ${claim}` };
   const replica = pod.handover ? { ...pod, labels: labelsOfReplica(pod) } : pod;
   const ofSelector = state.memo.get(

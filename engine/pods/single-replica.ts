@@ -38,7 +38,9 @@ export function canAddReplica(pod: Pod, state: ClusterState): boolean {
   const workload = state.workloads.get(key);
   if (workload?.kind !== "Deployment" || workload.replicas !== 1 || workload.nodeName) return false;
   if (workload.recreates) return false;
-  if (state.volumesOf(pod).some(({ shared }) => !shared) || !leavesPlace(pod, state)) return false;
+  // A volume that could not be read may be for one node only.
+  if (state.volumesOf(pod).filter(({ shared }) => shared).length < pod.claims.length) return false;
+  if (!leavesPlace(pod, state)) return false;
   return state.autoscalersByWorkload.get(key).every(({ maxReplicas }) => maxReplicas >= 2);
 }
 

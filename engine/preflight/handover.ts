@@ -76,7 +76,7 @@ export function accessFindings(
   return ifAny(atStake, () => ({
     code: "handover-unchecked",
     severity: "warning",
-    message: `the plan takes ${named(atStake)} to be handed over, and read-only credentials cannot show whether the rollout's may patch pods`,
+    message: `the plan takes ${named(atStake)} to be handed over, and cannot tell whether the rollout's credentials may patch pods`,
     fix: `for the rollout's credentials, ${GRANT}`,
     objects: workloadsOf(atStake),
   }));

@@ -2,13 +2,15 @@
 import { groupBy } from "../domain/group-by";
 import pLimit from "p-limit";
 import { runsOn } from "../checks/daemon-sets";
+import type { ClusterState } from "../domain/cluster-state";
 import type { Finding } from "../domain/findings";
 import type { Node, Pod } from "../domain/objects";
 import type { Gap, Recreation, Refusal, RefusalCode } from "../domain/recreation";
 import { SECOND } from "../domain/settings";
 import { counted, firstFew } from "../domain/words";
-import { isUnmanaged, mayFinish, templateOf } from "../pods/classify";
+import { isUnmanaged, mayFinish, staysOnNode, templateOf } from "../pods/classify";
 import { mustStayUp, wayOf } from "../pods/handover-rules";
+import type { Clock } from "../ports/clock";
 import type { Environment } from "../ports/environment";
 import { nodesOf, staysInPlace } from "./context";
 import type { Context } from "./context";
@@ -24,7 +26,7 @@ const TIME_ALLOWED = 20 * SECOND;
 const SHARED_FOR = 30 * SECOND;
 const AT_ONCE = 16;
 
-const OVER_THE_LIMIT: Gap = {
+export const OVER_THE_LIMIT: Gap = {
   what: `all causes, past a plan's limit of ${MOST_WORKLOADS} workloads or ${TIME_ALLOWED / SECOND}s`,
 };
 
@@ -53,6 +55,11 @@ export interface Answer extends Recreation {
 interface Refused extends Refusal {
   readonly pods: readonly Pod[];
   readonly isAwaited: boolean;
+}
+
+/** The same for the pods that one answer holds for. */
+export function templateKey(pod: Pod): string {
+  return `${pod.workload} ${templateOf(pod)}`;
 }
 
 /** It shows best what admission lets through today. */
@@ -106,13 +113,36 @@ function needsExtraPod(pod: Pod, isAwaited: boolean, context: Context, ways: Way
 }
 
 /** The namespaces take turns, since most causes concern a whole one. Within each, the fewest replicas come first. */
-function inOrderOfRisk(pods: readonly Pod[], { state }: Context): Pod[][] {
+function inOrderOfRisk(pods: readonly Pod[], state: ClusterState): Pod[][] {
   const sizeOf = ([pod]: Pod[]): number => state.podsByWorkload.get(pod?.workload ?? "").length;
-  const replicas = groupBy(pods, (pod) => [`${pod.workload} ${templateOf(pod)}`]).values();
+  const replicas = groupBy(pods, (pod) => [templateKey(pod)]).values();
   return [...groupBy(replicas, ([pod]) => [pod?.namespace ?? ""]).values()]
     .flatMap((groups) => groups.sort((a, b) => sizeOf(a) - sizeOf(b)).map((group, turn) => ({ group, turn })))
     .sort((a, b) => a.turn - b.turn)
     .map(({ group }) => group);
+}
+
+/** The replicas of each template that a plan of any of the cluster's nodes may ask about, in the order of asking. */
+export function everyTemplate(state: ClusterState): Pod[][] {
+  const agents = [...state.daemonSets.values()].flatMap(
+    (it) => youngestReady(state.podsByWorkload.get(state.daemonSets.keyOf(it))) ?? [],
+  );
+  const moving = [...state.pods.values()].filter(
+    (pod) => pod.node && pod.deletionAt === undefined && !staysOnNode(pod, state) && !isUnmanaged(pod, state),
+  );
+  return [...agents.map((pod) => [pod]), ...inOrderOfRisk(moving, state)];
+}
+
+/** Goes through the templates, a few at a time. One that is past the limits is not due, and must cost no request. */
+export function withinLimits<T>(
+  templates: readonly Pod[][],
+  clock: Clock,
+  ask: (replicas: Pod[], isDue: boolean, index: number) => Promise<T>,
+): Promise<T[]> {
+  const deadline = clock.now() + TIME_ALLOWED;
+  return pLimit(AT_ONCE).map(templates, (replicas, index) =>
+    ask(replicas, index < MOST_WORKLOADS && clock.now() < deadline, index),
+  );
 }
 
 function refusedFinding(code: RefusalCode, refused: readonly Refused[], context: Context): Finding {
@@ -164,12 +194,10 @@ export async function askRecreation(
   const { state, spec } = context;
   const pods = podsOf(moves).filter((pod) => !isUnmanaged(pod, state));
   const agents = awaitedAgents(context);
-  const groups = [...agents.map((pod) => [pod]), ...inOrderOfRisk(pods, context)];
+  const groups = [...agents.map((pod) => [pod]), ...inOrderOfRisk(pods, state)];
   // A handover that an earlier run began gives its share of the quota back.
   const sharing = new Set(pods.filter((pod) => hasPlacedReplacement(pod, state)).map((it) => it.namespace));
-  const deadline = clock.now() + TIME_ALLOWED;
-  return pLimit(AT_ONCE).map(groups, async (replicas, index) => {
-    const isDue = index < MOST_WORKLOADS && clock.now() < deadline;
+  return withinLimits(groups, clock, async (replicas, isDue, index) => {
     const answer = isDue ? await cluster.checkRecreation?.(replicas, SHARED_FOR) : undefined;
     const { refusals = [], gaps = [OVER_THE_LIMIT], ofExtraPod } = answer ?? {};
     const next = replicas.find(

@@ -1,38 +1,68 @@
+// Reads all that a plan asks of a cluster, with whatever access there is. It watches nothing and changes nothing.
 import { CAPTURED_NAMES } from "../../../engine/capture/capture";
 import type { Capture, CapturedTables } from "../../../engine/capture/capture";
+import { SECOND } from "../../../engine/domain/settings";
 import type { ClusterRef } from "../../../engine/domain/spec";
-import { KubernetesCluster } from "../cluster";
 import { DEFAULT_TIMING } from "../connection/timing";
+import type { Timing } from "../connection/timing";
 import { Transport } from "../connection/transport";
+import { evictionWebhooksAmong } from "../eviction-webhooks";
+import { serverVersions } from "../server-versions";
+import { failClosedWebhooks, WEBHOOK_SOURCES } from "../webhooks";
+import { CaptureLookup } from "./lookup";
 import { Reader } from "./reader";
+import { readRecreation } from "./recreation";
+import { readState } from "./state";
 
 export interface CaptureOptions {
   /** Also reads what decides whether the cluster is ready for another release. */
   readonly readiness?: boolean;
   /** Among that, Helm's releases, which are Secrets. */
   readonly helm?: boolean;
+  readonly timing?: Partial<Timing>;
+}
+
+/** Somebody is waiting, and can simply try again. A 403 is doubted for less long than a read is retried. */
+const TIMING: Timing = { ...DEFAULT_TIMING, outageMs: 10 * SECOND, warmUpMs: 5 * SECOND };
+const FLAGS = { kubeconfig: "--kubeconfig", context: "--context" };
+
+async function readWebhooks(reader: Reader): Promise<Pick<Capture, "failClosedWebhooks" | "evictionWebhooks">> {
+  const lists = await Promise.all(
+    WEBHOOK_SOURCES.map((source) => reader.list(source, source.name.replace(/webhook.*/, " webhooks"))),
+  );
+  const webhooks = lists.flatMap((rows) => rows?.flat() ?? []);
+  const failClosed = await reader.ifAllowed({ what: "webhooks' backends", needs: "get services" }, () =>
+    failClosedWebhooks(reader.transport, webhooks),
+  );
+  return { failClosedWebhooks: failClosed ?? [], evictionWebhooks: evictionWebhooksAmong(webhooks) };
 }
 
 export async function captureCluster(ref: ClusterRef, options: CaptureOptions): Promise<Capture> {
-  void options;
-  const reader = new Reader(await Transport.open(ref, DEFAULT_TIMING));
-  const cluster = new KubernetesCluster(reader.transport);
+  const transport = await Transport.open(ref, { ...TIMING, ...options.timing }, FLAGS);
+  const [reader, lookup] = [new Reader(transport), new CaptureLookup(transport)];
   try {
-    await cluster.sync();
-    const { state } = cluster;
+    const [state, versions, webhooks] = await Promise.all([
+      readState(reader, (pod, whole) => lookup.keep(pod, whole)),
+      serverVersions(transport),
+      readWebhooks(reader),
+    ]);
+    const takenAt = Date.now();
+    const recreation = await readRecreation(lookup, state, reader.unread);
     const tables = Object.fromEntries(CAPTURED_NAMES.map((name) => [name, [...state[name].values()]]));
     return {
-      takenAt: Date.now(),
-      serverVersions: await cluster.serverVersions(),
+      takenAt,
+      clusterName: transport.context,
+      serverVersions: versions,
       tables: tables as unknown as CapturedTables,
       volumeLimitsUnread: state.volumeLimitsUnread,
       hashUsersUnread: state.hashUsersUnread,
       devicesForbidden: state.devicesForbidden,
-      failClosedWebhooks: await cluster.failClosedWebhooks(),
-      evictionWebhooks: await cluster.evictionWebhooks(),
-      unread: reader.unread,
+      budgetsUnread: state.budgetsUnread,
+      ...webhooks,
+      recreation,
+      unread: reader.unread.toSorted((a, b) => a.what.localeCompare(b.what)),
     };
   } finally {
-    await cluster.close();
+    transport.close();
   }
 }

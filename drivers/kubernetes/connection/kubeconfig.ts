@@ -5,6 +5,7 @@ import { parse, YAMLParseError } from "yaml";
 import { z } from "zod";
 import { messageOf, UserError } from "../../../engine/domain/errors";
 import type { ClusterRef } from "../../../engine/domain/spec";
+import { firstFew } from "../../../engine/domain/words";
 
 const SERVICE_ACCOUNT_FOLDER = "/var/run/secrets/kubernetes.io/serviceaccount";
 
@@ -72,10 +73,22 @@ type ConfigFile = z.output<typeof fileSchema> & { readonly path: string };
 export interface Access {
   /** For messages: `context prod`. */
   readonly origin: string;
+  readonly context?: string;
   readonly server: URL;
   readonly cluster: ClusterEntry;
   readonly user: UserEntry;
 }
+
+/** For messages: where the user says which cluster is meant. */
+export interface SettingNames {
+  readonly kubeconfig: string;
+  readonly context: string;
+}
+
+const KEYS_OR_FLAGS: SettingNames = {
+  kubeconfig: "cluster.kubeconfig or --kubeconfig",
+  context: "cluster.context or --context",
+};
 
 function check<T>(schema: z.ZodType<T>, value: unknown, where: string): T {
   const result = schema.safeParse(value ?? {});
@@ -103,11 +116,11 @@ function readConfigFile(file: string): ConfigFile {
   return { ...check(fileSchema, content, `kubeconfig ${file}`), path: file };
 }
 
-function readConfigFiles(ref: ClusterRef, env: NodeJS.ProcessEnv): ConfigFile[] {
+function readConfigFiles(ref: ClusterRef, env: NodeJS.ProcessEnv, names: SettingNames): ConfigFile[] {
   const list = ref.kubeconfig?.trim() || env.KUBECONFIG?.trim() || "~/.kube/config";
   if (/\n|^\{/.test(list)) {
     throw new UserError(
-      "cluster.kubeconfig holds a kubeconfig's content; write that to a file and give its path",
+      `${names.kubeconfig} holds a kubeconfig's content; write that to a file and give its path`,
     );
   }
   const paths = list.split(path.delimiter).filter(Boolean).map(expandHome);
@@ -116,11 +129,13 @@ function readConfigFiles(ref: ClusterRef, env: NodeJS.ProcessEnv): ConfigFile[] 
     const missing = `there is no kubeconfig at ${paths.join(" or ")}`;
     throw new UserError(
       ref.kubeconfig?.trim()
-        ? `${missing}; correct cluster.kubeconfig or --kubeconfig`
-        : `no cluster is named: ${missing}; set cluster.kubeconfig or KUBECONFIG`,
+        ? `${missing}; correct ${names.kubeconfig}`
+        : `no cluster is named: ${missing}; set ${names.kubeconfig}, or KUBECONFIG`,
     );
   }
-  return present.map(readConfigFile);
+  const files = present.map(readConfigFile);
+  if (files.some(({ contexts }) => contexts?.length)) return files;
+  throw new UserError(`kubeconfig ${present.join(", ")} has no contexts; name another with ${names.kubeconfig}`);
 }
 
 /** As in kubectl, the first file to define a name wins. */
@@ -129,6 +144,7 @@ function findEntry<T>(
   kind: "cluster" | "user" | "context",
   name: string,
   schema: z.ZodType<T>,
+  fix = "correct the kubeconfig",
 ): { entry: T; resolve(file: string | undefined): string | undefined } {
   for (const file of files) {
     const found = file[`${kind}s`]?.find((entry) => entry.name === name);
@@ -138,12 +154,12 @@ function findEntry<T>(
       resolve: (relative) => relative && path.resolve(path.dirname(file.path), relative),
     };
   }
-  throw new UserError(`there is no ${kind} "${name}" in ${describeChoices(files, kind)}`);
+  throw new UserError(`there is no ${kind} "${name}" in ${describeChoices(files, kind)}; ${fix}`);
 }
 
 function describeChoices(files: readonly ConfigFile[], kind: "cluster" | "user" | "context"): string {
-  const names = new Set(files.flatMap((file) => file[`${kind}s`] ?? []).map(({ name }) => name));
-  const choices = names.size > 0 ? `${kind}s: ${[...names].slice(0, 10).join(", ")}` : `no ${kind}s`;
+  const names = new Set(files.flatMap((file) => file[`${kind}s`] ?? []).flatMap(({ name }) => name ?? []));
+  const choices = names.size > 0 ? `${kind}s: ${firstFew([...names], 10)}` : `no ${kind}s`;
   return `kubeconfig ${files.map((file) => file.path).join(", ")} (${choices})`;
 }
 
@@ -178,16 +194,16 @@ function inClusterAccess({
 }
 
 /** Never guesses: with no kubeconfig or no context it fails, where other clients try localhost or the pod's own. */
-export function loadAccess(ref: ClusterRef, env: NodeJS.ProcessEnv = process.env): Access {
+export function loadAccess(ref: ClusterRef, env: NodeJS.ProcessEnv = process.env, names = KEYS_OR_FLAGS): Access {
   if (ref.inCluster) return inClusterAccess(env);
-  const files = readConfigFiles(ref, env);
+  const files = readConfigFiles(ref, env, names);
   const name = ref.context?.trim() || files.find((file) => file["current-context"])?.["current-context"];
   if (!name) {
     throw new UserError(
-      `no context is named, and none is current in ${describeChoices(files, "context")}; set cluster.context`,
+      `no context is named, and none is current in ${describeChoices(files, "context")}; set ${names.context}`,
     );
   }
-  const context = findEntry(files, "context", name, contextSchema).entry;
+  const context = findEntry(files, "context", name, contextSchema, `choose one with ${names.context}`).entry;
   if (!context.cluster) throw new UserError(`context ${name} of the kubeconfig names no cluster`);
 
   const { entry, resolve } = findEntry(files, "cluster", context.cluster, clusterSchema);
@@ -200,6 +216,7 @@ export function loadAccess(ref: ClusterRef, env: NodeJS.ProcessEnv = process.env
   }
   return {
     origin: `context ${name}`,
+    context: name,
     server,
     cluster: { ...entry, "certificate-authority": resolve(entry["certificate-authority"]) },
     user: context.user ? userNamed(files, context.user) : {},

@@ -13,7 +13,7 @@ import { Clients } from "./clients";
 import { Credentials } from "./credentials";
 import type { Credential } from "./credentials";
 import { authorityOf, loadAccess } from "./kubeconfig";
-import type { Access } from "./kubeconfig";
+import type { Access, SettingNames } from "./kubeconfig";
 import { backoffMs } from "./timing";
 import type { Timing } from "./timing";
 
@@ -70,8 +70,8 @@ export class Transport {
     setMaxListeners(0, this.closed);
   }
 
-  static async open(ref: ClusterRef, timing: Timing): Promise<Transport> {
-    const access = loadAccess(ref);
+  static async open(ref: ClusterRef, timing: Timing, names?: SettingNames): Promise<Transport> {
+    const access = loadAccess(ref, process.env, names);
     const key = JSON.stringify(access);
     const credentials =
       credentialsByAccess.get(key) ?? new Credentials(access, () => loadAccess(ref), timing.pluginMs);
@@ -91,6 +91,11 @@ export class Transport {
       proxy: cluster["proxy-url"],
       tls: { ca: this.authority, rejectUnauthorized: !cluster["insecure-skip-tls-verify"] },
     };
+  }
+
+  /** Absent for a pod's service account. */
+  get context(): string | undefined {
+    return this.access.context;
   }
 
   /** The same for all of this process's connections to one server as one user. */

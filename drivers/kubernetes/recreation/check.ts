@@ -2,7 +2,7 @@
 import type { ClusterState } from "../../../engine/domain/cluster-state";
 import type { Pod } from "../../../engine/domain/objects";
 import type { Recreation } from "../../../engine/domain/recreation";
-import { templateOf } from "../../../engine/pods/classify";
+import { templateKey } from "../../../engine/preflight/recreation";
 import { readAdmission } from "./admission";
 import { dryRun } from "./dry-run";
 import { gapOf } from "./lookup";
@@ -54,7 +54,7 @@ export async function checkRecreation(
   if (replicas.length === 0) return { refusals: [], gaps: [] };
   // Admission has seen the youngest most recently.
   const pod = replicas.reduce((a, b) => (b.createdAt > a.createdAt ? b : a));
-  const key = `recreation of ${pod.workload} ${templateOf(pod)}`;
+  const key = `recreation of ${templateKey(pod)}`;
   return merged([
     lookup.cached(key, () => checkTemplate(lookup, state, pod).catch(failed)),
     ...replicas.flatMap((replica) => claimReferences(lookup, state, replica)).map(outcomeOf),

@@ -25,14 +25,15 @@ const WEBHOOK_DENIAL = /admission webhook "([^"]+)" denied the request/;
 const POLICY_DENIAL = /ValidatingAdmissionPolicy '([^']+)'.* denied request/;
 const WEBHOOK_FAILURE = /failed calling webhook "([^"]+)"/;
 const LASTING_FAILURE = /service "[^"]+" not found|no such host|x509:/;
+// What each matches holds nothing of the pod but the name of an object.
 const PLUGINS: readonly [RegExp, RefusalCode][] = [
-  [/violates PodSecurity/, "pod-security"],
+  [/violates PodSecurity( "[\w.:]+")?/, "pod-security"],
   [
-    /serviceaccount "[^"]+" not found|no PriorityClass with name|RuntimeClass "[^"]+" not found/,
+    /serviceaccount "[^"]+" not found|no PriorityClass with name( \S+ was found)?|RuntimeClass "[^"]+" not found/,
     "missing-reference",
   ],
   [
-    /failed quota|insufficient quota|(usage|ratio) per (Container|Pod) is|must be less than or equal to \S+ limit/,
+    /failed quota(: [\w.-]+(: must specify [\w.,]+)?)?|insufficient quota|(\w+imum \S+ usage|ratio) per (Container|Pod) is( [\w.]+)?|must be less than or equal to \S+ limit/,
     "quota-refuses",
   ],
 ];
@@ -81,9 +82,9 @@ async function webhookFailure(
   full: string,
   message: string,
 ): Promise<Refusal> {
-  const refusal = { code: "webhook-unavailable", message } as const;
+  const [unquoted, name] = WEBHOOK_FAILURE.exec(full) ?? [];
+  const refusal = { code: "webhook-unavailable", message, unquoted } as const;
   if (LASTING_FAILURE.test(full)) return refusal;
-  const name = WEBHOOK_FAILURE.exec(full)?.[1];
   const webhook = (await webhooksOf(lookup).catch(() => [])).find((it) => it.name === name);
   if (webhook?.clientConfig.url && /connection refused/.test(full)) return refusal;
   const backend = webhook && (await backendRefusal(lookup, state, webhook).catch(() => undefined));
@@ -102,11 +103,13 @@ export async function dryRun(lookup: Lookup, state: ClusterState, pod: Pod, repl
   });
   const { message: full = "", reason } = statusOf(answer);
   const message = wordsOf(answer);
-  const unchecked = new Unchecked({ what: `${WHAT} (${message})` });
+  const unchecked = new Unchecked({ what: `${WHAT} (${message})`, unquoted: `${WHAT} (a dry run decided nothing)` });
   // A webhook picks its own status code, so its denial can look like any other answer.
-  if (WEBHOOK_DENIAL.test(full) || POLICY_DENIAL.test(full)) {
+  const [webhook, policy] = [WEBHOOK_DENIAL.exec(full), POLICY_DENIAL.exec(full)];
+  if (webhook ?? policy) {
     if (answer.status === 429 || (await concernsTheCaller(lookup, full))) throw unchecked;
-    return [{ code: "admission-denies", message }];
+    const unquoted = webhook?.[0] ?? `ValidatingAdmissionPolicy '${policy?.[1]}' denied the request`;
+    return [{ code: "admission-denies", message, unquoted }];
   }
   // Storage finds that the name is taken only after admission has passed the pod.
   if (succeeded(answer) || reason === "AlreadyExists") return [];
@@ -119,8 +122,10 @@ export async function dryRun(lookup: Lookup, state: ClusterState, pod: Pod, repl
     const others = await checkQuotas(lookup, pod, replacement);
     return others.length > 0 ? others : [{ code: "quota-refuses", message, onlyExtra: true }];
   }
-  const code = PLUGINS.find(([words]) => words.test(full))?.[1];
-  if (code) return [{ code, message }];
+  for (const [words, code] of PLUGINS) {
+    const [unquoted] = words.exec(full) ?? [];
+    if (unquoted) return [{ code, message, unquoted }];
+  }
   if (answer.status !== 403 || NOT_ABOUT_THE_POD.test(full)) throw unchecked;
-  return [{ code: "admission-denies", message }];
+  return [{ code: "admission-denies", message, unquoted: "an admission plugin denied the request" }];
 }

@@ -44,7 +44,8 @@ export class Unchecked extends Error {
 }
 
 export function gapOf(error: unknown, what: string): Gap {
-  return error instanceof Unchecked ? error.gap : { what: `${what} (${excerpt(messageOf(error), 200)})` };
+  if (error instanceof Unchecked) return error.gap;
+  return { what: `${what} (${excerpt(messageOf(error), 200)})`, unquoted: `${what} (a request failed)` };
 }
 
 interface Shared {
@@ -62,8 +63,8 @@ export class Lookup {
   constructor(
     private readonly transport: Transport,
     private readonly maxAgeMs: number,
+    caller = transport.caller,
   ) {
-    const { caller } = transport;
     this.shared = sharedByCaller.get(caller) ?? { answers: new Map(), limit: pLimit(AT_ONCE), sweptAt: 0 };
     sharedByCaller.set(caller, this.shared);
   }
@@ -103,24 +104,13 @@ export class Lookup {
   }
 
   list<Row>(kind: Kind<Row>, namespace?: string, fieldSelector?: string): Promise<Row[]> {
-    const { title, apiVersion, resource, as } = kind;
-    const group = apiVersion.includes("/") ? apiVersion.slice(0, apiVersion.indexOf("/")) : "";
-    const path = `/${group ? "apis" : "api"}/${apiVersion}${namespace ? `/namespaces/${namespace}` : ""}/${resource}`;
-    // With no other form to fall back on, a server that cannot give this one sends no object at all.
-    const accept = as && `application/json;as=${as};g=meta.k8s.io;v=v1`;
-    const includeObject = as === "Table" ? "None" : undefined;
-    return this.cached([title, path, fieldSelector].join(" "), async () => {
-      await this.require({ verb: "list", group, resource }, title);
+    return this.cached([kind.title, kind.resource, namespace, fieldSelector].join(" "), async () => {
       const rows: Row[] = [];
       let next: string | undefined;
       do {
-        const query = { fieldSelector, includeObject, limit: PAGE_SIZE, continue: next };
-        const page = bodyOf<unknown>(await this.send({ path, query, accept }), `list ${resource}`) as Page;
-        const objects = as === "Table" ? page.rows : page.items;
-        if (objects === undefined)
-          throw new UserError(`cannot list ${resource}: the answer is no Kubernetes list`);
-        for (const object of objects ?? []) rows.push(kind.slim(object));
-        next = page.metadata?.continue;
+        const page = await this.page(kind, namespace, { fieldSelector, continue: next });
+        for (const object of page.objects) rows.push(kind.slim(object));
+        next = page.next;
       } while (next);
       return rows;
     });
@@ -142,5 +132,22 @@ export class Lookup {
     return (
       listed ?? (await this.list(kind, namespace, `metadata.name=${name}`)).find((row) => row.name === name)
     );
+  }
+
+  protected async page(
+    { title, apiVersion, resource, as }: Kind<unknown>,
+    namespace: string | undefined,
+    selection: Call["query"],
+  ): Promise<{ objects: never[]; next?: string }> {
+    const group = apiVersion.includes("/") ? apiVersion.slice(0, apiVersion.indexOf("/")) : "";
+    await this.require({ verb: "list", group, resource }, title);
+    const path = `/${group ? "apis" : "api"}/${apiVersion}${namespace ? `/namespaces/${namespace}` : ""}/${resource}`;
+    // With no other form to fall back on, a server that cannot give this one sends no object at all.
+    const accept = as && `application/json;as=${as};g=meta.k8s.io;v=v1`;
+    const query = { ...selection, includeObject: as === "Table" ? "None" : undefined, limit: PAGE_SIZE };
+    const page = bodyOf<unknown>(await this.send({ path, query, accept }), `list ${resource}`) as Page;
+    const objects = as === "Table" ? page.rows : page.items;
+    if (objects === undefined) throw new UserError(`cannot list ${resource}: the answer is no Kubernetes list`);
+    return { objects: objects ?? [], next: page.metadata?.continue };
   }
 }

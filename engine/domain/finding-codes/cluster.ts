@@ -35,6 +35,13 @@ export const CLUSTER_CODES = {
     fix: "See [the roles](in-cluster.md#roles).",
     needsRun: true,
   },
+  "access-unchecked": {
+    severity: "warning",
+    harm: "unchecked",
+    meaning:
+      "`noderoll check` could not read some kinds of object, so its plan leaves them out. The message names each, with its permission.",
+    fix: "Grant [the role](check-access.md#the-role).",
+  },
   "evicts-itself": {
     severity: "either",
     harm: "stall",

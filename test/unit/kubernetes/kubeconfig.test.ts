@@ -62,7 +62,7 @@ users: [{name: ${name}, user: {exec: {command: bin/login, args: null, env: null}
       KUBERNETES_SERVICE_HOST: "fd00::1",
       KUBERNETES_SERVICE_PORT: "6443",
     };
-    assert.throws(() => loadAccess({}, env), /no cluster is named.*set cluster.kubeconfig or KUBECONFIG/);
+    assert.throws(() => loadAccess({}, env), /no cluster is named.*set cluster.kubeconfig.* or KUBECONFIG/);
     assert.throws(
       () => loadAccess({ kubeconfig: join(dir, "typo") }, {}),
       /typo; correct cluster.kubeconfig/,
