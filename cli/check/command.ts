@@ -39,6 +39,7 @@ export function addCheckCommand(program: Command): void {
       "Show what replacing the nodes of any cluster would do. It needs only read access, and changes nothing.",
     )
     .addOption(formatOption())
+    .option("--print-role", "print the smallest ClusterRole for a check, for `kubectl apply -f -`")
     .addHelpText(
       "after",
       examples(
@@ -48,5 +49,8 @@ export function addCheckCommand(program: Command): void {
         "noderoll check --snapshot prod.json --format markdown",
       ) + "\n\nExit codes: 0 the nodes can be replaced, 2 something blocks that, 1 an error.",
     )
-    .action(async (options: CheckOptions) => (await import("./index.js")).check(options));
+    .action(async (options: CheckOptions & { printRole?: boolean }) => {
+      if (!options.printRole) return (await import("./index.js")).check(options);
+      process.stdout.write((await import("../../drivers/kubernetes/capture/role.js")).checkRoleManifest());
+    });
 }

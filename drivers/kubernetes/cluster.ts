@@ -1,9 +1,4 @@
-import type {
-  V1DaemonSet,
-  V1Node,
-  V1Pod,
-  V2HorizontalPodAutoscaler,
-} from "@kubernetes/client-node";
+import type { V1DaemonSet, V1Node, V1Pod, V2HorizontalPodAutoscaler } from "@kubernetes/client-node";
 import { qualifiedName } from "../../engine/domain/objects";
 import type {
   Autoscaler,

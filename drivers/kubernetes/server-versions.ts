@@ -15,12 +15,11 @@ function versionsIn({ gitVersion, emulationMajor, emulationMinor }: Raw<VersionI
   return emulates ? [gitVersion, emulatedVersion(emulated)] : [gitVersion];
 }
 
-  export async function serverVersions(transport: Transport): Promise<string[]> {
-    const sample = async (): Promise<string[]> => {
-      const answer = await transport.read({ path: "/version", freshConnection: true });
-      return versionsIn(bodyOf<VersionInfo>(answer, "read the API server's version"));
-    };
-    const samples = await Promise.all(Array.from({ length: VERSION_SAMPLES }, sample));
-    return [...new Set(samples.flat())].sort();
-  }
-
+export async function serverVersions(transport: Transport): Promise<string[]> {
+  const sample = async (): Promise<string[]> => {
+    const answer = await transport.read({ path: "/version", freshConnection: true });
+    return versionsIn(bodyOf<VersionInfo>(answer, "read the API server's version"));
+  };
+  const samples = await Promise.all(Array.from({ length: VERSION_SAMPLES }, sample));
+  return [...new Set(samples.flat())].sort();
+}

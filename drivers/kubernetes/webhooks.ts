@@ -6,11 +6,13 @@ import { bodyOf } from "./connection/answers";
 import type { Transport } from "./connection/transport";
 import { list } from "./listing";
 
-export const WEBHOOK_SOURCES = ["validatingwebhookconfigurations", "mutatingwebhookconfigurations"].map((name) => ({
-  name,
-  path: `/apis/admissionregistration.k8s.io/v1/${name}`,
-  slim: ({ webhooks = [] }: { webhooks?: V1ValidatingWebhook[] }): V1ValidatingWebhook[] => webhooks,
-}));
+export const WEBHOOK_SOURCES = ["validatingwebhookconfigurations", "mutatingwebhookconfigurations"].map(
+  (name) => ({
+    name,
+    path: `/apis/admissionregistration.k8s.io/v1/${name}`,
+    slim: ({ webhooks = [] }: { webhooks?: V1ValidatingWebhook[] }): V1ValidatingWebhook[] => webhooks,
+  }),
+);
 
 export function coversCreation(
   { operations, apiGroups, resources, scope }: V1RuleWithOperations,
@@ -37,7 +39,10 @@ export async function listWebhooks(transport: Transport): Promise<V1ValidatingWe
 }
 
 /** One for each Service, however many webhooks it serves. */
-export async function failClosedWebhooks(transport: Transport, webhooks: readonly V1ValidatingWebhook[]): Promise<FailClosedWebhook[]> {
+export async function failClosedWebhooks(
+  transport: Transport,
+  webhooks: readonly V1ValidatingWebhook[],
+): Promise<FailClosedWebhook[]> {
   const services = new Map<string, { webhook: string; namespace: string; name: string }>();
   for (const { name, failurePolicy, rules, clientConfig } of webhooks) {
     const { service } = clientConfig;

@@ -16,7 +16,8 @@ export function stateOf(capture: Capture): ClusterState {
 
 function replayed(answers: readonly CapturedRecreation[]): Cluster["checkRecreation"] {
   const byTemplate = new Map(answers.flatMap((answer) => answer.templates.map((key) => [key, answer])));
-  return async ([pod]) => (pod && byTemplate.get(templateKey(pod))) ?? { refusals: [], gaps: [OVER_THE_LIMIT] };
+  return async ([pod]) =>
+    (pod && byTemplate.get(templateKey(pod))) ?? { refusals: [], gaps: [OVER_THE_LIMIT] };
 }
 
 /** A plan writes only to its model, so a call of this is a bug. */

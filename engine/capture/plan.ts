@@ -13,6 +13,7 @@ import type { Capture } from "./capture";
 import { capturedCloud, groupOf } from "./cloud";
 import { capturedCluster } from "./cluster";
 import type { FoundPool } from "./pools";
+import { unreadFindings } from "./unread";
 
 /** What is asked of a capture. */
 export interface Question {
@@ -77,7 +78,7 @@ export async function planCapture(capture: Capture, question: Question): Promise
   const split = splitterFor(capture);
   const pools = question.pools.map((pool, index) => {
     const groups = split(pool.nodes).map((nodes, kind) => groupOf(`${pool.name}-${kind + 1}`, nodes));
-    const findings = (): Finding[] => [];
+    const findings = (): Finding[] => [...unreadFindings(capture.unread)];
     return {
       spec: specOf(pool, groups, question),
       env: { ...shared, cloud: capturedCloud(groups, findings) },

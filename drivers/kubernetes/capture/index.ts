@@ -26,7 +26,9 @@ export interface CaptureOptions {
 const TIMING: Timing = { ...DEFAULT_TIMING, outageMs: 10 * SECOND, warmUpMs: 5 * SECOND };
 const FLAGS = { kubeconfig: "--kubeconfig", context: "--context" };
 
-async function readWebhooks(reader: Reader): Promise<Pick<Capture, "failClosedWebhooks" | "evictionWebhooks">> {
+async function readWebhooks(
+  reader: Reader,
+): Promise<Pick<Capture, "failClosedWebhooks" | "evictionWebhooks">> {
   const lists = await Promise.all(
     WEBHOOK_SOURCES.map((source) => reader.list(source, source.name.replace(/webhook.*/, " webhooks"))),
   );

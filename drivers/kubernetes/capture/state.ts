@@ -36,7 +36,11 @@ export async function readState(
     if (typeof slices !== "string") for (const slice of slices) facts.slices.set(slice);
     return !state.devicesForbidden;
   };
-  const fill = async <From, Row>(table: Table<Row>, source: Source<From, Row>, what: string): Promise<boolean> => {
+  const fill = async <From, Row>(
+    table: Table<Row>,
+    source: Source<From, Row>,
+    what: string,
+  ): Promise<boolean> => {
     const rows = await reader.list(source, what);
     for (const row of rows ?? []) table.set(row);
     return rows !== undefined;

@@ -135,7 +135,9 @@ function readConfigFiles(ref: ClusterRef, env: NodeJS.ProcessEnv, names: Setting
   }
   const files = present.map(readConfigFile);
   if (files.some(({ contexts }) => contexts?.length)) return files;
-  throw new UserError(`kubeconfig ${present.join(", ")} has no contexts; name another with ${names.kubeconfig}`);
+  throw new UserError(
+    `kubeconfig ${present.join(", ")} has no contexts; name another with ${names.kubeconfig}`,
+  );
 }
 
 /** As in kubectl, the first file to define a name wins. */
@@ -194,7 +196,11 @@ function inClusterAccess({
 }
 
 /** Never guesses: with no kubeconfig or no context it fails, where other clients try localhost or the pod's own. */
-export function loadAccess(ref: ClusterRef, env: NodeJS.ProcessEnv = process.env, names = KEYS_OR_FLAGS): Access {
+export function loadAccess(
+  ref: ClusterRef,
+  env: NodeJS.ProcessEnv = process.env,
+  names = KEYS_OR_FLAGS,
+): Access {
   if (ref.inCluster) return inClusterAccess(env);
   const files = readConfigFiles(ref, env, names);
   const name = ref.context?.trim() || files.find((file) => file["current-context"])?.["current-context"];

@@ -103,7 +103,10 @@ export async function dryRun(lookup: Lookup, state: ClusterState, pod: Pod, repl
   });
   const { message: full = "", reason } = statusOf(answer);
   const message = wordsOf(answer);
-  const unchecked = new Unchecked({ what: `${WHAT} (${message})`, unquoted: `${WHAT} (a dry run decided nothing)` });
+  const unchecked = new Unchecked({
+    what: `${WHAT} (${message})`,
+    unquoted: `${WHAT} (a dry run decided nothing)`,
+  });
   // A webhook picks its own status code, so its denial can look like any other answer.
   const [webhook, policy] = [WEBHOOK_DENIAL.exec(full), POLICY_DENIAL.exec(full)];
   if (webhook ?? policy) {

@@ -147,7 +147,8 @@ export class Lookup {
     const query = { ...selection, includeObject: as === "Table" ? "None" : undefined, limit: PAGE_SIZE };
     const page = bodyOf<unknown>(await this.send({ path, query, accept }), `list ${resource}`) as Page;
     const objects = as === "Table" ? page.rows : page.items;
-    if (objects === undefined) throw new UserError(`cannot list ${resource}: the answer is no Kubernetes list`);
+    if (objects === undefined)
+      throw new UserError(`cannot list ${resource}: the answer is no Kubernetes list`);
     return { objects: objects ?? [], next: page.metadata?.continue };
   }
 }
