@@ -15,6 +15,10 @@ export interface Source<From, Row> {
   readonly name: string;
   readonly path: string;
   readonly query?: { readonly labelSelector?: string; readonly fieldSelector?: string };
+  /** As `Call.accept`. */
+  readonly accept?: string;
+  /** For a kind whose objects are large. */
+  readonly pageSize?: number;
   /** The most that noderoll supports, before a surge. */
   readonly limit?: number;
   slim(object: From): Row;
@@ -67,8 +71,8 @@ export async function list<From, Row>(
   let rows: Row[] = [];
   let next: string | undefined;
   for (let restarts = 0; ;) {
-    const query = { ...source.query, limit: String(PAGE_SIZE), continue: next };
-    const answer = await transport.read({ path: source.path, query });
+    const query = { ...source.query, limit: String(source.pageSize ?? PAGE_SIZE), continue: next };
+    const answer = await transport.read({ path: source.path, query, accept: source.accept });
     if (answer.status === 410 && restarts++ < RESTARTS) {
       [rows, next] = [[], undefined];
       continue;

@@ -4,7 +4,7 @@ import type { Gap } from "../../../engine/domain/recreation";
 import { isForbidden } from "../connection/answers";
 import type { Transport } from "../connection/transport";
 import { list, readServedApis } from "../listing";
-import type { Source, TryList } from "../listing";
+import type { ApiObject, Source, TryList } from "../listing";
 
 /** `list poddisruptionbudgets.policy` */
 function permissionToList({ path }: { readonly path: string }): string {
@@ -24,7 +24,11 @@ export class Reader {
   readonly unread: Gap[] = [];
   private served?: Promise<((path: string) => boolean) | undefined>;
 
-  constructor(readonly transport: Transport) {}
+  /** `onObject` sees each object of every list whole, before it is cut down. */
+  constructor(
+    readonly transport: Transport,
+    private readonly onObject?: (path: string, object: ApiObject) => void,
+  ) {}
 
   /** Where the server does not say, a list will show. */
   async isServed({ path }: { readonly path: string }): Promise<boolean> {
@@ -44,25 +48,33 @@ export class Reader {
       return undefined;
     }
     const gap = { what, needs: permissionToList(source) };
-    return (await this.ifAllowed(gap, () => list(this.transport, source)))?.rows;
+    return this.ifAllowed(gap, () => this.rowsOf(source));
   }
 
   /** For a kind whose lack preflight reports by itself, where it matters. */
   readonly tryList: TryList = async (source) => {
     if (!(await this.isServed(source))) return `the server has no ${source.path}`;
-    const listed = await unlessForbidden(list(this.transport, source));
-    return listed?.rows ?? `the credentials may not ${permissionToList(source)}`;
+    const rows = await unlessForbidden(this.rowsOf(source));
+    return rows ?? `the credentials may not ${permissionToList(source)}`;
   };
 
   /** For a kind without which there is no plan. */
   async require<From, Row>(source: Source<From, Row>): Promise<Row[]> {
     try {
-      return (await list(this.transport, source)).rows;
+      return await this.rowsOf(source);
     } catch (error) {
       if (!isForbidden(error)) throw error;
       throw new UserError(
         `${messageOf(error)}; get the permission \`${permissionToList(source)}\`, which is in the role that \`noderoll check --print-role\` prints`,
       );
     }
+  }
+
+  private async rowsOf<From, Row>(source: Source<From, Row>): Promise<Row[]> {
+    const slim = (object: From): Row => {
+      this.onObject?.(source.path, object as ApiObject);
+      return source.slim(object);
+    };
+    return (await list(this.transport, { ...source, slim })).rows;
   }
 }

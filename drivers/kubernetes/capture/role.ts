@@ -13,7 +13,7 @@ function toList(group: string, ...resources: string[]): Rule {
   return { apiGroups: [group], resources, verbs: ["list"] };
 }
 
-export const CHECK_RULES: readonly Rule[] = [
+const TO_PLAN: readonly Rule[] = [
   toList("", "nodes", "pods", "persistentvolumeclaims", "persistentvolumes"),
   toList("", "namespaces", "serviceaccounts", "resourcequotas", "limitranges"),
   { apiGroups: [""], resources: ["services"], verbs: ["list", "get"] },
@@ -28,13 +28,31 @@ export const CHECK_RULES: readonly Rule[] = [
   toList("admissionregistration.k8s.io", "validatingwebhookconfigurations", "mutatingwebhookconfigurations"),
 ];
 
+const TO_CHECK_READINESS: readonly Rule[] = [
+  { nonResourceURLs: ["/metrics"], verbs: ["get"] },
+  {
+    apiGroups: [""],
+    resources: ["configmaps"],
+    resourceNames: ["kube-proxy", "kube-proxy-config", "kubelet-config"],
+    verbs: ["get"],
+  },
+];
+
+/** Each is listed only while the server still serves a beta of it that a later release removes. */
+export const TO_FIND_BETAS: readonly Rule[] = [
+  toList("flowcontrol.apiserver.k8s.io", "flowschemas", "prioritylevelconfigurations"),
+  toList("admissionregistration.k8s.io", "validatingadmissionpolicies", "validatingadmissionpolicybindings"),
+  toList("networking.k8s.io", "ipaddresses", "servicecidrs"),
+  toList("storage.k8s.io", "volumeattributesclasses"),
+];
+
 /** examples/check-role.yaml is this text. */
 export function checkRoleManifest(): string {
   const role = {
     apiVersion: "rbac.authorization.k8s.io/v1",
     kind: "ClusterRole",
     metadata: { name: "noderoll-check" },
-    rules: CHECK_RULES,
+    rules: [...TO_PLAN, ...TO_CHECK_READINESS, ...TO_FIND_BETAS],
   };
   return `# What \`noderoll check\`, \`snapshot\` and \`rehearse\` read. Apply it, and then bind it:
 #   kubectl create clusterrolebinding noderoll-check --clusterrole noderoll-check --user NAME
