@@ -50,7 +50,7 @@ export function clusterIdOf(ref: ClusterRef): string | undefined {
 /** As people know it: the kubeconfig's context, or else the API server's host. */
 export function clusterNameOf(ref: ClusterRef): string | undefined {
   const access = accessTo(ref);
-  return ref.inCluster ? access?.server.host : access?.context;
+  return ref.inCluster ? access?.server.host : access?.origin.replace(/^context /, "");
 }
 
 /** On a cluster that is already open, and that several pools may share. */
