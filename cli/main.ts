@@ -6,6 +6,7 @@ import { addCheckCommand } from "./check/command";
 import { addDemoCommand } from "./demo/command";
 import { addInitCommand } from "./init";
 import { addSandboxCommands } from "./sandbox";
+import { addSnapshotCommand } from "./snapshot/command";
 import { addOperatingCommands } from "./commands";
 import { printable } from "./terminal";
 
@@ -45,6 +46,7 @@ const program = new Command("noderoll")
   .addHelpText("after", AFTERWORD);
 
 addCheckCommand(program);
+addSnapshotCommand(program);
 addDemoCommand(program);
 addInitCommand(program);
 addOperatingCommands(program);

@@ -1,6 +1,7 @@
 // Where `check`, `snapshot` and `rehearse` get their cluster from.
-import { captureCluster } from "../../drivers/kubernetes/capture";
 import type { Capture } from "../../engine/capture/capture";
+import { redacted } from "../../engine/capture/redact";
+import { readSnapshot } from "../snapshot/read";
 
 export interface SourceOptions {
   readonly kubeconfig?: string;
@@ -9,9 +10,12 @@ export interface SourceOptions {
   readonly helm?: boolean;
 }
 
-export function loadCapture(
-  { kubeconfig, context, helm }: SourceOptions,
+/** A live cluster is redacted as a snapshot is, so that both give the same findings. */
+export async function loadCapture(
+  { kubeconfig, context, snapshot, helm }: SourceOptions,
   readiness: boolean,
 ): Promise<Capture> {
-  return captureCluster({ kubeconfig, context }, { readiness, helm });
+  if (snapshot !== undefined) return readSnapshot(snapshot);
+  const { captureCluster } = await import("../../drivers/kubernetes/capture/index.js");
+  return redacted(await captureCluster({ kubeconfig, context }, { readiness, helm }));
 }

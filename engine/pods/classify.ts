@@ -156,9 +156,11 @@ export function impliedBudget(replicas: number): number {
   return Math.max(1, Math.floor(replicas / 4));
 }
 
+export const PAUSE_IMAGE = /(^|\/)pause([-:@]|$)/;
+
 /** A placeholder that runs the pause container serves nothing, and is meant to be Pending where there is no room. */
 export function onlyHoldsRoom(pod: Pod, state: ClusterState): boolean {
-  return isPlaceholder(pod, state) && /(^|\/)pause([-:@]|$)/.test(pod.image);
+  return isPlaceholder(pod, state) && PAUSE_IMAGE.test(pod.image);
 }
 
 /** Whether its workload is watched until it has recovered from the pod's move. */

@@ -30,7 +30,7 @@ export type DrainMark = Readonly<z.infer<typeof drainMarkSchema>>;
 const decoded = new WeakMap<Labels, DrainMark | undefined>();
 
 /** A damaged mark counts as none, so its node's cordon is taken for somebody else's. */
-export function drainMarkOf({ annotations }: Node): DrainMark | undefined {
+export function drainMarkOf({ annotations }: Pick<Node, "annotations">): DrainMark | undefined {
   const text = annotations[DRAINING];
   if (text === undefined) return undefined;
   if (!decoded.has(annotations)) {

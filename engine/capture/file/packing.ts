@@ -1,0 +1,72 @@
+// What replicas have in common is stored once, in the file's list `shared`, and named by its index there.
+import type { Capture } from "../capture";
+import { UserError } from "../../domain/errors";
+import type { Placement } from "../../domain/objects";
+
+type Row = Readonly<Record<string, unknown>>;
+
+export interface Packed {
+  readonly shared: readonly unknown[];
+  readonly cluster: unknown;
+}
+
+export function packed(capture: Capture): Packed {
+  const shared: unknown[] = [];
+  const indexes = new Map<string, number>();
+  const indexOf = (value: unknown, scope = ""): number => {
+    const key = scope + JSON.stringify(value);
+    const index = indexes.get(key) ?? shared.push(value) - 1;
+    indexes.set(key, index);
+    return index;
+  };
+  // Each pod of a DaemonSet has a placement of its own, for its node, and most of that is tolerations.
+  const placementIndex = (it: Placement): number => indexOf({ ...it, tolerations: indexOf(it.tolerations) });
+  const nodes = capture.tables.nodes.map((node) => ({
+    ...node,
+    labelManagers: node.labelManagers && indexOf(node.labelManagers),
+  }));
+  const pods = capture.tables.pods.map(
+    ({ uid, name, node, createdAt, startedAt, readyAt, labels, placement, ...common }) => ({
+      ...{ uid, name, node, createdAt, startedAt, readyAt },
+      // Within a namespace only: the engine caches a pod's budgets by the identity of its labels.
+      labels: indexOf(labels, common.namespace),
+      placement: placementIndex(placement),
+      common: indexOf(common),
+    }),
+  );
+  return { shared, cluster: { ...capture, tables: { ...capture.tables, nodes, pods } } };
+}
+
+function isRow(value: unknown): value is Row {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** A capture, if the file is sound. Whatever has the wrong type is passed on, for the schema to refuse. */
+export function unpacked({ shared, cluster }: Packed): unknown {
+  const at = (index: unknown): unknown => {
+    if (Number.isInteger(index) && Array.isArray(shared) && shared[index as number] !== undefined)
+      return shared[index as number];
+    throw new UserError(`shared has no item ${typeof index === "number" ? index : "of that kind"}`);
+  };
+  const placements = new Map<unknown, unknown>();
+  const placementAt = (index: unknown): unknown => {
+    const row = at(index);
+    if (isRow(row) && !placements.has(index))
+      placements.set(index, { ...row, tolerations: at(row.tolerations) });
+    return placements.get(index);
+  };
+  const each = (rows: unknown, unpack: (row: Row) => unknown): unknown =>
+    Array.isArray(rows) ? rows.map((row: unknown) => (isRow(row) ? unpack(row) : row)) : rows;
+
+  if (!isRow(cluster) || !isRow(cluster.tables)) return cluster;
+  const nodes = each(cluster.tables.nodes, (node) =>
+    node.labelManagers === undefined ? node : { ...node, labelManagers: at(node.labelManagers) },
+  );
+  const pods = each(cluster.tables.pods, (pod) => {
+    const common = at(pod.common);
+    // Inherited and not copied, which takes less time and memory however large it is.
+    const own = { labels: at(pod.labels), placement: placementAt(pod.placement) };
+    return Object.assign(Object.create(isRow(common) ? common : null) as object, pod, own);
+  });
+  return { ...cluster, tables: { ...cluster.tables, nodes, pods } };
+}
