@@ -2,6 +2,7 @@ import { relative, resolve } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
 import type { Fault } from "../drivers/sandbox/api";
 import { SandboxClient, SandboxDownError } from "../drivers/sandbox/client";
+import { UserError } from "../engine/domain/errors";
 import { quote } from "../engine/domain/shell";
 import type { SandboxOptions } from "../sandbox";
 
@@ -95,7 +96,11 @@ export function addSandboxCommands(program: Command): void {
     .action(async (options: SandboxOptions, command: Command) => {
       const { up } = await import("../sandbox/index.js");
       const dir = folderOf(command);
-      const outcome = await up(dir, options);
+      // The daemon is in a process group of its own, which Ctrl-C does not reach.
+      const ending = new AbortController();
+      const end = (): void => ending.abort(new UserError("interrupted; the sandbox was not started"));
+      for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, end);
+      const outcome = await up(dir, { ...options, signal: ending.signal });
       console.log(`The sandbox in ${dir} is ${outcome === "started" ? "ready" : "already up"}. To use it:`);
       const cli =
         process.env.npm_lifecycle_event === "sandbox" ? "npm run -s sandbox --" : "noderoll sandbox";

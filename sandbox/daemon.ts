@@ -12,8 +12,10 @@ import { SimulatedKubelets } from "./kubelet";
 import { simulatedMachines } from "./kubelet/machines";
 import { layoutOf } from "./layout";
 import type { DaemonOptions } from "./lifecycle";
-import { Supervisor } from "./processes";
+import { isAlive, Supervisor } from "./processes";
 import { RealMachines } from "./real-nodes";
+import { replicaActions } from "./replica/actions";
+import { startStandIn } from "./replica/stand-in";
 import { Storage } from "./storage";
 
 const options = JSON.parse(process.argv[2] ?? "") as DaemonOptions;
@@ -24,7 +26,11 @@ const identityFile = join(layout.data, "daemon");
 async function start(): Promise<void> {
   const controlPlane = await ControlPlane.start(layout, supervisor, options.kubernetes);
   const { api } = controlPlane;
-  const [kubelets, storage] = await Promise.all([SimulatedKubelets.start(api), Storage.start(api)]);
+  const [kubelets, storage] = await Promise.all([
+    SimulatedKubelets.start(api),
+    Storage.start(api),
+    startStandIn(api),
+  ]);
   const isBroken = (version: string): boolean => kubelets.brokenVersions.has(`v${version}`);
   const workers = options.realNodes
     ? await RealMachines.start(controlPlane.site, api, isBroken)
@@ -34,7 +40,8 @@ async function start(): Promise<void> {
     bootMs: (options.bootSeconds ?? 1) * 1000,
     clusterVersion: () => api.currentVersion(),
   });
-  const endpoint = await serveCloud(fleet, new Faults({ fleet, kubelets, storage, controlPlane }));
+  const faults = new Faults({ fleet, kubelets, storage, controlPlane });
+  const endpoint = await serveCloud(fleet, faults, replicaActions(fleet, kubelets, controlPlane));
   const draft = join(layout.data, "endpoint");
   writeFileSync(draft, JSON.stringify(endpoint), { mode: 0o600 });
   renameSync(draft, endpointFile(layout.dir));
@@ -45,9 +52,14 @@ function ownsFolder(): boolean {
   return existsSync(identityFile) && readFileSync(identityFile, "utf8") === String(process.pid);
 }
 
+function isAbandoned(): boolean {
+  return options.temporary === true && !isAlive(options.caller);
+}
+
 async function stop(exitCode: number): Promise<void> {
   if (ownsFolder()) rmSync(endpointFile(layout.dir), { force: true });
   await supervisor.close();
+  if (isAbandoned() && ownsFolder()) rmSync(layout.dir, { recursive: true, force: true });
   process.exit(exitCode);
 }
 
@@ -57,7 +69,7 @@ function fail(error: unknown): void {
 }
 
 writeFileSync(identityFile, String(process.pid));
-setInterval(() => ownsFolder() || void stop(0), 1000);
+setInterval(() => (ownsFolder() && !isAbandoned()) || void stop(0), 1000);
 for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => void stop(0));
 process.on("uncaughtException", (error) => fail(error.stack));
 start().catch(fail);

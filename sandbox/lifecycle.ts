@@ -17,10 +17,18 @@ export interface SandboxOptions {
   readonly realNodes?: boolean;
   /** The control plane's version, mapped by `installableKubernetes`. @default the newest */
   readonly kubernetes?: string;
+  /** Whether to install Pulumi too. @default true */
+  readonly pulumi?: boolean;
+  /** It stops, and deletes its folder, once this process has gone. @default false */
+  readonly temporary?: boolean;
+  /** Ends the start and all that it has started. `up` then rejects with the signal's reason. */
+  readonly signal?: AbortSignal;
 }
 
-export interface DaemonOptions extends SandboxOptions {
+export interface DaemonOptions extends Omit<SandboxOptions, "signal"> {
   readonly dir: string;
+  /** The process that called `up`. */
+  readonly caller: ProcessRecord;
 }
 
 const STOP_TIMEOUT_MS = 20_000;
@@ -63,9 +71,10 @@ function claimFolder(layout: Layout): void {
 }
 
 /** Lets one `up` or `down` at a time work on a folder. */
-async function exclusively<T>(layout: Layout, work: () => Promise<T>): Promise<T> {
+async function exclusively<T>(layout: Layout, work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
   const lock = join(layout.processes, "lock");
   const take = (): boolean => {
+    signal?.throwIfAborted();
     try {
       // A symbolic link is created with its content in one step.
       fs.symlinkSync(JSON.stringify(recordOf(process.pid)), lock);
@@ -89,14 +98,20 @@ async function exclusively<T>(layout: Layout, work: () => Promise<T>): Promise<T
   }
 }
 
-async function launchDaemon(layout: Layout, options: SandboxOptions): Promise<ProcessRecord> {
+async function launchDaemon(layout: Layout, { signal, ...options }: SandboxOptions): Promise<ProcessRecord> {
   await endLeftovers(layout);
   for (const path of contentsOf(layout)) fs.rmSync(path, { recursive: true, force: true });
   for (const path of [layout.logs, layout.data]) fs.mkdirSync(path, { mode: 0o700 });
-  prepareEnvironment(layout, (await ensureTools(["pulumi", "etcd", "kubernetes"], options)).binDirs);
+  const names = [...(options.pulumi === false ? [] : ["pulumi" as const]), "etcd", "kubernetes"] as const;
+  const tools = await ensureTools([...names], { ...options, signal }).finally(() => signal?.throwIfAborted());
+  prepareEnvironment(layout, tools.binDirs);
 
   const log = fs.openSync(join(layout.logs, "daemon.log"), "a");
-  const argument = JSON.stringify({ ...options, dir: layout.dir } satisfies DaemonOptions);
+  const argument = JSON.stringify({
+    ...options,
+    dir: layout.dir,
+    caller: recordOf(process.pid),
+  } satisfies DaemonOptions);
   const daemon = spawn(process.execPath, [join(__dirname, "daemon.js"), argument], {
     detached: true,
     stdio: ["ignore", log, log],
@@ -123,16 +138,21 @@ export async function up(dir: string, options: SandboxOptions = {}): Promise<"st
   if (obstacle) throw new UserError(`${obstacle}; without --real-nodes, nodes are simulated`);
   if (options.kubernetes !== undefined) installableKubernetes(options.kubernetes);
   const layout = layoutOf(dir);
+  const { signal } = options;
+  signal?.throwIfAborted();
   claimFolder(layout);
-  return exclusively(layout, async () => {
+  const start = async (): Promise<"started" | "already-up"> => {
     const running = liveDaemon(layout);
     const daemon = running ?? (await launchDaemon(layout, options));
-    await succeeds(until("the sandbox", () => isUp(dir) || !isAlive(daemon), START_TIMEOUT_MS));
+    const isOver = (): boolean | undefined => isUp(dir) || !isAlive(daemon) || signal?.aborted;
+    await succeeds(until("the sandbox", isOver, START_TIMEOUT_MS));
     if (isUp(dir)) return running ? "already-up" : "started";
     await stopEverything(layout);
+    signal?.throwIfAborted();
     const cause = tailOf(join(layout.logs, "daemon.log"));
     throw new UserError(`the sandbox did not start; its logs are in ${layout.logs}\n${cause}`);
-  });
+  };
+  return exclusively(layout, start, signal);
 }
 
 /** Ends every process of the sandbox. Its logs stay. Resolves to whether it was running. */

@@ -2,7 +2,13 @@ import type { KubeApi } from "./kube/api";
 import { Mirror } from "./kube/mirror";
 import { type Attachment, type Claim, type Node, type Volume, ZONE_LABEL } from "./kube/objects";
 
-export const DRIVER = "disk.sandbox.noderoll";
+/** The sandbox attaches the volumes of every CSI driver whose name ends so. */
+export const DRIVER_SUFFIX = ".sandbox.noderoll";
+export const DRIVER = `disk${DRIVER_SUFFIX}`;
+
+export function isSimulated(driver: string): boolean {
+  return driver.endsWith(DRIVER_SUFFIX);
+}
 
 const STORAGE = "/apis/storage.k8s.io/v1";
 const VOLUMES = "/api/v1/persistentvolumes";
@@ -79,7 +85,7 @@ export class Storage {
   }
 
   private attach({ metadata, spec, status }: Attachment, gone: boolean): void {
-    if (spec.attacher !== DRIVER) return;
+    if (!isSimulated(spec.attacher)) return;
     const { name, uid } = metadata;
     const path = `${STORAGE}/volumeattachments/${name}`;
     if (gone) {

@@ -2,6 +2,7 @@
 import { join } from "node:path";
 import type { Labels, Taint } from "../../engine/domain/objects";
 import type { VersionTuple } from "../../engine/domain/spec";
+import type { Vacancies } from "../../engine/ports/cloud";
 
 export interface TemplateContent {
   readonly owner: string;
@@ -13,6 +14,19 @@ export interface TemplateContent {
   /** Its nodes get the pool, revision, zone, hostname and architecture labels besides. */
   readonly labels?: Labels;
   readonly taints?: readonly Taint[];
+  /** Its nodes stand for another cluster's, and so get no pool or revision label but those in `labels`. */
+  readonly hardware?: Hardware;
+  /** @default the sandbox's */
+  readonly bootMs?: number;
+}
+
+export interface Hardware {
+  /** @default "amd64" */
+  readonly architecture?: string;
+  /** Quantities, over the default of 4 CPUs, 16 GiB and 110 pods. */
+  readonly allocatable?: Labels;
+  /** By CSI driver: how many volumes it can attach. */
+  readonly volumeLimits?: Readonly<Record<string, number>>;
 }
 
 /** Never changes once created. */
@@ -36,6 +50,8 @@ export interface GroupChange {
   readonly scaleInProtection?: boolean;
   /** Refuses the change unless the desired size is this at that moment. */
   readonly ifDesired?: number;
+  /** Where a group in several zones is to launch. */
+  readonly vacancies?: Vacancies;
 }
 
 export interface SandboxInstance {

@@ -1,7 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { UserError } from "../../engine/domain/errors";
 import type { Finding } from "../../engine/domain/findings";
-import type { Bounds, Cloud, Group } from "../../engine/ports/cloud";
+import type { Bounds, Cloud, Group, Vacancies } from "../../engine/ports/cloud";
 import { PROVIDER_PREFIX, SHUTDOWN_MS, type SandboxGroup } from "./api";
 import type { SandboxClient } from "./client";
 
@@ -54,11 +54,11 @@ export class SandboxCloud implements Cloud {
     return undefined;
   }
 
-  async grow(groupId: string, desired: number, bounds?: Bounds): Promise<void> {
+  async grow(groupId: string, desired: number, bounds?: Bounds, vacancies?: Vacancies): Promise<void> {
     const current = (await this.group(groupId)).desired;
     const raised = Math.max(desired, current);
     const covering = bounds && { min: bounds.min, max: Math.max(bounds.max, current) };
-    await this.client.updateGroup(groupId, { ...covering, desired: raised, ifDesired: current });
+    await this.client.updateGroup(groupId, { ...covering, desired: raised, ifDesired: current, vacancies });
   }
 
   async cancelLaunches(groupId: string, desired: number): Promise<void> {

@@ -7,6 +7,7 @@ import type { PoolSpec } from "../domain/spec";
 import type { PoolPlan } from "../report/pool-plan";
 import { VirtualClock } from "../simulation";
 import { planStack } from "../simulation/forecast";
+import type { StackPool } from "../simulation/forecast";
 import { silentHost } from "../simulation/host";
 import { splitterFor } from "./alike-nodes";
 import type { Capture } from "./capture";
@@ -71,12 +72,12 @@ function asAnswer({ from, ...plan }: PoolPlan, { clusterName }: Capture): PoolPl
   };
 }
 
-/** One plan for each pool, in the same order. */
-export async function planCapture(capture: Capture, question: Question): Promise<PoolPlan[]> {
+/** The question's pools, behind the ports. */
+export function stackOf(capture: Capture, question: Question): StackPool[] {
   const cluster = capturedCluster(withPoolLabels(capture, question));
   const shared = { cluster, clock: new VirtualClock(capture.takenAt), host: silentHost("") };
   const split = splitterFor(capture);
-  const pools = question.pools.map((pool, index) => {
+  return question.pools.map((pool, index) => {
     const groups = split(pool.nodes).map((nodes, kind) => groupOf(`${pool.name}-${kind + 1}`, nodes));
     const findings = (): Finding[] => [...unreadFindings(capture.unread)];
     return {
@@ -85,6 +86,10 @@ export async function planCapture(capture: Capture, question: Question): Promise
       after: index > 0 ? [index - 1] : [],
     };
   });
-  const plans = await planStack(pools, { readOnly: true });
+}
+
+/** One plan for each pool, in the same order. */
+export async function planCapture(capture: Capture, question: Question): Promise<PoolPlan[]> {
+  const plans = await planStack(stackOf(capture, question), { readOnly: true });
   return plans.map((plan) => asAnswer(plan, capture));
 }

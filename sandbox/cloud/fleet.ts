@@ -4,10 +4,24 @@ import { PROVIDER_PREFIX, SHUTDOWN_MS } from "../../drivers/sandbox/api";
 import type * as api from "../../drivers/sandbox/api";
 import { ConflictError, messageOf, UserError } from "../../engine/domain/errors";
 import { POOL_LABEL, REVISION_LABEL, ZONE_LABEL } from "../../engine/domain/marks";
+import { relocated } from "../../engine/domain/places";
+import { placeLaunches } from "../../engine/ports/zones";
 import type { Machine, Machines } from "./machine";
 
 type Mutable<T> = { -readonly [Key in keyof T]: T[Key] };
-type GroupRecord = Mutable<Omit<api.SandboxGroup, "instances" | "revision">>;
+type GroupRecord = Mutable<Omit<api.SandboxGroup, "instances" | "revision">> & {
+  /** Only an imported group has more than one. */
+  zones: string[];
+  /** Where the launches that it owes are to land. */
+  nextZones: string[];
+};
+
+/** A machine that was not launched here. */
+export interface Imported {
+  readonly node: string;
+  readonly zone: string;
+  boot(providerId: string): Promise<Machine>;
+}
 
 interface InstanceRecord {
   view: api.SandboxInstance;
@@ -33,12 +47,17 @@ function nameFor(...parts: (string | number)[]): string {
     .replace(/^-/, "");
 }
 
+function providerIdOf({ zone, id }: api.SandboxInstance): string {
+  return `${PROVIDER_PREFIX}/${zone}/${id}`;
+}
+
 /** The cloud's templates, groups and instances. */
 export class Fleet {
   private readonly templates = new Map<string, api.SandboxTemplate>();
   private readonly groups = new Map<string, GroupRecord>();
   private readonly instances = new Map<string, InstanceRecord>();
   private readonly listeners = new Set<(event: api.CloudEvent) => void>();
+  private readonly importedNames = new Set<string>();
   private launched = 0;
   private quota = Infinity;
   /** Instances launched from these images run, but start no kubelet. */
@@ -74,9 +93,23 @@ export class Fleet {
     this.template(template);
     const id = nameFor(pool, zone, randomBytes(4).toString("hex"));
     const group = { id, pool, zone, template, min: 0, max: 0, desired: 0, scaleInProtection: true };
-    this.groups.set(id, group);
+    this.groups.set(id, { ...group, zones: [zone], nextZones: [] });
     this.changed();
-    return this.describe(group);
+    return this.describe(this.group(id));
+  }
+
+  /** A group of running machines, in all of their zones. Resolves to its id once they are on. */
+  async importGroup(pool: string, template: string, machines: readonly Imported[]): Promise<string> {
+    const zones = [...new Set(machines.map(({ zone }) => zone))];
+    const group = this.group(this.createGroup({ pool, template, zone: zones[0] ?? "" }).id);
+    Object.assign(group, { zones, desired: machines.length, max: MAX_GROUP_SIZE });
+    const booting = machines.map(({ node, zone, boot }) => {
+      this.importedNames.add(node);
+      const record = this.addInstance(group, zone, { node, state: "running" });
+      return (record.machine = boot(providerIdOf(record.view)));
+    });
+    await Promise.all(booting);
+    return group.id;
   }
 
   listGroups(): api.SandboxGroup[] {
@@ -98,6 +131,9 @@ export class Fleet {
     }
     if (desired > MAX_GROUP_SIZE) throw new UserError(`a group holds at most ${MAX_GROUP_SIZE} instances`);
     this.template(template);
+    const { instances } = this.describe(group);
+    const placing = placeLaunches(group.zones, instances, change.vacancies ?? {}, desired - group.desired);
+    group.nextZones = placing.zones;
     Object.assign(group, { min, max, desired, template, scaleInProtection });
     this.changed();
     return this.describe(group);
@@ -205,9 +241,27 @@ export class Fleet {
     group.launchError = missing > 0 ? { at: Date.now(), message } : undefined;
   }
 
-  private launch({ id: group, pool, zone, template: templateId }: GroupRecord): void {
+  private launch(group: GroupRecord): void {
+    const template = this.template(group.template);
+    const record = this.addInstance(group, group.nextZones.shift() ?? this.emptiestZone(group));
+    const joins = !this.brokenImages.has(template.tuple.image ?? "");
+    setTimeout(() => this.boot(record, template, joins), template.bootMs ?? this.options.bootMs);
+  }
+
+  private emptiestZone(group: GroupRecord): string {
+    const anywhere = Object.fromEntries(group.zones.map((zone) => [zone, 1]));
+    return placeLaunches(group.zones, this.describe(group).instances, anywhere, 1).zones[0] ?? group.zone;
+  }
+
+  private addInstance(
+    { id: group, pool, template: templateId }: GroupRecord,
+    zone: string,
+    given: Partial<api.SandboxInstance> = {},
+  ): InstanceRecord {
     const template = this.template(templateId);
-    const serial = ++this.launched;
+    let serial = ++this.launched;
+    // The imported machines may be another sandbox's.
+    while (this.importedNames.has(nameFor(pool, zone, serial))) serial = ++this.launched;
     const view: api.SandboxInstance = {
       id: `i-${String(serial).padStart(6, "0")}`,
       pool,
@@ -219,12 +273,12 @@ export class Fleet {
       revision: template.revision,
       launchedAt: Date.now(),
       ...(template.role === "control-plane" && { balancer: "joining" }),
+      ...given,
     };
     const record = { view, holdsPlace: true };
     this.instances.set(view.id, record);
     this.emit({ kind: "starting", at: view.launchedAt, instance: view });
-    const joins = !this.brokenImages.has(template.tuple.image ?? "");
-    setTimeout(() => this.boot(record, template, joins), this.options.bootMs);
+    return record;
   }
 
   private boot(record: InstanceRecord, template: api.SandboxTemplate, joins: boolean): void {
@@ -232,14 +286,19 @@ export class Fleet {
     const instance = (record.view = { ...record.view, state: "running" });
     this.emit({ kind: "running", at: Date.now(), instance });
     if (!joins) return;
-    const { id, pool, zone, revision } = instance;
-    const labels = { ...template.labels, [POOL_LABEL]: pool, [REVISION_LABEL]: revision, [ZONE_LABEL]: zone };
+    const { pool, zone, revision } = instance;
+    const labels = {
+      ...(template.hardware
+        ? relocated(template.labels ?? {}, zone)
+        : { ...template.labels, [POOL_LABEL]: pool, [REVISION_LABEL]: revision }),
+      ...(zone && { [ZONE_LABEL]: zone }),
+    };
     record.machine = this.options.machines
       .boot({
         instance,
         template,
         labels,
-        providerId: `${PROVIDER_PREFIX}/${zone}/${id}`,
+        providerId: providerIdOf(instance),
         onBalancer: (state) => this.noteBalancer(record, state),
       })
       .catch((error: unknown) => void console.error(`${instance.node} failed to boot: ${messageOf(error)}`));

@@ -11,26 +11,32 @@ import type { Fleet } from "./fleet";
 const name = z.string().min(1);
 const count = z.int().min(0);
 const byId = z.object({ id: name });
+export const labels = z.record(name, z.string());
+export const taints = z
+  .object({
+    key: name,
+    value: z.string().optional(),
+    effect: z.enum(["NoSchedule", "PreferNoSchedule", "NoExecute"]),
+  })
+  .array();
+export const hardware = z
+  .object({ architecture: z.string(), allocatable: labels, volumeLimits: z.record(name, count) })
+  .partial();
 const template = z.object({
   owner: name,
   pool: name,
   revision: name,
   role: z.enum(["worker", "control-plane"]).optional(),
   tuple: z.object({ kubelet: name, kubeProxy: name, runtime: name.optional(), image: name.optional() }),
-  labels: z.record(name, z.string()).optional(),
-  taints: z
-    .object({
-      key: name,
-      value: z.string().optional(),
-      effect: z.enum(["NoSchedule", "PreferNoSchedule", "NoExecute"]),
-    })
-    .array()
-    .optional(),
+  labels: labels.optional(),
+  taints: taints.optional(),
+  hardware: hardware.optional(),
+  bootMs: z.number().min(0).optional(),
 });
 const newGroup = z.object({ pool: name, zone: name, template: name });
 const groupChange = z
   .object({ template: name, min: count, max: count, desired: count, ifDesired: count })
-  .extend({ scaleInProtection: z.boolean() })
+  .extend({ scaleInProtection: z.boolean(), vacancies: z.record(z.string(), z.number()) })
   .partial();
 const termination = z.object({ group: name, instance: name, shrink: z.boolean() });
 const fault = z.discriminatedUnion("kind", [
@@ -42,7 +48,10 @@ const fault = z.discriminatedUnion("kind", [
   z.object({ kind: z.enum(["restart-apiserver", "clear"]) }),
 ]);
 
-function actionsOf(fleet: Fleet, faults: Faults): Record<string, (body: unknown) => unknown> {
+/** By path. */
+export type Actions = Record<string, (body: unknown) => unknown>;
+
+function actionsOf(fleet: Fleet, faults: Faults): Actions {
   return {
     "/createTemplate": (body) => fleet.createTemplate(template.parse(body)),
     "/listTemplates": () => fleet.listTemplates(),
@@ -75,10 +84,10 @@ function refusalOf(error: unknown): [status: number, message: string] {
 }
 
 /** Serves the cloud's API on loopback, to callers who can read the sandbox's folder. */
-export async function serveCloud(fleet: Fleet, faults: Faults): Promise<Endpoint> {
+export async function serveCloud(fleet: Fleet, faults: Faults, others: Actions): Promise<Endpoint> {
   const token = randomBytes(24).toString("hex");
   const expected = Buffer.from(`Bearer ${token}`);
-  const actions = actionsOf(fleet, faults);
+  const actions = { ...actionsOf(fleet, faults), ...others };
 
   const answer = async (request: IncomingMessage, response: ServerResponse): Promise<unknown> => {
     const given = Buffer.from(request.headers.authorization ?? "");

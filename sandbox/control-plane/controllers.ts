@@ -1,13 +1,16 @@
 import { join } from "node:path";
 import type { KubeApi } from "../kube/api";
+import type { Child } from "../processes";
 import type { Tools } from "../toolchain";
 import { succeeds } from "../wait";
 import { writeKubeconfig } from "./credentials";
 import { untilServing } from "./ports";
 import { flags, GO_TUNING, type Site } from "./servers";
 
+const ACCOUNT = "/api/v1/namespaces/default/serviceaccounts/default";
+
 /** The controller manager and the scheduler. They reach the API servers through the balancer. */
-export async function startControllers(site: Site, tools: Tools, api: KubeApi): Promise<void> {
+export async function startControllers(site: Site, tools: Tools, api: KubeApi): Promise<Child[]> {
   const { ca, serviceAccountKeyFile } = site.credentials;
   const kubeconfig = join(site.layout.data, "controllers.kubeconfig");
   writeKubeconfig(kubeconfig, api.connection);
@@ -32,6 +35,8 @@ export async function startControllers(site: Site, tools: Tools, api: KubeApi): 
     "node-eviction-rate": 10,
     "pvclaimbinder-sync-period": "2s",
   });
+  // Its return tells that the controllers are at work, also when they are started again.
+  await api.delete(ACCOUNT);
   const { supervisor } = site;
   const scheduler = supervisor.start("scheduler", tools.path("kube-scheduler"), flags(common), GO_TUNING);
   const manager = supervisor.start(
@@ -41,8 +46,7 @@ export async function startControllers(site: Site, tools: Tools, api: KubeApi): 
     GO_TUNING,
   );
   // No pod is admitted before its service account exists.
-  await untilServing("kube-controller-manager", manager, () =>
-    succeeds(api.get("/api/v1/namespaces/default/serviceaccounts/default")),
-  );
+  await untilServing("kube-controller-manager", manager, () => succeeds(api.get(ACCOUNT)));
   await untilServing("kube-scheduler", scheduler, async () => true);
+  return [scheduler, manager];
 }

@@ -2,7 +2,7 @@ import pLimit from "p-limit";
 import { kubeconfigFile } from "../../drivers/sandbox/api";
 import { KubeApi } from "../kube/api";
 import type { Layout } from "../layout";
-import type { Supervisor } from "../processes";
+import type { Child, Supervisor } from "../processes";
 import { ensureTools } from "../toolchain";
 import { until } from "../wait";
 import { Balancer } from "./balancer";
@@ -21,6 +21,7 @@ export class ControlPlane {
   private readonly members = new Set<Member>();
   /** etcd takes one change of membership at a time. */
   private readonly inTurn = pLimit(1);
+  private controllers: Child[] = [];
 
   private constructor(
     readonly api: KubeApi,
@@ -38,12 +39,18 @@ export class ControlPlane {
 
     const controlPlane = new ControlPlane(api, { site, balancer, tools, name: BUILT_IN });
     await controlPlane.add(controlPlane.builtIn);
-    await startControllers(site, tools, api);
+    await controlPlane.runControllers(true);
     return controlPlane;
   }
 
   get site(): Site {
     return this.builtIn.site;
+  }
+
+  /** Stops or starts the controller manager and the scheduler. They act only once they have listed all there is. */
+  async runControllers(running: boolean): Promise<void> {
+    await Promise.all(this.controllers.splice(0).map((child) => child.stop()));
+    if (running) this.controllers = await startControllers(this.site, this.builtIn.tools, this.api);
   }
 
   /** Like `kubeadm join`, it waits while etcd has a member that is down. Gives nothing if aborted before that. */

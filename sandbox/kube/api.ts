@@ -14,12 +14,14 @@ export interface Connection {
   readonly key?: string;
 }
 
-class ApiError extends Error {
+export class ApiError extends Error {
   constructor(
     readonly code: number,
-    message: string,
+    call: string,
+    /** The body of the response. */
+    readonly answer: string,
   ) {
-    super(message);
+    super(`${call} answered ${code}: ${answer}`);
   }
 }
 
@@ -152,6 +154,6 @@ export class KubeApi {
     });
     const code = response.statusCode ?? 0;
     if (code < 300) return response;
-    throw new ApiError(code, `${call.method} ${path} answered ${code}: ${await text(response)}`);
+    throw new ApiError(code, `${call.method} ${path}`, await text(response));
   }
 }

@@ -101,7 +101,10 @@ export class Mirror<T extends KubeObject> {
   private async connect(): Promise<NodeJS.ReadableStream> {
     if (this.version === undefined) await this.list();
     const query = `watch=true&allowWatchBookmarks=true&resourceVersion=${this.version}`;
-    return this.api.stream(`${this.path}?${query}`, this.stopping.signal);
+    return this.api.stream(
+      `${this.path}${this.path.includes("?") ? "&" : "?"}${query}`,
+      this.stopping.signal,
+    );
   }
 
   private take(object: T, gone: boolean): void {

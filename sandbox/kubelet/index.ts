@@ -3,7 +3,7 @@ import type { Machine } from "../cloud/machine";
 import type { KubeApi } from "../kube/api";
 import { Mirror } from "../kube/mirror";
 import { type Claim, claimsOf, type Node, type Pod, type Volume } from "../kube/objects";
-import { DRIVER } from "../storage";
+import { isSimulated } from "../storage";
 import { SimulatedNode, type Surroundings } from "./node";
 import { asReported, type NodeSpec } from "./node-status";
 import { removePod } from "./pod-worker";
@@ -76,7 +76,7 @@ export class SimulatedKubelets implements Surroundings {
     if (volumes.includes(undefined)) return void this.awaitingClaims.add(pod.spec.nodeName ?? "");
     return volumes.flatMap((volume) => {
       const csi = volume?.spec.csi;
-      return csi?.driver === DRIVER ? [`kubernetes.io/csi/${DRIVER}^${csi.volumeHandle}`] : [];
+      return csi && isSimulated(csi.driver) ? [`kubernetes.io/csi/${csi.driver}^${csi.volumeHandle}`] : [];
     });
   }
 

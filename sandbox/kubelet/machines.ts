@@ -10,6 +10,7 @@ export function nodeSpecOf({ instance, template, providerId, labels }: BootOrder
     labels,
     taints: template.taints,
     architecture,
+    ...template.hardware,
   };
 }
 

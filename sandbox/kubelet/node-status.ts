@@ -1,6 +1,7 @@
+import type { Hardware } from "../../drivers/sandbox/api";
 import type { Labels, Taint } from "../../engine/domain/objects";
 
-export interface NodeSpec {
+export interface NodeSpec extends Hardware {
   readonly name: string;
   readonly providerId?: string;
   /** Hostname, OS and architecture labels are added. */
@@ -12,10 +13,9 @@ export interface NodeSpec {
   readonly runtime?: string;
   /** Reported as `osImage`. */
   readonly image?: string;
-  /** @default "amd64" */
-  readonly architecture?: string;
-  /** Quantities, over the default of 4 CPUs, 16 GiB and 110 pods. */
-  readonly allocatable?: Labels;
+  readonly cordoned?: boolean;
+  /** The types of the conditions that are not as on a healthy node. */
+  readonly troubles?: readonly string[];
   readonly address?: string;
 }
 
@@ -30,13 +30,13 @@ export function asReported(version: string): string {
   return version.startsWith("v") ? version : `v${version}`;
 }
 
-export function healthyConditions(): object[] {
+export function conditionsOf({ troubles = [] }: NodeSpec): object[] {
   const now = new Date().toISOString();
   return HEALTHY.map(([type, status, reason, message]) => ({
     type,
-    status,
-    reason,
-    message,
+    ...(troubles.includes(type)
+      ? { status: status === "True" ? "False" : "True" }
+      : { status, reason, message }),
     lastHeartbeatTime: now,
     lastTransitionTime: now,
   }));
@@ -51,6 +51,15 @@ export function unknownConditions(): object[] {
     message: "Kubelet stopped posting node status.",
     lastTransitionTime: new Date().toISOString(),
   }));
+}
+
+export function csiNodeManifest({ name, volumeLimits = {} }: NodeSpec): object | undefined {
+  const drivers = Object.entries(volumeLimits).map(([driver, count]) => ({
+    name: driver,
+    nodeID: name,
+    allocatable: { count },
+  }));
+  return drivers.length > 0 ? { metadata: { name }, spec: { drivers } } : undefined;
 }
 
 export function nodeManifest(spec: NodeSpec, address: string): object {
@@ -73,11 +82,11 @@ export function nodeManifest(spec: NodeSpec, address: string): object {
       },
       annotations: { "volumes.kubernetes.io/controller-managed-attach-detach": "true", ...spec.annotations },
     },
-    spec: { providerID: spec.providerId, taints: spec.taints },
+    spec: { providerID: spec.providerId, taints: spec.taints, unschedulable: spec.cordoned },
     status: {
       capacity: resources,
       allocatable: resources,
-      conditions: healthyConditions(),
+      conditions: conditionsOf(spec),
       addresses: [
         { type: "InternalIP", address },
         { type: "Hostname", address: name },

@@ -1,7 +1,14 @@
 import type { Machine } from "../cloud/machine";
 import type { KubeApi } from "../kube/api";
 import { isReady, type Node, type Pod, podPath } from "../kube/objects";
-import { asReported, healthyConditions, nodeManifest, type NodeSpec, unknownConditions } from "./node-status";
+import {
+  asReported,
+  conditionsOf,
+  csiNodeManifest,
+  nodeManifest,
+  type NodeSpec,
+  unknownConditions,
+} from "./node-status";
 import { type PodHost, PodWorker } from "./pod-worker";
 
 /** What the kubelets of one process share. */
@@ -60,6 +67,8 @@ export class SimulatedNode implements Machine, PodHost {
     const { api } = this;
     const manifest = nodeManifest(this.spec, this.address) as Node;
     const on = (): boolean => this.power === "on";
+    const csiNode = csiNodeManifest(this.spec);
+    if (csiNode) await api.insist(() => api.post("/apis/storage.k8s.io/v1/csinodes", csiNode), on);
     const created = await api.insist(() => api.post<Node>("/api/v1/nodes", manifest), on);
     // Like a real kubelet, it takes over a Node of its name, whose labels and taints stay.
     const takeOver = (): Promise<Node> => api.patch(`${this.path}/status`, { status: manifest.status });
@@ -75,7 +84,7 @@ export class SimulatedNode implements Machine, PodHost {
     const wasReady = this.node && isReady(this.node);
     this.node = gone ? undefined : node;
     if (!this.active) return;
-    if (wasReady && !isReady(node)) void this.writeStatus(() => ({ conditions: healthyConditions() }));
+    if (wasReady && !isReady(node)) void this.writeStatus(() => ({ conditions: conditionsOf(this.spec) }));
     if (this.mounts.size > 0) this.syncPods();
   }
 
@@ -141,7 +150,7 @@ export class SimulatedNode implements Machine, PodHost {
     if (!this.node) return this.register();
     this.beat();
     this.reportMounts();
-    await this.writeStatus(() => ({ conditions: healthyConditions() }));
+    await this.writeStatus(() => ({ conditions: conditionsOf(this.spec) }));
     this.syncPods();
   }
 

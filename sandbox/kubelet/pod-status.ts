@@ -1,7 +1,8 @@
 import { conditionOf, type Container, type Pod } from "../kube/objects";
 
 export type Stage =
-  | { readonly kind: "creating" | "starting" | "ready" | "crashing" }
+  | { readonly kind: "creating"; readonly reason?: string }
+  | { readonly kind: "starting" | "ready" | "crashing" }
   | { readonly kind: "ended"; readonly exitCode: number; readonly message?: string };
 
 export interface Placement {
@@ -10,6 +11,8 @@ export interface Placement {
   readonly admittedAt: number;
   /** When its containers started, if they have. */
   readonly startedAt?: number;
+  /** When it came to this stage. @default now */
+  readonly since?: number;
 }
 
 /** Whether a kubelet calls the pod Ready at this stage. */
@@ -22,7 +25,8 @@ export function isReadyAt(pod: Pod, stage: Stage): boolean {
 
 function containerStatus(pod: Pod, { name, image }: Container, stage: Stage, startedAt: string): object {
   const common = { name, image, imageID: "", restartCount: 0, ready: false, started: false };
-  if (stage.kind === "creating") return { ...common, state: { waiting: { reason: "ContainerCreating" } } };
+  if (stage.kind === "creating")
+    return { ...common, state: { waiting: { reason: stage.reason ?? "ContainerCreating" } } };
   const containerID = `containerd://${pod.metadata.uid}-${name}`;
   const created = { ...common, imageID: image, containerID };
   const exit = (exitCode: number, message?: string): object => {
@@ -40,7 +44,7 @@ function containerStatus(pod: Pod, { name, image }: Container, stage: Stage, sta
 
 /** The status that a kubelet reports at this stage, as a strategic merge patch. */
 export function podStatus(pod: Pod, stage: Stage, placement: Placement): object {
-  const { hostIP, podIP, admittedAt, startedAt = admittedAt } = placement;
+  const { hostIP, podIP, admittedAt, startedAt = admittedAt, since = Date.now() } = placement;
   const started = new Date(startedAt).toISOString();
   const endPhase = stage.kind === "ended" && (stage.exitCode === 0 ? "Succeeded" : "Failed");
   const whyNot = { Succeeded: "PodCompleted", Failed: "PodFailed", other: "ContainersNotReady" }[
@@ -49,7 +53,7 @@ export function podStatus(pod: Pod, stage: Stage, placement: Placement): object 
   const condition = (type: string, holds: boolean, reason?: string): object => {
     const status = holds ? "True" : "False";
     const before = conditionOf(pod, type);
-    const lastTransitionTime = before?.status === status ? before.lastTransitionTime : new Date();
+    const lastTransitionTime = before?.status === status ? before.lastTransitionTime : new Date(since);
     return { type, status, lastTransitionTime, reason: (!holds && reason) || null };
   };
   const initStage = (container: Container): Stage =>

@@ -25,7 +25,9 @@ const [EXIT_KILLED, EXIT_TERMINATED] = [137, 143];
 
 /** Takes one pod through its life. `sync` may be called at any time, and does what is due. */
 export class PodWorker {
-  private readonly admittedAt = Date.now();
+  private readonly admittedAt: number;
+  /** For a pod that stands for one that was already running. */
+  private readonly runningSince: number | undefined;
   private readonly podIP: string;
   private startedAt: number | undefined;
   private stoppingAt: number | undefined;
@@ -40,6 +42,8 @@ export class PodWorker {
     public pod: Pod,
   ) {
     this.podIP = pod.status.podIP ?? (pod.spec.hostNetwork ? host.address : host.nextPodAddress());
+    this.runningSince = Date.parse(this.annotation("running-since") ?? "") || undefined;
+    this.admittedAt = this.runningSince ?? Date.now();
   }
 
   update(pod: Pod): void {
@@ -98,12 +102,14 @@ export class PodWorker {
       return { stage: { kind: "ended", exitCode }, until: Infinity };
     }
 
-    if (this.startedAt === undefined && !this.host.mount(pod))
-      return { stage: { kind: "creating" }, until: Infinity };
-    this.startedAt ??= now;
-    const readyAt = this.startedAt + this.duration("start-seconds", 0.2);
+    const isMounted = this.startedAt !== undefined || this.host.mount(pod);
+    const [phase, reason] = this.annotation("stuck")?.split(" ") ?? [];
+    if (!isMounted || phase === "Pending") return { stage: { kind: "creating", reason }, until: Infinity };
+    this.startedAt ??= this.runningSince ?? now;
+    if (phase === "Running") return { stage: { kind: reason ? "crashing" : "starting" }, until: Infinity };
+    const readyAt = this.runningSince ?? this.startedAt + this.duration("start-seconds", 0.2);
     if (now < readyAt) return { stage: { kind: "starting" }, until: readyAt };
-    const failsOn = pod.metadata.annotations?.["sandbox.noderoll/fails-on-image"];
+    const failsOn = this.annotation("fails-on-image");
     if (failsOn && failsOn === this.host.image) return { stage: { kind: "crashing" }, until: Infinity };
     if (this.isOurs(UPGRADE_LABEL)) return { stage: "upgrade", until: Infinity };
     if (this.isOurs(UPGRADE_CHECK_LABEL)) return { stage: { kind: "ended", exitCode: 0 }, until: Infinity };
@@ -119,10 +125,12 @@ export class PodWorker {
     return this.reported === "ready" || this.reported === "crashing" ? this.reported : "starting";
   }
 
+  private annotation(name: string): string | undefined {
+    return this.pod.metadata.annotations?.[`sandbox.noderoll/${name}`];
+  }
+
   private duration(annotation: string, defaultSeconds: number): number {
-    const seconds = Number.parseFloat(
-      this.pod.metadata.annotations?.[`sandbox.noderoll/${annotation}`] ?? "",
-    );
+    const seconds = Number.parseFloat(this.annotation(annotation) ?? "");
     return (seconds >= 0 ? seconds : defaultSeconds) * 1000;
   }
 
@@ -145,7 +153,8 @@ export class PodWorker {
 
   private async report(stage: Stage): Promise<void> {
     const { pod, host, podIP, admittedAt, startedAt } = this;
-    const status = podStatus(pod, stage, { hostIP: host.address, podIP, admittedAt, startedAt });
+    const since = this.reported === undefined ? this.runningSince : undefined;
+    const status = podStatus(pod, stage, { hostIP: host.address, podIP, admittedAt, startedAt, since });
     const patch = { metadata: { uid: pod.metadata.uid }, status };
     const written = await host.api.insist(
       () => host.api.patch<Pod>(`${podPath(pod)}/status`, patch, "strategic"),

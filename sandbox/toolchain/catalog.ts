@@ -20,6 +20,12 @@ export function installableKubernetes(wanted: string): string {
   );
 }
 
+/** The release of that minor version, or else the oldest or the newest. */
+export function nearestKubernetes(version: string): string {
+  const minorOf = (text: string): number => Number(/^v?1\.(\d+)/.exec(text)?.[1]);
+  return KUBERNETES_RELEASES.find((release) => minorOf(release) >= minorOf(version)) ?? DEFAULT_KUBERNETES;
+}
+
 /** Where the makers publish their releases. */
 export type Sites = Record<ToolName, string>;
 

@@ -31,11 +31,17 @@ export async function installFromConda(
   tool: Tool,
   prefix: string,
   env: NodeJS.ProcessEnv,
+  signal?: AbortSignal,
 ): Promise<void> {
   const packages = tool.conda.packages.map((name) => `${name}=${tool.conda.version}`);
   const args = ["create", "--yes", "--quiet", "--override-channels", "-c", "conda-forge", "-p", prefix];
   try {
-    await promisify(execFile)(conda, [...args, ...packages], { env, maxBuffer: 2 ** 26, timeout: 1_800_000 });
+    await promisify(execFile)(conda, [...args, ...packages], {
+      env,
+      signal,
+      maxBuffer: 2 ** 26,
+      timeout: 1_800_000,
+    });
   } catch (error) {
     const said = messageOf(error).trim().split("\n").slice(1).slice(-8).join("\n");
     throw new UserError(

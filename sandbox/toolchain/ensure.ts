@@ -19,6 +19,8 @@ export interface Tools {
 export interface ToolOptions {
   /** Mapped by `installableKubernetes`. @default "1.34.3" */
   kubernetes?: string;
+  /** Ends an install that is under way. */
+  signal?: AbortSignal;
 }
 
 /** The machine that the tools are for. */
@@ -50,9 +52,11 @@ export async function ensureTools(
   const tools = [...new Set(names)].map((name) => describeTool(name, host, options.kubernetes));
   const found = await Promise.all(tools.map((tool) => usableOnPath(tool, host)));
   // Every source is chosen first, so that an unsupported platform downloads nothing.
-  const sources = tools.filter((_, index) => !found[index]).map((tool) => sourceOf(tool, host));
+  const sources = tools
+    .filter((_, index) => !found[index])
+    .map((tool) => sourceOf(tool, host, options.signal));
   const installed: string[] = [];
-  for (const source of sources) installed.push(await install(source, host));
+  for (const source of sources) installed.push(await install(source, host, options.signal));
 
   // Our own folders come first, and PATH keeps its order, so that no old program hides a chosen one.
   const used = found.flatMap((programs) => programs ?? []).map((program) => path.dirname(program));
@@ -88,13 +92,13 @@ interface Source {
   fill(prefix: string): Promise<void>;
 }
 
-function sourceOf(tool: Tool, host: Host): Source {
+function sourceOf(tool: Tool, host: Host, signal?: AbortSignal): Source {
   const conda = findConda(host.env);
   const fromConda: Source = {
     tool,
     folderName: condaFolderName(tool),
     description: `${tool.name} ${tool.conda.version} from conda-forge`,
-    fill: (prefix) => installFromConda(conda ?? "conda", tool, prefix, host.env),
+    fill: (prefix) => installFromConda(conda ?? "conda", tool, prefix, host.env, signal),
   };
   const common = ["linux", "darwin"].includes(host.os) && ["x64", "arm64"].includes(host.arch);
   const downloads = common ? tool.official.downloads(host.sites[tool.name], host) : undefined;
@@ -102,7 +106,7 @@ function sourceOf(tool: Tool, host: Host): Source {
     tool,
     folderName: `${tool.name}-${tool.official.version}`,
     description: `${tool.name} ${tool.official.version} from ${new URL(host.sites[tool.name]).host}`,
-    fill: (prefix) => installReleases(downloads, prefix, host.log),
+    fill: (prefix) => installReleases(downloads, prefix, host.log, signal),
   };
 
   const present = [fromConda, official].find(
@@ -116,9 +120,13 @@ function sourceOf(tool: Tool, host: Host): Source {
   );
 }
 
-async function install({ tool, folderName, description, fill }: Source, host: Host): Promise<string> {
+async function install(
+  { tool, folderName, description, fill }: Source,
+  host: Host,
+  signal?: AbortSignal,
+): Promise<string> {
   const folder = toolsFolder(host.env);
-  const installed = await installOnce(folder, folderName, async (prefix) => {
+  const fillAndTry = async (prefix: string): Promise<void> => {
     const startedAt = Date.now();
     host.log(`installing ${description} into ${folder}`);
     await fill(prefix);
@@ -129,6 +137,6 @@ async function install({ tool, folderName, description, fill }: Source, host: Ho
       );
     }
     host.log(`installed ${tool.name} in ${Math.ceil((Date.now() - startedAt) / 1000)} s`);
-  });
-  return path.join(installed, "bin");
+  };
+  return path.join(await installOnce(folder, folderName, fillAndTry, signal), "bin");
 }

@@ -1,3 +1,3 @@
-export { installableKubernetes } from "./catalog";
+export { installableKubernetes, nearestKubernetes } from "./catalog";
 export { ensureTools, type Tools } from "./ensure";
 export { findOnPath, packageRoot, toolsFolder } from "./locations";

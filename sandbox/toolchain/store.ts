@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, readdir, rm, symlink } from "node:fs/promises";
 import path from "node:path";
+import pRetry from "p-retry";
 import { lock } from "proper-lockfile";
 import { messageOf, UserError } from "../../engine/domain/errors";
 
@@ -14,6 +15,7 @@ export async function installOnce(
   folder: string,
   name: string,
   fill: (prefix: string) => Promise<void>,
+  signal?: AbortSignal,
 ): Promise<string> {
   const link = path.join(folder, name);
   if (existsSync(link)) return link;
@@ -25,12 +27,11 @@ export async function installOnce(
     );
   });
   // One lock for all tools, as conda's package cache does not bear two writers.
-  const release = await lock(installs, {
-    stale: 30_000,
-    retries: WAIT_FOR_OTHER_INSTALL,
+  const release = await pRetry(
     // A suspended process loses the lock; at worst, its own install then fails.
-    onCompromised: () => undefined,
-  });
+    () => lock(installs, { stale: 30_000, onCompromised: () => undefined }),
+    { ...WAIT_FOR_OTHER_INSTALL, signal },
+  );
   try {
     if (existsSync(link)) return link;
     await rm(link, { force: true });
