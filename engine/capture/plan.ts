@@ -1,12 +1,12 @@
 // What replacing the nodes of a capture would do, by the planner and the preflight of `pulumi up`.
 import type { Group } from "../domain/cloud";
+import type { ClusterState } from "../domain/cluster-state";
 import type { Finding } from "../domain/findings";
 import { POOL_LABEL } from "../domain/marks";
 import type { RolloutSettings } from "../domain/settings";
 import type { PoolSpec } from "../domain/spec";
 import type { PoolPlan } from "../report/pool-plan";
 import { VirtualClock } from "../simulation";
-import { planStack } from "../simulation/forecast";
 import type { StackPool } from "../simulation/forecast";
 import { silentHost } from "../simulation/host";
 import { splitterFor } from "./alike-nodes";
@@ -14,6 +14,8 @@ import type { Capture } from "./capture";
 import { capturedCloud, groupOf } from "./cloud";
 import { capturedCluster } from "./cluster";
 import type { FoundPool } from "./pools";
+import { readinessFindings, tupleOf } from "./readiness";
+import { planPastSkew } from "./readiness/past-skew";
 import { unreadFindings } from "./unread";
 
 /** What is asked of a capture. */
@@ -29,10 +31,12 @@ export interface Question {
 
 /** As for adopted groups: nothing is known of their template but what their nodes show. */
 function specOf(
-  { name, role }: FoundPool,
+  pool: FoundPool,
   groups: readonly Group[],
   { settings, kubelet }: Question,
+  state: ClusterState,
 ): PoolSpec {
+  const { name, role } = pool;
   return {
     name,
     owner: name,
@@ -40,7 +44,7 @@ function specOf(
     cloud: { kind: "capture" },
     size: { kind: "adopted" },
     groups: groups.map(({ id }) => ({ id })),
-    tuple: kubelet === undefined ? undefined : { kubelet, kubeProxy: kubelet },
+    tuple: kubelet === undefined ? undefined : tupleOf(state, pool, kubelet),
     settings,
     details: { likeToday: true },
   };
@@ -79,9 +83,12 @@ export function stackOf(capture: Capture, question: Question): StackPool[] {
   const split = splitterFor(capture);
   return question.pools.map((pool, index) => {
     const groups = split(pool.nodes).map((nodes, kind) => groupOf(`${pool.name}-${kind + 1}`, nodes));
-    const findings = (): Finding[] => [...unreadFindings(capture.unread)];
+    const findings = (): Finding[] => [
+      ...unreadFindings(capture.unread),
+      ...readinessFindings(capture, pool, question.kubelet, cluster.state),
+    ];
     return {
-      spec: specOf(pool, groups, question),
+      spec: specOf(pool, groups, question, cluster.state),
       env: { ...shared, cloud: capturedCloud(groups, findings) },
       after: index > 0 ? [index - 1] : [],
     };
@@ -90,6 +97,6 @@ export function stackOf(capture: Capture, question: Question): StackPool[] {
 
 /** One plan for each pool, in the same order. */
 export async function planCapture(capture: Capture, question: Question): Promise<PoolPlan[]> {
-  const plans = await planStack(stackOf(capture, question), { readOnly: true });
+  const plans = await planPastSkew(stackOf(capture, question));
   return plans.map((plan) => asAnswer(plan, capture));
 }

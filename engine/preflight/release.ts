@@ -29,7 +29,8 @@ const CGROUP_V1_SYSTEM =
 function likeNodes({ spec, target, previous, upgraded }: Context): Node[] {
   const image = target.tuple?.image;
   const isSameMachine = target.machine !== undefined && target.machine === previous?.machine;
-  return upgradesInPlace(spec.settings) || (image && isSameMachine) ? nodesOf(upgraded) : [];
+  const stayAlike = upgradesInPlace(spec.settings) || spec.details?.likeToday || (image && isSameMachine);
+  return stayAlike ? nodesOf(upgraded) : [];
 }
 
 /** The config's bootstrap is not that of a revision to which the pool goes back. */
@@ -44,11 +45,15 @@ function refusalText(setting: RefusedSetting): string {
   return `${setting.kind === "removed-flag" ? "flag" : "feature gate"} ${name} (removed in 1.${since.minor})`;
 }
 
+export function refusalsText(refused: readonly RefusedSetting[], kubelet: Version): string {
+  return `what kubelet ${minorText(kubelet)} exits on: ${firstFew(refused.map(refusalText))}`;
+}
+
 function droppedSettings(context: Context, kubelet: Version): Finding[] {
   const { mentions, certain } = bootstrapOf(context);
-  const refused = mentions ? refusedSettings(settingsIn(mentions), kubelet).map(refusalText) : [];
+  const refused = mentions ? refusedSettings(settingsIn(mentions), kubelet) : [];
   if (refused.length === 0) return [];
-  const what = `what kubelet ${minorText(kubelet)} exits on: ${firstFew(refused)}`;
+  const what = refusalsText(refused, kubelet);
   // A change of the bootstrap is one of the machine, which no upgrade in place makes.
   const then = upgradesInPlace(context.spec.settings) ? ", and set rollout.strategy to surge" : "";
   return [
@@ -70,28 +75,33 @@ function droppedSettings(context: Context, kubelet: Version): Finding[] {
   ];
 }
 
+/** A node whose kubelet would exit on cgroup v1 has shown, by running, that it does not. */
+export function mayExitOnCgroupV1({ kubeletVersion }: Node): boolean {
+  const running = parseVersion(kubeletVersion);
+  return !running || nearestRelease(running).cgroupV1 === "supported";
+}
+
 /** Only a warning: the image may change how the system boots, or set `failCgroupV1`. */
+export function cgroupV1Finding(kubelet: Version, evidence: string, objects: readonly string[]): Finding {
+  const message = `kubelet ${minorText(kubelet)} exits on cgroup v1, ${evidence}`;
+  const fix = "boot the machines with cgroup v2, or set failCgroupV1: false in the kubelet's config";
+  return { code: "cgroup-v1", severity: "warning", message, fix, objects };
+}
+
+export function cgroupV1BySystem(all: readonly Node[], kubelet: Version): Finding[] {
+  const nodes = all.filter((node) => mayExitOnCgroupV1(node) && CGROUP_V1_SYSTEM.test(node.osImage));
+  return ifAny(nodes, ({ osImage }) => {
+    const evidence = `which is the default of ${osImage}, as on ${listed("node", nodes)}`;
+    return cgroupV1Finding(kubelet, evidence, referencesTo("Node", nodes));
+  });
+}
+
 function cgroupV1(context: Context, kubelet: Version): Finding[] {
   const { bootsCgroupV1, allowsCgroupV1 } = bootstrapOf(context);
   if (nearestRelease(kubelet).cgroupV1 === "supported" || allowsCgroupV1) return [];
-  const refusal = `kubelet ${minorText(kubelet)} exits on cgroup v1`;
-  const fix = "boot the machines with cgroup v2, or set failCgroupV1: false in the kubelet's config";
-  if (bootsCgroupV1) {
-    const message = `${refusal}, which the bootstrap selects with systemd.unified_cgroup_hierarchy`;
-    return [poolFinding(context, "cgroup-v1", "warning", message, fix)];
-  }
-  const nodes = likeNodes(context).filter((node) => {
-    const running = parseVersion(node.kubeletVersion);
-    const isProven = running && nearestRelease(running).cgroupV1 !== "supported";
-    return !isProven && CGROUP_V1_SYSTEM.test(node.osImage);
-  });
-  return ifAny(nodes, ({ osImage }) => ({
-    code: "cgroup-v1",
-    severity: "warning",
-    message: `${refusal}, which is the default of ${osImage}, as on ${listed("node", nodes)}`,
-    fix,
-    objects: referencesTo("Node", nodes),
-  }));
+  if (!bootsCgroupV1) return cgroupV1BySystem(likeNodes(context), kubelet);
+  const evidence = "which the bootstrap selects with systemd.unified_cgroup_hierarchy";
+  return [cgroupV1Finding(kubelet, evidence, [`Pool/${context.spec.name}`])];
 }
 
 function oldContainerd(context: Context, kubelet: Version): Finding[] {
@@ -115,7 +125,8 @@ function oldContainerd(context: Context, kubelet: Version): Finding[] {
 function newerThanTable(context: Context, kubelet: Version): Finding[] {
   if (!isNewerThanTable(kubelet) || !(context.changesMachines || context.upgraded.length > 0)) return [];
   const message = `this noderoll knows Kubernetes up to 1.${NEWEST_RELEASE.minor}, so what kubelet ${minorText(kubelet)} has dropped since is not checked`;
-  const fix = "upgrade noderoll, or read the release's notes for removed flags and feature gates";
+  const fix =
+    "upgrade noderoll, or read the release's notes for removed flags, feature gates, volume types and APIs";
   return [poolFinding(context, "release-unknown", "warning", message, fix)];
 }
 
@@ -137,7 +148,8 @@ export function releaseFindings(context: Context, cloud: Cloud): Finding[] {
   if (!kubelet) return [];
   return [
     ...droppedSettings(context, kubelet),
-    ...cgroupV1(context, kubelet),
+    // A capture has asked the kubelets, and tells of it itself.
+    ...(context.spec.details?.likeToday ? [] : cgroupV1(context, kubelet)),
     ...oldContainerd(context, kubelet),
     ...newerThanTable(context, kubelet),
     ...endOfLife(context, kubelet, cloud),

@@ -19,6 +19,12 @@ interface Servers {
   readonly emulates?: boolean;
 }
 
+/** What the user would change. `noderoll check` has no config. */
+function settingOf({ spec }: Context, key: "kubelet" | "kubeProxy"): string {
+  if (!spec.details?.likeToday) return `version.${key}`;
+  return key === "kubelet" ? "--kubelet" : "kube-proxy's image";
+}
+
 function againstServers(
   context: Context,
   key: "kubelet" | "kubeProxy",
@@ -38,7 +44,7 @@ function againstServers(
     ),
   ];
   if (minorsAhead(version, oldest) > 0) {
-    const first = `${minorText(version)} first, or set version.${key} to a ${minorText(oldest)} release`;
+    const first = `${minorText(version)} first, or set ${settingOf(context, key)} to a ${minorText(oldest)} release`;
     return emulates
       ? forbidden(
           `is newer than the ${minorText(oldest)} that the API server emulates`,
@@ -54,7 +60,7 @@ function againstServers(
   if (lag > limit) {
     return forbidden(
       `is more than ${limit} minor versions older than API server ${minorText(newest)}.${newest.patch}`,
-      `set version.${key} to ${minorText(newest, -limit)} or later`,
+      `set ${settingOf(context, key)} to ${minorText(newest, -limit)} or later`,
     );
   }
   if (lag < limit) return [];
@@ -65,17 +71,27 @@ function againstServers(
       "version-skew-limit",
       "warning",
       message,
-      "upgrade this pool before the control plane",
+      `upgrade ${key === "kubelet" ? "this pool" : "kube-proxy"} before the control plane`,
     ),
   ];
 }
 
-function workerSkew(context: Context, { kubelet, kubeProxy }: VersionTuple, servers: Servers): Finding[] {
+/** Two versions within reach of the API server are within reach of each other, so this is for a kubelet ahead of it. */
+function proxyAgainstKubelet(context: Context, tuple: VersionTuple, kubelet: Version): Finding[] {
+  const proxy = parseVersion(tuple.kubeProxy);
+  if (!proxy || minorsAhead(kubelet, proxy) <= allowedLag(proxy)) return [];
+  const message = `kube-proxy ${tuple.kubeProxy} is more than ${allowedLag(proxy)} minor versions older than kubelet ${tuple.kubelet}, which the version-skew policy forbids`;
+  const fix = `set ${settingOf(context, "kubeProxy")} to ${minorText(kubelet, -3)} or later`;
+  return [poolFinding(context, "version-skew", "blocker", message, fix)];
+}
+
+function workerSkew(context: Context, tuple: VersionTuple, version: Version, servers: Servers): Finding[] {
+  const { kubelet, kubeProxy } = tuple;
   const differs = compareVersions(kubelet, kubeProxy) !== 0;
-  // Two versions that are both within reach of the API server are within reach of each other.
   return [
     ...againstServers(context, "kubelet", kubelet, servers),
     ...(differs ? againstServers(context, "kubeProxy", kubeProxy, servers) : []),
+    ...(minorsAhead(version, servers.newest) > 0 ? proxyAgainstKubelet(context, tuple, version) : []),
   ];
 }
 
@@ -100,7 +116,7 @@ function controlPlaneSkew(
   const goesBack = minorsAhead(oldest, version) > 0 && context.upgraded.length > 0;
   if (goesBack || minorsAhead(newest, version) > 1) {
     const message = `the control plane would go back from ${minorText(newest)} to ${tuple.kubelet}, which may not read what etcd now holds`;
-    const fix = `set version.kubelet to a ${minorText(newest)} release, or restore the etcd snapshot from before the upgrade`;
+    const fix = `set ${settingOf(context, "kubelet")} to a ${minorText(newest)} release, or restore the etcd snapshot from before the upgrade`;
     return [poolFinding(context, "control-plane-downgrade", "blocker", message, fix)];
   }
 
@@ -131,7 +147,7 @@ function pastEmulated(
 ): Finding[] {
   if (!emulates || minorsAhead(version, oldest) !== 1) return [];
   const message = `kubelet ${kubelet} is newer than the ${minorText(oldest)} that an API server emulates, which the version-skew policy forbids if the new servers emulate it too`;
-  const fix = `raise --emulated-version to ${minorText(version)} for the new servers, or set version.kubelet to a ${minorText(oldest)} release`;
+  const fix = `raise --emulated-version to ${minorText(version)} for the new servers, or set ${settingOf(context, "kubelet")} to a ${minorText(oldest)} release`;
   return [poolFinding(context, "version-skew-emulated", "warning", message, fix)];
 }
 
@@ -143,7 +159,7 @@ function downgrade(context: Context, { kubelet }: VersionTuple): Finding[] {
     code: "downgrade",
     severity: "warning",
     message: `this is a downgrade: kubelet ${first.kubeletVersion} goes back to ${kubelet} on ${listed("node", newer)}`,
-    fix: "check that version.kubelet is what you mean",
+    fix: `check that ${settingOf(context, "kubelet")} is what you mean`,
     objects: referencesTo("Node", newer),
   }));
 }
@@ -173,6 +189,6 @@ export function skewFindings(context: Context, serverVersions: readonly string[]
         ...controlPlaneSkew(context, tuple, kubelet, servers),
         ...pastEmulated(context, tuple, kubelet, servers),
       ]
-    : workerSkew(context, tuple, servers);
+    : workerSkew(context, tuple, kubelet, servers);
   return [...skew, ...downgrade(context, tuple)];
 }

@@ -11,14 +11,14 @@ import { serverVersions } from "../server-versions";
 import { failClosedWebhooks, WEBHOOK_SOURCES } from "../webhooks";
 import { CaptureLookup } from "./lookup";
 import { Reader } from "./reader";
+import { ReadinessReader } from "./readiness";
+import type { ReadinessOptions } from "./readiness";
 import { readRecreation } from "./recreation";
 import { readState } from "./state";
 
-export interface CaptureOptions {
+export interface CaptureOptions extends ReadinessOptions {
   /** Also reads what decides whether the cluster is ready for another release. */
   readonly readiness?: boolean;
-  /** Among that, Helm's releases, which are Secrets. */
-  readonly helm?: boolean;
   readonly timing?: Partial<Timing>;
 }
 
@@ -41,7 +41,8 @@ async function readWebhooks(
 
 export async function captureCluster(ref: ClusterRef, options: CaptureOptions): Promise<Capture> {
   const transport = await Transport.open(ref, { ...TIMING, ...options.timing }, FLAGS);
-  const [reader, lookup] = [new Reader(transport), new CaptureLookup(transport)];
+  const forRelease = options.readiness ? new ReadinessReader(transport) : undefined;
+  const [reader, lookup] = [new Reader(transport, forRelease?.see), new CaptureLookup(transport)];
   try {
     const [state, versions, webhooks] = await Promise.all([
       readState(reader, (pod, whole) => lookup.keep(pod, whole)),
@@ -49,7 +50,10 @@ export async function captureCluster(ref: ClusterRef, options: CaptureOptions): 
       readWebhooks(reader),
     ]);
     const takenAt = Date.now();
-    const recreation = await readRecreation(lookup, state, reader.unread);
+    const [recreation, readiness] = await Promise.all([
+      readRecreation(lookup, state, reader.unread),
+      forRelease?.read(state, options),
+    ]);
     const tables = Object.fromEntries(CAPTURED_NAMES.map((name) => [name, [...state[name].values()]]));
     return {
       takenAt,
@@ -62,6 +66,7 @@ export async function captureCluster(ref: ClusterRef, options: CaptureOptions): 
       budgetsUnread: state.budgetsUnread,
       ...webhooks,
       recreation,
+      ...(readiness && { readiness }),
       unread: reader.unread.toSorted((a, b) => a.what.localeCompare(b.what)),
     };
   } finally {

@@ -60,7 +60,7 @@ export interface Readiness {
   readonly kubeletsForbidden: boolean;
   readonly kubeadm?: KubeadmKubelet;
   readonly usesIpvs: boolean;
-  /** Of the CSI drivers that replace a volume type, those that some node has. Absent: unknown. */
+  /** Of the CSI drivers that the cluster's volumes of removed types need, those that some node has. Absent: unknown. */
   readonly csiDrivers?: readonly string[];
   readonly requests: readonly ServerRequests[];
   readonly writes: readonly ApiWrite[];

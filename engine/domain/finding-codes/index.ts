@@ -14,12 +14,14 @@ import { KUBEADM_CODES } from "./kubeadm";
 import { LAUNCH_CODES } from "./launch";
 import { PODS_CODES } from "./pods";
 import { POLICY_CODES } from "./policy";
+import { READINESS_CODES } from "./readiness";
 import { SCHEDULING_CODES } from "./scheduling";
 import { VERSIONS_CODES } from "./versions";
 
 /** By the heading that they have in the manual. */
 export const CODE_SECTIONS: Readonly<Record<string, CodeEntries>> = {
   Versions: VERSIONS_CODES,
+  "Readiness, in `noderoll check`": READINESS_CODES,
   Budgets: BUDGETS_CODES,
   Pods: PODS_CODES,
   Handover: HANDOVER_CODES,

@@ -48,13 +48,14 @@ export const VERSIONS_CODES = {
     severity: "either",
     harm: "stall",
     meaning:
-      "The bootstrap has a flag or feature gate that [the kubelet's release](releases.md) has removed or locked. It blocks in nodeadm's settings, and warns in a script.",
+      "The kubelet is given a flag or feature gate that [its release](releases.md) has removed or locked. It blocks in nodeadm's settings, and warns in a script. `noderoll check` [reads today's kubelets](readiness.md).",
     fix: "Remove it.",
   },
   "cgroup-v1": {
-    severity: "warning",
+    severity: "either",
     harm: "stall",
-    meaning: "The machines seem to boot with cgroup v1, on which the kubelet exits from 1.35.",
+    meaning:
+      "The machines seem to boot with cgroup v1, on which the kubelet exits from 1.35. It blocks only where `noderoll check` [is certain](readiness.md).",
     fix: "Use cgroup v2, or set `failCgroupV1: false`.",
   },
   "release-end-of-life": {
