@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { examples, formatOption, repeated } from "./options";
+import { examples, formatOption, outputOption, repeated } from "./options";
 import type { PlanOptions } from "./plan";
 import type { ReportOptions } from "./report";
 import type { RollbackOptions } from "./rollback";
@@ -113,7 +113,7 @@ export function addOperatingCommands(program: Command): void {
     .action(async (options: RunOptions) => (await import("./repair.js")).repair(options));
 
   poolCommand(program, "report", "write the last rollout as one HTML page")
-    .option("-o, --output <file>", "where to write it; - is stdout", "noderoll-report.html")
+    .addOption(outputOption())
     .addHelpText(
       "after",
       examples("noderoll report --stack prod", "noderoll report --pool web --output web.html"),

@@ -15,3 +15,9 @@ export function formatOption(): Option {
     .choices(["text", "markdown", "json"])
     .default("text");
 }
+
+export function outputOption(): Option {
+  return new Option("-o, --output <file>", "where to write the report; - is stdout").default(
+    "noderoll-report.html",
+  );
+}

@@ -1,5 +1,5 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { constants, tmpdir } from "node:os";
+import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { stringify } from "yaml";
 import { UserError } from "../../engine/domain/errors";
@@ -7,6 +7,7 @@ import { quote } from "../../engine/domain/shell";
 import { down, isUp, up, variablesOf } from "../../sandbox";
 import { createProject, writeStackConfig } from "../../sandbox/project";
 import { describeVerdict, Referee, type Verdict } from "../../sandbox/referee";
+import { catchSignals, exitCodeAfter } from "../interruption";
 import { painterFor } from "../terminal";
 import { Shell } from "./shell";
 import { WORKLOADS } from "./workloads";
@@ -21,7 +22,6 @@ const STACK = "demo";
 const NODES = 6;
 const BEFORE = { kubelet: "1.33.4", image: "node-2026-06" };
 const AFTER = { kubelet: "1.34.3", image: "node-2026-12" };
-const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 function heading(text: string): void {
   console.log(`\n${painterFor()("bold", text)}`);
@@ -125,17 +125,16 @@ export async function demo({ keep, dir: chosen, report }: DemoOptions): Promise<
       `a sandbox is already running in ${dir}; take it down, or choose another folder with --dir`,
     );
   }
-  const interruption = new AbortController();
-  for (const signal of SIGNALS) process.on(signal, () => interruption.abort(signal));
+  const interruption = catchSignals();
 
   let kept = false;
   try {
-    const project = await tell(dir, resolve(report), interruption.signal);
+    const project = await tell(dir, resolve(report), interruption);
     kept = keep === true;
     if (kept) invite(dir, project);
   } catch (error) {
-    if (!interruption.signal.aborted) throw error;
-    process.exitCode = 128 + constants.signals[interruption.signal.reason as (typeof SIGNALS)[number]];
+    if (!interruption.aborted) throw error;
+    process.exitCode = exitCodeAfter(interruption);
   } finally {
     if (!kept) {
       await down(dir);

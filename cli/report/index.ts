@@ -1,9 +1,7 @@
-import { writeFile } from "node:fs/promises";
-import { resolve } from "node:path";
 import { readHistory } from "../../engine";
-import { messageOf, UserError } from "../../engine/domain/errors";
+import { UserError } from "../../engine/domain/errors";
 import { NO_POOLS, type TargetOptions, withTargets } from "../targets";
-import { say } from "../terminal";
+import { writePage } from "./output";
 import { reportPage } from "./page";
 
 export interface ReportOptions extends TargetOptions {
@@ -23,11 +21,6 @@ export function report(options: ReportOptions): Promise<void> {
         `no rollout is on record for ${targets.map(({ pool }) => `pool ${pool}`).join(", ")}`,
       );
     }
-    const page = reportPage(histories);
-    if (options.output === "-") return console.log(page);
-    await writeFile(options.output, page).catch((error: unknown) => {
-      throw new UserError(`cannot write --output ${options.output}: ${messageOf(error)}`);
-    });
-    say(`wrote ${resolve(options.output)}`);
+    await writePage(options.output, reportPage(histories));
   });
 }

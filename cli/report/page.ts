@@ -36,7 +36,7 @@ function figures({
   ]}</dl>`;
 }
 
-function article(history: History): Html {
+export function article(history: History): Html {
   const { pool, result, message, revision, startedAt } = history;
   const mood = result === "complete" ? "good" : result === "failed" ? "bad" : "warn";
   const changes = tupleChanges(history.from, history.to).map((change) => change.replace(" -> ", " → "));
@@ -49,11 +49,15 @@ function article(history: History): Html {
 }
 
 /** One page that runs no script and fetches nothing, so it can be attached to a ticket. */
-export function reportPage(histories: readonly History[]): string {
+export function page(title: string, articles: readonly Html[], command: string): string {
   return markup`<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>Rollout of ${histories.map(({ pool }) => pool).join(", ")}</title><style>${new Html(STYLE)}</style></head>
-<body><main>${histories.map(article)}</main><footer>Made by noderoll report</footer></body></html>
+<title>${title}</title><style>${new Html(STYLE)}</style></head>
+<body><main>${articles}</main><footer>Made by noderoll ${command}</footer></body></html>
 `.text;
+}
+
+export function reportPage(histories: readonly History[]): string {
+  return page(`Rollout of ${histories.map(({ pool }) => pool).join(", ")}`, histories.map(article), "report");
 }

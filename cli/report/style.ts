@@ -50,5 +50,9 @@ summary { margin: 12px 0; cursor: pointer }
 .wait { grid-template-columns: min(250px, 35%) 1fr 96px } .wait > :last-child { text-align: right }
 .wait small { display: inline-block; width: 32px } .wait i { background: var(--blue) } .rest i { background: var(--old) }
 .part { color: var(--soft) } .part > :first-child { padding-left: 16px } .part i { height: 6px; opacity: .5 }
+table { width: 100%; margin: 8px 0; border-collapse: collapse; table-layout: fixed } th:first-child { width: 36% }
+th, td { padding: 4px 12px 4px 0; text-align: left; vertical-align: top; border-bottom: 1px solid var(--rule) }
+th { color: var(--soft); font-size: 12px; font-weight: 400 } td:last-child { color: var(--mood, inherit) }
+ul { margin: 4px 0; padding-left: 20px } li small { display: block }
 @media print { * { print-color-adjust: exact } figure, .lane { break-inside: avoid } }
 `;
