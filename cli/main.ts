@@ -5,6 +5,7 @@ import { UserError } from "../engine/domain/errors";
 import { addCheckCommand } from "./check/command";
 import { addDemoCommand } from "./demo/command";
 import { addInitCommand } from "./init";
+import { addRehearseCommand } from "./rehearse/command";
 import { addSandboxCommands } from "./sandbox";
 import { addSnapshotCommand } from "./snapshot/command";
 import { addOperatingCommands } from "./commands";
@@ -47,6 +48,7 @@ const program = new Command("noderoll")
 
 addCheckCommand(program);
 addSnapshotCommand(program);
+addRehearseCommand(program);
 addDemoCommand(program);
 addInitCommand(program);
 addOperatingCommands(program);

@@ -1,0 +1,52 @@
+// What a rehearsal came to, in the words that the terminal and the page share.
+import { blockersIn } from "../../engine/domain/findings";
+import { counted, firstFew } from "../../engine/domain/words";
+import { summarize } from "../../engine/report/plan-text/summary";
+import type { PoolPlan } from "../../engine/report/pool-plan";
+import { hasFinished } from "./comparison";
+import type { Comparison, Figure, Omission, PoolRun } from "./comparison";
+
+export interface Trial extends Comparison {
+  readonly runs: readonly PoolRun[];
+  readonly notReproduced: readonly Omission[];
+  /** How time was scaled. */
+  readonly time: string;
+}
+
+export interface Rehearsal {
+  readonly plans: readonly PoolPlan[];
+  /** Absent where the plan is blocked. */
+  readonly trial?: Trial;
+}
+
+export function isFinished({ trial }: Rehearsal): boolean {
+  return trial?.runs.every(hasFinished) ?? false;
+}
+
+export function differencesIn({ figures }: Comparison): Figure[] {
+  return figures.filter(({ differs }) => differs);
+}
+
+export function headline(rehearsal: Rehearsal): string {
+  if (!rehearsal.trial) return "the plan is blocked, so a rollout would refuse to start";
+  const count = differencesIn(rehearsal.trial).length;
+  const ending = isFinished(rehearsal) ? "finished" : "did not finish";
+  return `the rollout ${ending}, with ${count > 0 ? counted(count, "difference") : "no difference"} from the plan in what was compared`;
+}
+
+export function describeRun({ result, message, history }: PoolRun): string {
+  const moved = history ? `, ${counted(history.podsEvicted, "pod")} moved` : "";
+  return `${result === "failed" ? "stopped" : result}${moved}${message ? `: ${message}` : ""}`;
+}
+
+export function describeOmission({ what, objects }: Omission, shown?: number): string {
+  return objects.length > 0 ? `${what}: ${firstFew(objects, shown)}` : what;
+}
+
+export function pastBlockers(plans: readonly PoolPlan[]): string {
+  const codes = new Set(blockersIn(summarize(plans).findings).map(({ code }) => code));
+  return (
+    "nothing was built or compared. To see what would happen, give the setting that a fix names " +
+    `with --set, or go past the blockers with --set ignore=${[...codes].join(",")}`
+  );
+}

@@ -1,0 +1,49 @@
+// A rehearsal in a few lines. The page has all of it.
+import { blockersIn } from "../../engine/domain/findings";
+import { plainLine } from "../../engine/domain/words";
+import { summarize } from "../../engine/report/plan-text/summary";
+import type { Paint } from "../terminal";
+import type { Figure } from "./comparison";
+import { describeOmission, describeRun, differencesIn, headline, isFinished, pastBlockers } from "./summary";
+import type { Rehearsal } from "./summary";
+
+const MOST_LINES = 8;
+
+function list(lines: readonly string[]): string[] {
+  const rest = lines.length - MOST_LINES;
+  const shown = rest > 1 ? [...lines.slice(0, MOST_LINES), `and ${rest} more, in the report`] : lines;
+  return shown.map((line) => `  ${plainLine(line)}`);
+}
+
+function describeDifference({ subject, name, planned, rehearsed, differs }: Figure): string {
+  return `${differs}: ${subject}, ${name}: ${rehearsed} (planned: ${planned})`;
+}
+
+export function rehearsalText(rehearsal: Rehearsal, paint: Paint): string {
+  const { plans, trial } = rehearsal;
+  const top = paint("bold", paint(isFinished(rehearsal) ? "green" : "red", headline(rehearsal)));
+  if (!trial) {
+    const blockers = blockersIn(summarize(plans).findings);
+    const lines = list(blockers.map(({ code, message, fix }) => `${code}: ${message}; fix: ${fix}`));
+    return [top, ...lines, "", pastBlockers(plans)].join("\n");
+  }
+  const section = (title: string, lines: readonly string[]): string[] =>
+    lines.length > 0 ? ["", paint("bold", title), ...list(lines)] : [];
+  // Only the last pool can have stopped, and it must not be among the lines that are left out.
+  const runs = trial.runs.map((run, index) => `pool ${plans[index]?.pool}: ${describeRun(run)}`);
+  return [
+    top,
+    ...list(isFinished(rehearsal) ? runs : runs.toReversed()),
+    ...section("differences from the plan", differencesIn(trial).map(describeDifference)),
+    ...section(
+      "not reproduced",
+      trial.notReproduced.map((it) => describeOmission(it)),
+    ),
+    ...section(
+      "not compared",
+      trial.notCompared.map((it) => describeOmission(it)),
+    ),
+    "",
+    trial.time,
+  ].join("\n");
+}

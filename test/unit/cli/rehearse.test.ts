@@ -1,0 +1,212 @@
+import assert from "node:assert/strict";
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { compare, type Observed, type PoolRun } from "../../../cli/rehearse/comparison";
+import { rehearsalPage } from "../../../cli/rehearse/page";
+import { describeTime, rehearsedSettings } from "../../../cli/rehearse/settings";
+import { differencesIn, isFinished, type Rehearsal } from "../../../cli/rehearse/summary";
+import { rehearsalText } from "../../../cli/rehearse/text";
+import { checkWritable } from "../../../cli/report/output";
+import { plain } from "../../../cli/terminal";
+import { DEFAULT_SETTINGS, HOUR, MINUTE } from "../../../engine/domain/settings";
+import type { PlannedWorkload, PoolPlan } from "../../../engine/report/pool-plan";
+import type { NodeCounts, WorkloadVerdict } from "../../../sandbox/referee/verdict";
+import { blockedPlan, finding, sampleHistory, samplePlan, times } from "./samples";
+
+const WEB = "Deployment/shop/web-0";
+const COMPLETE: PoolRun = { pool: "workers", result: "complete" };
+const FAILED: PoolRun = { pool: "workers", result: "failed", message: "waited 30s for budget shop/web-0" };
+
+function planOf(web: Partial<PlannedWorkload> = {}, changes: Partial<PoolPlan> = {}) {
+  const workloads = [{ workload: WEB, replicas: 6, podsMoved: 6, fewestReady: 5, ...web }];
+  return samplePlan({ workloads, ...changes });
+}
+
+function seen(changes: Partial<WorkloadVerdict> = {}): WorkloadVerdict {
+  const counts = { replicas: 6, fewestReady: 5, mostLive: 6, floor: 5, moves: 6, mostMoves: 1 };
+  return { workload: WEB, ...counts, ...changes };
+}
+
+/** By default, just what `planOf` says. */
+function observed({
+  runs = [COMPLETE],
+  removed = 3,
+  leftPending = [],
+  ...verdict
+}: Partial<Omit<Observed, "verdict"> & Observed["verdict"] & { removed: number }> = {}): Observed {
+  const pools = Object.fromEntries(runs.map(({ pool }) => [pool, { nodesRemoved: removed } as NodeCounts]));
+  return { runs, leftPending, verdict: { pools, workloads: [seen()], violations: [], gaps: 0, ...verdict } };
+}
+
+function differences(plans: PoolPlan[], what: Observed) {
+  return differencesIn(compare(plans, what)).map((it) => Object.values(it).join(" | "));
+}
+
+function rehearsal(plans: PoolPlan[], what: Observed, objects = ["Widget/shop/a"]): Rehearsal {
+  const notReproduced = [{ what: "operators", objects }];
+  const time = describeTime(DEFAULT_SETTINGS);
+  return { plans, trial: { runs: what.runs, ...compare(plans, what), notReproduced, time } };
+}
+
+describe("a rehearsal beside its plan", () => {
+  it("finds no difference where it went as planned, or kept more Ready than the plan promised", () => {
+    assert.deepEqual(differences([planOf()], observed()), []);
+    assert.deepEqual(differences([planOf()], observed({ workloads: [seen({ fewestReady: 6 })] })), []);
+    assert.deepEqual(
+      compare([planOf()], observed()).figures.map(({ name }) => name),
+      ["outcome", "nodes replaced", "violations", "pods left Pending", "fewest Ready", "pods moved"],
+    );
+  });
+
+  it("tells of a workload that fared worse or better, the worse first", () => {
+    assert.deepEqual(differences([planOf()], observed({ workloads: [seen({ fewestReady: 0, moves: 5 })] })), [
+      `${WEB} | fewest Ready | at least 5 of 6 | 0 of 6, down | worse`,
+      `${WEB} | pods moved | 6 | 5 | better`,
+    ]);
+    assert.deepEqual(
+      differences([planOf({ fewestReady: 0 })], observed({ workloads: [seen({ moves: 7 })] })),
+      [`${WEB} | pods moved | 6 | 7 | worse`, `${WEB} | fewest Ready | 0 of 6, down | 5 of 6 | better`],
+    );
+  });
+
+  it("tells of a workload that the plan never named, of Pending pods, and of the referee's violations", () => {
+    const workloads = [
+      seen(),
+      seen({ workload: "Deployment/a/b", moves: 2 }),
+      seen({ workload: "idle", moves: 0 }),
+    ];
+    const leftPending = [{ workload: WEB, pods: 1 }];
+    assert.deepEqual(
+      differences([planOf()], observed({ workloads, leftPending, violations: ["a cordon"] })),
+      [
+        "the referee | violations | none | a cordon | worse",
+        `${WEB} | pods left Pending | 0 | 1 | worse`,
+        "Deployment/a/b | pods moved | 0 | 2 | worse",
+      ],
+    );
+    const findings = [finding({ code: "headroom-lost", severity: "warning", objects: [WEB] })];
+    assert.deepEqual(differences([planOf({}, { findings })], observed({ leftPending })), []);
+  });
+
+  it("counts a stop as worse, and nothing that it left undone as better", () => {
+    const stopped = observed({ runs: [FAILED], removed: 1, workloads: [seen({ moves: 2 })] });
+    const plans = [planOf({ fewestReady: 0 }), planOf({}, { pool: "later" })];
+    assert.deepEqual(differences(plans, stopped), [
+      "pool workers | outcome | complete | stops | worse",
+      "pool workers | nodes replaced | 3 | 1 | worse",
+    ]);
+    assert.deepEqual(compare(plans, stopped).notCompared[0]?.objects, ["pool later"]);
+  });
+
+  it("agrees with a plan that foresaw the stop, and says that it compared no cause", () => {
+    const plans = [planOf({}, { stall: "waited 30m", outcome: undefined })];
+    const stopped = observed({ runs: [FAILED], removed: 0 });
+    assert.deepEqual(differences(plans, stopped), []);
+    assert.match(compare(plans, stopped).notCompared[0]?.what ?? "", /plan says that it stops, and why/);
+    assert.deepEqual(differences(plans, observed()), ["pool workers | outcome | stops | complete | better"]);
+  });
+
+  it("sums the pools, and takes the rollout's own record where the referee follows no such workload", () => {
+    const workload = "Widget.example.com/shop/a";
+    const plans = ["a", "b"].map((pool) => planOf({ workload }, { pool }));
+    const runs = [5, 4].map((fewestReady, index) => {
+      const workloads = [{ workload, replicas: 6, floor: 5, evicted: 6, fewestReady, ready: [] }];
+      return { ...COMPLETE, pool: `${index}`, history: sampleHistory({ workloads }) };
+    });
+    assert.deepEqual(differences(plans, observed({ runs, workloads: [] })), [
+      `${workload} | fewest Ready | at least 5 of 6 | 4 of 6 | worse`,
+    ]);
+  });
+
+  it("lists what nobody measured as not compared", () => {
+    const { figures, notCompared } = compare([planOf()], observed({ workloads: [], gaps: 1 }));
+    assert.ok(figures.every(({ subject }) => subject !== WEB));
+    assert.deepEqual(
+      notCompared.map(({ objects }) => objects),
+      [[WEB], ["every workload"]],
+    );
+  });
+});
+
+describe("what a rehearsal says", () => {
+  const both = (it: Rehearsal) => [rehearsalText(it, plain), rehearsalPage(it)];
+
+  it("has the ending, the differences, what was not reproduced and the factor, in print and on the page", () => {
+    const history = sampleHistory({
+      result: "failed",
+      workloads: [],
+      message: "`pulumi up` carries on from here",
+    });
+    const stopped = rehearsal([planOf()], observed({ runs: [{ ...FAILED, history }], removed: 1 }));
+    assert.equal(isFinished(stopped), false);
+    for (const said of both(stopped)) {
+      assert.match(said, /rollout did not finish, with 2 differences from the plan/);
+      assert.match(said, /workers: stopped, 4 pods moved: waited 30s for budget shop\/web-0/);
+      assert.match(said, /nodes replaced.*operators: Widget\/shop\/a/s);
+      assert.match(said, /60 times faster.*no time here is a forecast.*drainTimeout: 30s for 30m/);
+      assert.doesNotMatch(said, /pulumi up/);
+    }
+    assert.match(rehearsalPage(stopped), /class="timeline".*old-1/s);
+  });
+
+  it("claims no comparison for a blocked plan, and says how to get past it", () => {
+    assert.equal(isFinished({ plans: [blockedPlan()] }), false);
+    for (const said of both({ plans: [blockedPlan()] })) {
+      assert.match(said, /budget shop\/db allows no disruption/);
+      assert.match(said, /othing was built or compared.*--set ignore=budget-never-met/);
+      assert.doesNotMatch(said, /no difference/);
+    }
+  });
+
+  it("prints a few lines however much differs, and keeps all of it on the page", () => {
+    const workloads = times(300, (index) => seen({ workload: `Deployment/a/${index}` }));
+    const [text = "", page = ""] = both(rehearsal([planOf()], observed({ workloads })));
+    assert.ok(text.split("\n").length < 25, text);
+    assert.match(text, /and 292 more, in the report/);
+    assert.equal(page.match(/\(worse\)/g)?.length, 300);
+  });
+
+  it("keeps a snapshot's names as text", () => {
+    const name = '<img src="x">\u001b[2J\nforged';
+    const findings = [finding({ message: name, fix: name })];
+    const runs = [{ ...FAILED, message: name, history: sampleHistory() }];
+    const what = observed({ runs, workloads: [seen({ workload: name })], violations: [name] });
+    const named = { pool: name, clusterName: name, findings };
+    for (const one of [rehearsal([planOf({}, named)], what, [name]), { plans: [blockedPlan(named)] }]) {
+      const [text = "", page = ""] = both(one);
+      assert.match(text, /<img src="x"> \[2J forged/);
+      assert.ok(!text.includes("\u001b") && !text.includes("\nforged"));
+      assert.ok(page.includes("&#60;img") && !page.includes("<img"));
+    }
+  });
+});
+
+describe("a rehearsal's settings", () => {
+  it("scale every wait, keep timeouts above the control plane's latency, and lengthen none", () => {
+    const { drainTimeoutMs, joinTimeoutMs, volumeTimeoutMs, soakMs, jobWaitMs } = rehearsedSettings({
+      ...DEFAULT_SETTINGS,
+      ...{ drainTimeoutMs: 2 * HOUR, volumeTimeoutMs: 5000, soakMs: MINUTE },
+    });
+    assert.deepEqual(
+      [drainTimeoutMs, joinTimeoutMs, volumeTimeoutMs, soakMs, jobWaitMs],
+      [120_000, 30_000, 5000, 1000, 10_000],
+    );
+  });
+});
+
+describe("checking where a report will go", () => {
+  it("refuses a path that cannot be written, and leaves one that can as it was", async () => {
+    const dir = mkdtempSync(join(tmpdir(), "noderoll-"));
+    try {
+      const [earlier, fresh] = [join(dir, "earlier.html"), join(dir, "fresh.html")];
+      writeFileSync(earlier, "kept");
+      for (const file of [earlier, fresh]) await checkWritable(file);
+      assert.deepEqual([readFileSync(earlier, "utf8"), existsSync(fresh)], ["kept", false]);
+      for (const bad of [dir, join(dir, "missing", "a.html")])
+        await assert.rejects(checkWritable(bad), /cannot write --output/);
+    } finally {
+      rmSync(dir, { recursive: true });
+    }
+  });
+});
