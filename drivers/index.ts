@@ -28,9 +28,9 @@ export async function openCluster(ref: ClusterRef): Promise<Cluster> {
 }
 
 /** It reads the kubeconfig and sends nothing. */
-function accessTo(ref: ClusterRef): { server: URL; origin: string } | undefined {
+function accessTo(ref: ClusterRef): { server: URL; context?: string } | undefined {
   const driver: {
-    loadAccess(ref: ClusterRef): { server: URL; origin: string };
+    loadAccess(ref: ClusterRef): { server: URL; context?: string };
   } = require("./kubernetes/connection/kubeconfig");
   try {
     return driver.loadAccess(ref);
@@ -50,7 +50,7 @@ export function clusterIdOf(ref: ClusterRef): string | undefined {
 /** As people know it: the kubeconfig's context, or else the API server's host. */
 export function clusterNameOf(ref: ClusterRef): string | undefined {
   const access = accessTo(ref);
-  return ref.inCluster ? access?.server.host : access?.origin.replace(/^context /, "");
+  return ref.inCluster ? access?.server.host : access?.context;
 }
 
 /** On a cluster that is already open, and that several pools may share. */

@@ -7,7 +7,9 @@ import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { parse } from "yaml";
 import { openCluster } from "../../drivers/kubernetes";
+import { captureCluster } from "../../drivers/kubernetes/capture";
 import { podSecurityViolation } from "../../drivers/kubernetes/recreation/pod-security";
+import { capturedCluster } from "../../engine/capture/cluster";
 import type { Cluster } from "../../engine/ports/cluster";
 import { OPTIONAL_READS, READ_PERMISSIONS } from "../../engine/preflight/permissions";
 import { issue, newAuthority } from "../../sandbox/control-plane/certificates";
@@ -326,6 +328,22 @@ describe("whether pods could be created again, on a real API server", function (
       }
     });
   }
+
+  it("has the same answers in a capture, without the server's words", async () => {
+    for (const role of ["first", "preview", "admin"]) {
+      const kubeconfig = role === "admin" ? sandbox.kubeconfig : join(sandbox.dir, role);
+      const capture = await captureCluster({ kubeconfig }, {});
+      const outline = async (cluster: Cluster, name: string) => {
+        const { refusals, gaps, ofExtraPod } = await cluster.checkRecreation!(podsIn(name), 0);
+        const lacking = [...new Set(gaps.map(({ needs }) => needs))].sort();
+        return { role, name, codes: refusals.map(({ code }) => code), extra: ofExtraPod?.code, lacking };
+      };
+      const replayed = capturedCluster(capture);
+      for (const name of Object.keys(scenes))
+        assert.deepEqual(await outline(replayed, name), await outline(clusters[role]!, name));
+      assert.doesNotMatch(JSON.stringify(capture.recreation), /no owner label|'owner'|userInfo|must set/);
+    }
+  });
 
   it("tells why a StatefulSet's evicted pod does not come back", async () => {
     await clusters.admin!.evict(podsIn("account")[0]!);
