@@ -186,6 +186,7 @@ describe("a check with the role that noderoll ships, on a real API server", func
     assert.deepEqual([own.plan.verdict, own.plan.clusterName], ["ready", "prod"]);
     assert.deepEqual(own.found, admin.found);
     assert.ok(own.found.includes("webhook-single-backend"), own.found.join());
+    assert.doesNotMatch(admin.unchecked.join(), /recreation-unchecked|access-unchecked/);
     const more = own.unchecked.filter((it) => !admin.unchecked.includes(it)).join("\n");
     const named = new Set(more.match(/\b(list|get|create) (pods|secrets|configmaps|[\w./]+(?=[`,]|$))/gm));
     assert.deepEqual([...named].sort(), ["create pods", "list configmaps", "list secrets"], more);

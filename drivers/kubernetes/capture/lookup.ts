@@ -1,5 +1,6 @@
 // A capture asks about every workload, so it reads a kind across the cluster where a rollout reads one object.
 import type { V1Pod } from "@kubernetes/client-node";
+import { TEMPLATE_HASH_LABEL } from "../../../engine/domain/marks";
 import type { Pod } from "../../../engine/domain/objects";
 import { MOST_WORKLOADS, templateKey } from "../../../engine/preflight/recreation";
 import type { Raw } from "../connection/answers";
@@ -9,14 +10,15 @@ import { KINDS } from "../recreation/kinds";
 import { Lookup } from "../recreation/lookup";
 import type { Kind } from "../recreation/lookup";
 
-/** With a field selector, if any. The other kinds are large, or their rows name no namespace. */
-const READ_ACROSS = new Map<Kind<unknown>, string | undefined>([
-  [KINDS.replicaSets, "status.replicas!=0"],
-  ...[
-    ...[KINDS.statefulSets, KINDS.daemonSets, KINDS.quotas, KINDS.limitRanges, KINDS.namespaces],
-    ...[KINDS.serviceAccounts, KINDS.priorityClasses, KINDS.runtimeClasses, KINDS.claims, KINDS.configMaps],
-  ].map((kind) => [kind, undefined] as const),
+/** The other kinds are large, or their rows name no namespace. */
+const READ_ACROSS = new Set<Kind<unknown>>([
+  ...[KINDS.statefulSets, KINDS.daemonSets, KINDS.quotas, KINDS.limitRanges, KINDS.namespaces],
+  ...[KINDS.serviceAccounts, KINDS.priorityClasses, KINDS.runtimeClasses, KINDS.claims, KINDS.configMaps],
 ]);
+
+/** In one selector, which then stays under the 8 kB that proxies allow a URL. */
+const MOST_HASHES = 300;
+const HASH = /^[a-z0-9]{1,10}$/;
 
 /** More than are asked about, since which those are shows only once all pods are listed. */
 const MOST_KEPT_PODS = 4 * MOST_WORKLOADS;
@@ -53,27 +55,37 @@ export class CaptureLookup extends Lookup {
     namespace: string | undefined,
     name: string,
   ): Promise<Row | undefined> {
-    const rows = (await this.firstPage(kind))?.rowsIn(namespace);
-    return rows?.find((row) => row.name === name) ?? super.find(kind, namespace, name);
+    const rows = (await this.firstPage(kind)).rowsIn(namespace);
+    return rows.find((row) => row.name === name) ?? super.find(kind, namespace, name);
   }
 
-  /** One page at most, so that a kind with very many objects costs one request more, and no long list. */
-  private async firstPage<Row>(kind: Kind<Row>): Promise<FirstPage<Row> | undefined> {
-    const areKept = (kind as Kind<unknown>) === KINDS.pods;
-    if (!areKept && !READ_ACROSS.has(kind)) return undefined;
+  private firstPage<Row>(kind: Kind<Row>): Promise<FirstPage<Row>> {
     return this.cached(`first page of ${kind.title} ${kind.resource}`, async () => {
-      const fieldSelector = READ_ACROSS.get(kind);
-      const { objects, next } = areKept
-        ? { objects: [...this.youngest.values()].map(({ whole }) => whole), next: undefined }
-        : await this.page(kind, undefined, { fieldSelector });
-      const rows = objects.map((object: ApiObject) => ({
+      const { objects, isComplete } = await this.readAcross(kind);
+      const rows = objects.map((object) => ({
         namespace: object.metadata?.namespace,
         row: kind.slim(object as never),
       }));
       return {
         rowsIn: (namespace) => rows.filter((it) => it.namespace === namespace).map(({ row }) => row),
-        isComplete: !areKept && !fieldSelector && !next,
+        isComplete,
       };
     });
+  }
+
+  /** One page at most, so that a kind with very many objects costs one request more, and no long list. */
+  private async readAcross(kind: Kind<unknown>): Promise<{ objects: ApiObject[]; isComplete: boolean }> {
+    const kept = [...this.youngest.values()];
+    if (kind === KINDS.pods) return { objects: kept.map(({ whole }) => whole), isComplete: false };
+    if (kind === KINDS.replicaSets) {
+      // Most ReplicaSets are old revisions, which have no pods.
+      const hashes = new Set(kept.map(({ pod }) => pod.labels[TEMPLATE_HASH_LABEL] ?? ""));
+      const some = [...hashes].filter((hash) => HASH.test(hash)).slice(0, MOST_HASHES);
+      const labelSelector = `${TEMPLATE_HASH_LABEL} in (${some.join()})`;
+      return { ...(await this.page(kind, undefined, { labelSelector })), isComplete: false };
+    }
+    if (!READ_ACROSS.has(kind)) return { objects: [], isComplete: false };
+    const { objects, next } = await this.page(kind, undefined, {});
+    return { objects, isComplete: !next };
   }
 }
