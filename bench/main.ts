@@ -1,5 +1,6 @@
 import { Argument, Command, InvalidArgumentError, Option } from "commander";
 import { SHUTDOWN_MS } from "../drivers/sandbox/api";
+import { checkTimes } from "./check";
 import { CLUSTERS, TIMES, varied } from "./clusters";
 import type { BenchCluster, ClusterName, Times, TimesName } from "./clusters";
 import { CONTENDERS } from "./contenders";
@@ -76,6 +77,7 @@ const SUITES = {
   passes: ({ nodes = 5000, repeats = 3 }) => passesAtScale(nodes, repeats),
   large: ({ nodes = 500, repeats = 3 }) => largePool(nodes, repeats),
   preview: ({ nodes = 50, repeats = 5 }) => previewTimes(nodes, repeats),
+  check: ({ nodes = 5000, repeats = 1 }) => checkTimes(nodes, repeats),
   async truth(options) {
     const { text, missed } = await truth(options);
     if (missed.length > 0) process.exitCode = 1;
@@ -106,7 +108,7 @@ void new Command("npm run bench --")
   .addOption(new Option("--timings <name>", "how long machines and pods take").choices(Object.keys(TIMES)))
   .option("--repeats <n>", "how many samples of each", count)
   .option("--surge <n>", "for simulated and sandbox, in place of each cluster's own", count)
-  .option("--nodes <n>", "the size for scale, passes, large and preview", count)
+  .option("--nodes <n>", "the size for scale, passes, large, preview and the snapshots of check", count)
   .addOption(new Option("--on <name>", "where truth runs").choices(Object.keys(PLATFORMS)).default("model"))
   .addOption(
     new Option("--pod-moves <way>", "that setting of truth's pools")
