@@ -7,6 +7,7 @@ import type { RolloutSettings } from "../domain/settings";
 import type { PoolSpec } from "../domain/spec";
 import type { PoolPlan } from "../report/pool-plan";
 import { VirtualClock } from "../simulation";
+import { planStack } from "../simulation/forecast";
 import type { StackPool } from "../simulation/forecast";
 import { silentHost } from "../simulation/host";
 import { splitterFor } from "./alike-nodes";
@@ -15,7 +16,6 @@ import { capturedCloud, groupOf } from "./cloud";
 import { capturedCluster } from "./cluster";
 import type { FoundPool } from "./pools";
 import { readinessFindings, tupleOf } from "./readiness";
-import { planPastSkew } from "./readiness/past-skew";
 import { unreadFindings } from "./unread";
 
 /** What is asked of a capture. */
@@ -28,6 +28,9 @@ export interface Question {
   /** Of the new nodes, as `1.34.0`. Absent: that of the old ones. */
   readonly kubelet?: string;
 }
+
+/** A tenth of a preview's, which gates a rollout. It plays about a thousand moves of a pod. */
+const TOTAL_WORK_LIMIT = 120_000;
 
 /** As for adopted groups: nothing is known of their template but what their nodes show. */
 function specOf(
@@ -97,6 +100,11 @@ export function stackOf(capture: Capture, question: Question): StackPool[] {
 
 /** One plan for each pool, in the same order. */
 export async function planCapture(capture: Capture, question: Question): Promise<PoolPlan[]> {
-  const plans = await planPastSkew(stackOf(capture, question));
+  const plans = await planStack(stackOf(capture, question), {
+    readOnly: true,
+    totalWorkLimit: TOTAL_WORK_LIMIT,
+    // People ask about a release before their control plane has it.
+    playsPast: ["version-skew"],
+  });
   return plans.map((plan) => asAnswer(plan, capture));
 }

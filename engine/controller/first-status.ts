@@ -1,4 +1,5 @@
 // The status with which a run begins: from the pool's journal, and from how the cluster stands.
+import type { ClusterState } from "../domain/cluster-state";
 import { REVISION_LABEL } from "../domain/marks";
 import { matches } from "../domain/matching";
 import type { Pod } from "../domain/objects";
@@ -20,25 +21,35 @@ export interface RunTerms {
   readonly webhooks?: readonly FailClosedWebhook[];
 }
 
+/** The same for every pool of a plan. */
+function surveyPods(state: ClusterState, hostname: string): Pick<RunFacts, "unplaced"> & { ownPod?: Pod } {
+  const unplaced: Record<string, number> = {};
+  let ownPod: Pod | undefined;
+  for (const pod of state.pods.values()) {
+    if (pod.workload && fitsNowhere(pod)) unplaced[pod.workload] = (unplaced[pod.workload] ?? 0) + 1;
+    if (pod.name === hostname) ownPod = pod;
+  }
+  return { unplaced, ownPod };
+}
+
 /** How the cluster is before the run, so that old troubles are not blamed on a new node. */
 function surroundings(
   { spec, journal }: ResolvedPool,
   { cluster: { state }, host }: Environment,
   webhooks: readonly FailClosedWebhook[],
 ): Pick<RunFacts, "usualTaints" | "daemonSets" | "webhookBackends" | "unplaced" | "ownNode"> {
-  let ownNode = state.nodes.get(host.hostname)?.name;
+  const { hostname } = host;
+  const { unplaced, ownPod } = state.memo.get("surroundings", state, [state.pods.generation, hostname], () =>
+    surveyPods(state, hostname),
+  );
   const backends = webhooks.map(({ namespace, backends: selector }) => ({
     namespace,
     selector,
     pods: [] as Pod[],
   }));
-  const unplaced: Record<string, number> = {};
-  for (const pod of state.pods.values()) {
-    if (pod.workload && fitsNowhere(pod)) unplaced[pod.workload] = (unplaced[pod.workload] ?? 0) + 1;
-    if (pod.name === host.hostname) ownNode = pod.node;
+  for (const pod of backends.length > 0 ? state.pods.values() : [])
     for (const { namespace, selector, pods } of backends)
       if (pod.namespace === namespace && pod.ready && matches(selector, pod.labels)) pods.push(pod);
-  }
   const oldNodes = state.nodesByPool
     .get(spec.name)
     .filter(({ labels }) => labels[REVISION_LABEL] !== journal.release.revision);
@@ -52,7 +63,7 @@ function surroundings(
       ...new Set(backends.flatMap(({ pods }) => (pods.length === 1 && pods[0]?.workload) || [])),
     ],
     unplaced,
-    ownNode,
+    ownNode: ownPod ? ownPod.node : state.nodes.get(hostname)?.name,
   };
 }
 

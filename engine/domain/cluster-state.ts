@@ -94,6 +94,11 @@ export class ClusterState {
     });
   }
 
+  /** Rises with every change. */
+  get generation(): number {
+    return this.tables().reduce((sum, { generation }) => sum + generation, 0);
+  }
+
   /** Rises when a volume or a claim changes. */
   get storageGeneration(): number {
     return this.volumes.generation + this.claims.generation;
@@ -143,8 +148,11 @@ export class ClusterState {
 
   /** Calls the listener after any change; returns a function that ends the subscription. */
   subscribe(listener: () => void): () => void {
-    const tables = Object.values(this).filter((field) => field instanceof Table);
-    const endings = tables.map((table) => table.subscribe(listener));
+    const endings = this.tables().map((table) => table.subscribe(listener));
     return () => endings.forEach((end) => end());
+  }
+
+  private tables(): Table<unknown>[] {
+    return Object.values(this).filter((field): field is Table<unknown> => field instanceof Table);
   }
 }

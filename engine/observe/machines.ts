@@ -145,9 +145,11 @@ export class MachineView {
     else this.nodes.delete(name);
     if (instanceId === undefined && node?.labels[POOL_LABEL] === this.pool) this.unmatched.set(name, node);
     else this.unmatched.delete(name);
-    for (const id of [known?.instanceId, instanceId]) if (id !== undefined) edits.instanceIds.add(id);
+    // Most Nodes of a large cluster are other pools', and have no instance here to be joined with.
+    for (const id of [known?.instanceId, instanceId])
+      if (id !== undefined && this.listedById.get(id).length > 0) edits.instanceIds.add(id);
     edits.otherNodes.set(name, node);
-    edits.orphans.set(name, node && instanceId === undefined && this.isOrphan(node) ? node : undefined);
+    edits.orphans.set(name, node && this.isOrphan(node) ? node : undefined);
   }
 
   private join(id: string, edits: Edits): void {

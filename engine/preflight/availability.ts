@@ -11,6 +11,7 @@ import { isLive } from "./budget-terms";
 import { objectsOf, podsOf, workloadsOf } from "./moves";
 import type { Move } from "./moves";
 import { ifAny, listed, referencesTo, workloadName } from "./phrases";
+import { ofCluster } from "./context";
 import type { Context } from "./context";
 import type { Ways } from "./ways";
 
@@ -81,8 +82,8 @@ export function webhookFindings(
 ): Finding[] {
   if (webhooks.length === 0) return [];
   const moving = new Set(moves.map(({ pod }) => pod.uid));
-  const serving = groupBy(context.state.pods.values(), (pod) =>
-    pod.ready && isLive(pod) ? [pod.namespace] : [],
+  const serving = ofCluster(context, "serving pods", () =>
+    groupBy(context.state.pods.values(), (pod) => (pod.ready && isLive(pod) ? [pod.namespace] : [])),
   );
   const exposed = webhooks.flatMap((webhook) => {
     const [pod, ...others] = (serving.get(webhook.namespace) ?? []).filter(({ labels }) =>

@@ -8,7 +8,7 @@ export interface LoadedNode {
   readonly pods: readonly Pod[];
 }
 
-/** A trial looks at every node, so the larger the cluster, the fewer trials there are. */
+/** A trial looks at every node, so the larger the cluster and the more pools, the fewer trials each has. */
 const NODE_VISITS = 100_000;
 
 function cpuOf(pods: readonly Pod[]): number {
@@ -30,13 +30,13 @@ export function fullestFirst(pods: readonly Pod[]): LoadedNode[] {
 
 /** Each node that has a pod that `counts`, with the fullest that may be away beside it. `nodes`: the fullest first. */
 export function awayTogether(
-  { state, maxUnavailable }: Context,
+  { state, maxUnavailable, earlier }: Context,
   nodes: readonly LoadedNode[],
   counts: (pod: Pod) => boolean,
 ): { node: string; names: ReadonlySet<string>; pods: readonly Pod[] }[] {
   const atOnce = Math.max(1, maxUnavailable);
   return byLoad(nodes, counts)
-    .slice(0, Math.ceil(NODE_VISITS / state.nodes.size / atOnce))
+    .slice(0, Math.ceil(NODE_VISITS / state.nodes.size / atOnce / (earlier.length + 1)))
     .map((it) => {
       const away = [it, ...nodes.slice(0, atOnce).filter((other) => other !== it)].slice(0, atOnce);
       return {

@@ -15,6 +15,7 @@ import { mustStay } from "../pods/budget-floor";
 import { podsOf, severityFor, workloadsOf } from "./moves";
 import type { Move } from "./moves";
 import { ifAny, listed, referencesTo, workloadName } from "./phrases";
+import { ofCluster } from "./context";
 import type { Context } from "./context";
 import type { Hindrance, Ways } from "./ways";
 
@@ -78,7 +79,8 @@ function obstacleIn(
     };
   }
 
-  const expected = expectedPods(budget, all, state);
+  // A budget may have pods in every pool.
+  const expected = context.memo.get("expected pods", all, [], () => expectedPods(budget, all, state));
   const floor = mustStay(budget, expected);
   const replicaHelps = (): boolean =>
     mustStay(budget, expected + 1) <= floor && selectsNewReplicas(budget, all, context);
@@ -269,13 +271,14 @@ export async function budgetFindings(
   const started = podsOf(moves).filter(({ phase }) => phase !== "Pending");
   const underOne = started.filter((pod) => state.budgetKeysOf(pod).length === 1);
   const moving = groupBy(underOne, (pod) => state.budgetKeysOf(pod));
-  const selected = groupBy(moving.size > 0 ? state.pods.values() : [], (pod) =>
-    isLive(pod) ? state.budgetKeysOf(pod) : [],
-  );
+  const selectedBy = (key: string): Pod[] | undefined =>
+    ofCluster(context, "pods by budget", () =>
+      groupBy(state.pods.values(), (pod) => (isLive(pod) ? state.budgetKeysOf(pod) : [])),
+    ).get(key);
 
   const found = [...moving.keys()].sort().flatMap((key) => {
     const budget = state.budgets.get(key);
-    return (budget && sumsOf(budget, moving.get(key) ?? [], selected.get(key) ?? [], context)) ?? [];
+    return (budget && sumsOf(budget, moving.get(key) ?? [], selectedBy(key) ?? [], context)) ?? [];
   });
   const overlapping = overlaps(
     context,

@@ -1,6 +1,7 @@
 import type { Node } from "../domain/objects";
 import type { Finding } from "../domain/findings";
 import { REVISION_LABEL } from "../domain/marks";
+import { Memo } from "../domain/memo";
 import type { Departure, Machine, PoolDiff } from "../domain/pool-diff";
 import { sameVersion } from "../domain/versions";
 import { upgradesInPlace } from "../strategies";
@@ -19,6 +20,8 @@ export interface Context extends PoolDiff {
   readonly changesMachines: boolean;
   /** The pools of this cluster that change first, where `state` does not show that yet. */
   readonly earlier: readonly Context[];
+  /** What the pools of one plan share, so that each costs its own size and not the cluster's. */
+  readonly memo: Memo;
 }
 
 export function nodesOf(machines: readonly Machine[]): Node[] {
@@ -34,7 +37,7 @@ export function staysInPlace({ reason }: Departure, { spec }: PoolDiff): boolean
   return upgradesInPlace(spec.settings) && (reason === "outdated" || reason === "drifted");
 }
 
-export function contextOf(diff: PoolDiff, earlier: readonly PoolDiff[] = []): Context {
+export function contextOf(diff: PoolDiff, earlier: readonly PoolDiff[] = [], memo = new Memo()): Context {
   const { spec, groups, target, machines } = diff;
   const leavers = diff.departures.filter((departure): departure is Leaver => departure.node !== undefined);
   const working = leavers.filter(({ node, reason }) => node.health === "ready" && reason !== "unhealthy");
@@ -52,8 +55,14 @@ export function contextOf(diff: PoolDiff, earlier: readonly PoolDiff[] = []): Co
     disrupted: new Set(working.map(({ node }) => node.name)),
     upgraded: working.filter(({ reason }) => reason === "outdated" || reason === "drifted"),
     changesMachines: isNew || changesTemplate || changesKubelet,
-    earlier: earlier.map((it) => contextOf(it)),
+    earlier: earlier.map((it) => memo.get("context", it, [], () => contextOf(it, [], memo))),
+    memo,
   };
+}
+
+/** For what is worked out from the cluster's state alone. */
+export function ofCluster<T>({ memo, state }: Context, name: string, compute: () => T): T {
+  return memo.get(name, state, [state.generation], compute);
 }
 
 export function grows({ sizes, machines }: Context): boolean {

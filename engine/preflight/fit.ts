@@ -73,10 +73,10 @@ interface Stage {
 
 const UNEVENTFUL: Stage = { findings: [], trials: [] };
 
-function afterwards(context: Context, moves: readonly Move[], packing: () => Packing): Stage {
+function afterwards(context: Context, moves: readonly Move[]): Stage {
   const change = changeOf(context, moves);
   if (change.removed.size === 0 || change.pods.length + context.earlier.length === 0) return UNEVENTFUL;
-  const { unschedulable, preempted } = packing().apply(change);
+  const { unschedulable, preempted } = Packing.before(context).tryOut(change);
   // An autoscaler adds nodes where room is all that is missing.
   const { size } = context.spec;
   const canGrow = size.kind === "range" && context.sizes.reduce((sum, count) => sum + count, 0) < size.max;
@@ -124,7 +124,7 @@ function stalledWorkloads(
 }
 
 /** Without a surge, a node's pods need room on the others until it is back. The fullest of each zone is tried. */
-function meanwhile(context: Context, moves: readonly Move[], packing: () => Packing): Stage {
+function meanwhile(context: Context, moves: readonly Move[]): Stage {
   if (context.maxSurge > 0) return UNEVENTFUL;
   const replaced = moves.filter(
     ({ from }) => from.reason !== "surplus" && context.disrupted.has(from.node.name),
@@ -134,9 +134,10 @@ function meanwhile(context: Context, moves: readonly Move[], packing: () => Pack
     context.state.nodes.get(node)?.labels[ZONE_LABEL] ?? "",
   ];
   if (byNode.length === 0) return UNEVENTFUL;
+  const packing = Packing.before(context);
   const trials = [...groupBy(byNode, zoneOf).values()].flatMap(([fullest]) => {
     if (!fullest) return [];
-    const { unschedulable } = packing().tryWithout(new Set([fullest.node]), fullest.pods);
+    const { unschedulable } = packing.tryWithout(new Set([fullest.node]), fullest.pods);
     const stuck = stalledWorkloads(unschedulable, context);
     return byCause(unschedulable).map(({ first, alike }) => ({
       node: fullest.node,
@@ -158,22 +159,18 @@ function meanwhile(context: Context, moves: readonly Move[], packing: () => Pack
       };
     }),
   );
-  return { findings, trials: trialsWithoutSurge(context, packing(), byNode) };
+  return { findings, trials: trialsWithoutSurge(context, packing, byNode) };
 }
 
 export function spareRoomFindings(context: Context, moves: readonly Move[]): Finding[] {
-  const packing = Packing.before(context);
-  const { findings, trials } = meanwhile(context, returningOf(context, moves), () => packing);
+  const { findings, trials } = meanwhile(context, returningOf(context, moves));
   return [...findings, ...preemptionFindings(context, trials)];
 }
 
 export function fitFindings(context: Context, moves: readonly Move[]): Finding[] {
   const returning = returningOf(context, moves);
-  let known: Packing | undefined;
-  const packing = (): Packing => (known ??= Packing.before(context));
-  // In this order, since only the second changes the packing.
-  const during = meanwhile(context, returning, packing);
-  const after = afterwards(context, returning, packing);
+  const during = meanwhile(context, returning);
+  const after = afterwards(context, returning);
   return [
     ...after.findings,
     ...during.findings,

@@ -1,6 +1,7 @@
 import { controlPlaneFindings } from "./control-plane";
 import { messageOf, TransientError, UserError } from "../domain/errors";
 import type { Finding } from "../domain/findings";
+import type { Memo } from "../domain/memo";
 import { kubeProxyFindings } from "../rollout/kube-proxy";
 import type { Environment } from "../ports/environment";
 import type { PoolDiff } from "../domain/pool-diff";
@@ -21,7 +22,7 @@ import { lossFindings } from "./losses";
 import { movesOf } from "./moves";
 import type { Move } from "./moves";
 import { neededPermissions, permissionFindings } from "./permissions";
-import { asWarning, contextOf } from "./context";
+import { asWarning, contextOf, ofCluster } from "./context";
 import type { Context } from "./context";
 import { releaseFindings } from "./release";
 import { lackOfRoomIn } from "./room";
@@ -44,6 +45,8 @@ export interface PreflightOptions {
   readonly serverVersion?: string;
   /** The pools of this cluster that change first, where that has yet to happen. */
   readonly earlier?: readonly PoolDiff[];
+  /** The same for all the pools of a plan. */
+  readonly memo?: Memo;
 }
 
 export interface Inspection {
@@ -70,7 +73,9 @@ async function checkSkew(
 ): Promise<Finding[]> {
   if (!context.target.tuple) return [];
   if (serverVersion && context.spec.role === "worker") return skewFindings(context, [serverVersion]);
-  return skewFindings(context, [...(await cluster.serverVersions()), ...staticServerVersions(context.state)]);
+  const served = await cluster.serverVersions();
+  const ofPods = ofCluster(context, "server versions", () => staticServerVersions(context.state));
+  return skewFindings(context, [...served, ...ofPods]);
 }
 
 /** An inferred group's id and template are made up, so the cloud is told of it as of one yet to be created. */
@@ -191,7 +196,7 @@ export async function inspect(
   env: Environment,
   options: PreflightOptions = {},
 ): Promise<Inspection> {
-  const context = contextOf(diff, options.earlier);
+  const context = contextOf(diff, options.earlier, options.memo);
   const hasWork = diff.needsRun || context.changesMachines || diff.departures.length > 0;
   const wrongCluster = wrongClusterFindings(diff);
   const run: Inspection = hasWork

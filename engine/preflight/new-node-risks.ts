@@ -43,7 +43,7 @@ function atRisk(context: Context, unsure: ReadonlySet<string>): Unschedulable[] 
 
   const returning = returningOf(context, movesOf(context));
   const leftOver = (it: Context): readonly Unschedulable[] =>
-    Packing.before(it).apply(changeOf(it, returning)).unschedulable;
+    Packing.before(it).tryOut(changeOf(it, returning)).unschedulable;
   const worst = leftOver(atWorst(context));
   const anyway = new Set(worst.length > 0 ? leftOver(context).map(({ pod }) => pod.workload) : []);
   return worst.filter(({ pod }) => !anyway.has(pod.workload));

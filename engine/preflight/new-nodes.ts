@@ -73,6 +73,11 @@ function unreplacedFirst(
 }
 
 export function newNodesOf(context: Context): NewNode[] {
+  const { memo, departures, estimate, spec, state } = context;
+  return memo.get(`new nodes ${estimate}`, departures, [spec, state.generation], () => modelNodes(context));
+}
+
+function modelNodes(context: Context): NewNode[] {
   const model = new NodeModel(context);
   const made: NewNode[] = [];
   const add = (like: Node, isReplacement: boolean, groupId?: string, zone?: string): void => {

@@ -32,6 +32,12 @@ export interface Outcome {
   readonly preempted: readonly Preempted[];
 }
 
+interface Applied {
+  readonly change: NodeChange;
+  readonly outcome: Outcome;
+  readonly undo: () => void;
+}
+
 /** Beyond this many in one change, pods are left unschedulable: the search costs too much. */
 const MOST_PREEMPTIONS = 5000;
 
@@ -61,6 +67,11 @@ export function changeOf(context: Context, returning: readonly Move[]): NodeChan
   return { pods, removed, added: newNodesOf(context) };
 }
 
+/** Of two changes by one pool. A trial may leave out pods whose findings are ignored. */
+function isSame(a: NodeChange, b: NodeChange): boolean {
+  return a.added === b.added && a.removed.size === b.removed.size && a.pods.length === b.pods.length;
+}
+
 function uncordoned(node: Node): Node {
   const taints = node.taints.filter(({ key }) => key !== UNSCHEDULABLE_TAINT);
   return { ...node, unschedulable: false, taints };
@@ -80,32 +91,41 @@ export class Packing {
   /** The UIDs of the pods that earlier changes have moved. */
   private readonly moved = new Set<string>();
   private joined = 0;
+  /** The pools that have had their turn, and last the one whose turn it is. */
+  private readonly pools: Context[] = [];
+  /** The nodes that those pools drain. */
+  private readonly leaving = new Set<string>();
+  /** It is undone only before another, since the next pool most often starts from just that change. */
+  private trial?: Applied;
 
-  private constructor(private readonly state: ClusterState) {}
+  private constructor(
+    private readonly state: ClusterState,
+    draining: ReadonlySet<Node>,
+  ) {
+    for (const node of state.nodes.values()) {
+      const takesPods = node.health === "ready" && (!node.unschedulable || draining.has(node));
+      const pods = state.podsByNode.get(node.name).filter(isLive);
+      const info = this.cache.addNode(takesPods ? uncordoned(node) : node, pods);
+      if (takesPods) this.candidates.push(info);
+    }
+  }
 
-  /** The cluster at this pool's turn. */
+  /** The cluster at this pool's turn. The next pool carries on with it, so it must not be kept over a wait. */
   static before(context: Context): Packing {
-    const { state, earlier } = context;
-    const packing = new Packing(state);
+    const { state, earlier, memo, estimate } = context;
     const pools = [...earlier, context];
     // A drain that an earlier run began ends with that node, or its replacement, in service.
     const draining = new Set(
       pools.flatMap(({ machines }) => nodesOf(machines)).filter((it) => DRAINING in it.annotations),
     );
-    for (const node of state.nodes.values()) {
-      const takesPods = node.health === "ready" && (!node.unschedulable || draining.has(node));
-      packing.add(takesPods ? uncordoned(node) : node, packing.livePodsOn(node), takesPods);
-    }
-    if (earlier.length === 0) return packing;
-
-    // The nodes that have yet to be drained are tried last, so a pod moves twice only if it must.
-    const leaving = new Set(pools.flatMap(({ leavers }) => leavers.map(({ node }) => node.name)));
-    packing.candidates.sort((a, b) => Number(leaving.has(a.node.name)) - Number(leaving.has(b.node.name)));
-    for (const pool of earlier) {
-      const change = changeOf(pool, returningOf(pool, movesOf(pool)));
-      for (const { pod } of packing.apply(change).preempted) packing.moved.add(pod.uid);
-      for (const pod of change.pods) packing.moved.add(pod.uid);
-    }
+    const packing = memo.get(
+      `packing ${estimate}`,
+      state,
+      [state.generation, ...draining],
+      () => new Packing(state, draining),
+      (known) => known.pools.every(({ departures }, index) => departures === pools[index]?.departures),
+    );
+    for (const pool of pools.slice(packing.pools.length)) packing.turnTo(pool);
     return packing;
   }
 
@@ -113,41 +133,74 @@ export class Packing {
     return mayPreempt(pod, this.cache.lowestPriority);
   }
 
-  apply({ pods, removed, added }: NodeChange): Outcome {
-    const movedAgain = this.remove(removed).flatMap((info) => this.movedTo(info));
-    for (const pod of movedAgain) this.moved.add(pod.uid);
+  /** What would become of the pods. No later trial sees the change. */
+  tryOut(change: NodeChange): Outcome {
+    this.trial?.undo();
+    this.trial = this.apply(change);
+    return this.trial.outcome;
+  }
+
+  /** The same, while their nodes are away. */
+  tryWithout(removed: ReadonlySet<string>, pods: readonly Pod[]): Outcome {
+    return this.tryOut({ pods, removed, added: [] });
+  }
+
+  private turnTo(pool: Context): void {
+    const { pools, leaving } = this;
+    const last = pools.at(-1);
+    pools.push(pool);
+    for (const { node } of pool.leavers) leaving.add(node.name);
+    if (!last) return;
+    this.keep(changeOf(last, returningOf(last, movesOf(last))));
+    // The nodes that are drained are tried last, and pods leave this pool's again: none moves twice unless it must.
+    const stays = ({ node }: NodeInfo): boolean => !leaving.has(node.name);
+    const staying = this.candidates.filter(stays);
+    this.candidates = [...staying, ...this.candidates.filter((it) => !stays(it))];
+    const firstFit = new FirstFit(this.state, this.cache, staying);
+    for (const info of this.infosOf(pool.leavers.map(({ node }) => node.name))) {
+      const guests = this.movedTo(info);
+      for (const pod of guests) this.cache.removePod(info, pod);
+      for (const { pod } of firstFit.bindAll(guests)) this.cache.addPod(info, pod);
+    }
+  }
+
+  private keep(change: NodeChange): void {
+    const { trial } = this;
+    const { preempted } = trial && isSame(trial.change, change) ? trial.outcome : this.tryOut(change);
+    this.trial = undefined;
+    for (const { pod } of preempted) this.moved.add(pod.uid);
+    for (const pod of change.pods) this.moved.add(pod.uid);
+  }
+
+  private apply(change: NodeChange): Applied {
+    const { pods, removed, added } = change;
+    const { cache, candidates, joined } = this;
+    const away = this.infosOf(removed);
+    for (const info of away) cache.removeNode(info);
     const replacements = new Map<string, NodeInfo>();
     const fresh = added.map(({ node, like, isReplacement, agents }) => {
-      const info = this.cache.addNode(renamed(node, `new node ${++this.joined}`), agents);
+      const info = cache.addNode(renamed(node, `new node ${++this.joined}`), agents);
       if (isReplacement) replacements.set(like.name, info);
       return info;
     });
-    this.candidates = [...fresh, ...this.candidates.filter(({ node }) => !removed.has(node.name))];
-    const firstFit = new FirstFit(this.state, this.cache, this.candidates);
+    this.candidates = [...fresh, ...candidates.filter(({ node }) => !removed.has(node.name))];
+    const firstFit = new FirstFit(this.state, cache, this.candidates);
     // Today's packing is known to work, so it is kept wherever it can be; a tight cluster is no finding.
     const left = firstFit.bindToReplacements(this.unmoved(pods), ({ node = "" }) => replacements.get(node));
-    return this.place([...left, ...movedAgain], firstFit);
-  }
-
-  /** What becomes of the pods while their nodes are away. It leaves the packing as it was. */
-  tryWithout(names: ReadonlySet<string>, pods: readonly Pod[]): Outcome {
-    const away = this.remove(names);
-    const candidates = this.candidates.filter(({ node }) => !names.has(node.name));
-    const firstFit = new FirstFit(this.state, this.cache, candidates);
     const taken = new Map<Pod, NodeInfo>();
-    const outcome = this.place(
-      [...this.unmoved(pods), ...away.flatMap((info) => this.movedTo(info))],
-      firstFit,
-      taken,
-    );
-    for (const [pod, info] of firstFit.bound) this.cache.removePod(info, pod);
-    for (const [pod, info] of taken) this.cache.addPod(info, pod);
-    for (const info of away) this.cache.restoreNode(info);
-    return outcome;
+    const outcome = this.place([...left, ...away.flatMap((info) => this.movedTo(info))], firstFit, taken);
+    const undo = (): void => {
+      for (const [pod, info] of firstFit.bound) cache.removePod(info, pod);
+      for (const [pod, info] of taken) cache.addPod(info, pod);
+      for (const info of fresh) cache.removeNode(info);
+      for (const info of away) cache.restoreNode(info);
+      Object.assign(this, { candidates, joined });
+    };
+    return { change, outcome, undo };
   }
 
   /** `taken` gets the pods that are preempted, each with the node that it was on at first. */
-  private place(pods: readonly Pod[], firstFit: FirstFit, taken = new Map<Pod, NodeInfo>()): Outcome {
+  private place(pods: readonly Pod[], firstFit: FirstFit, taken: Map<Pod, NodeInfo>): Outcome {
     const { state } = this;
     const left = firstFit.bindAll(pods);
     if (!left.some(({ pod }) => this.mayPreempt(pod))) return { unschedulable: left, preempted: [] };
@@ -186,15 +239,8 @@ export class Packing {
     };
   }
 
-  private add(node: Node, pods: readonly Pod[], takesPods: boolean): void {
-    const info = this.cache.addNode(node, pods);
-    if (takesPods) this.candidates.push(info);
-  }
-
-  private remove(names: Iterable<string>): NodeInfo[] {
-    const infos = [...names].flatMap((name) => this.cache.get(name) ?? []);
-    for (const info of infos) this.cache.removeNode(info);
-    return infos;
+  private infosOf(names: Iterable<string>): NodeInfo[] {
+    return [...names].flatMap((name) => this.cache.get(name) ?? []);
   }
 
   private unmoved(pods: readonly Pod[]): readonly Pod[] {
@@ -204,9 +250,5 @@ export class Packing {
   /** The pods that an earlier change has moved to the node. */
   private movedTo({ node, pods }: NodeInfo): Pod[] {
     return pods.filter((pod) => this.moved.has(pod.uid)).map((pod) => ({ ...pod, node: node.name }));
-  }
-
-  private livePodsOn({ name }: Node): Pod[] {
-    return this.state.podsByNode.get(name).filter(isLive);
   }
 }

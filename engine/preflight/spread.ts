@@ -14,6 +14,7 @@ import { allowedDown, isLive } from "./budget-terms";
 import { podsOf, workloadsOf } from "./moves";
 import type { Move } from "./moves";
 import { ifAny, workloadName } from "./phrases";
+import { ofCluster } from "./context";
 import type { Context } from "./context";
 import type { Ways } from "./ways";
 
@@ -98,15 +99,18 @@ function violationsOf(context: Context, moves: readonly Move[], handsOver: boole
       placement.spread && ready && workload && disrupted.has(node),
   );
   if (bound.length === 0) return [];
-  const cache = new SchedulerCache();
-  for (const node of state.nodes.values())
-    cache.addNode(node, state.podsByNode.get(node.name).filter(isLive));
+  const topology = ofCluster(context, "topology", () => {
+    const cache = new SchedulerCache();
+    for (const node of state.nodes.values())
+      cache.addNode(node, state.podsByNode.get(node.name).filter(isLive));
+    return cache.topology;
+  });
   return [...groupBy(bound, ({ workload = "" }) => [workload]).values()].flatMap((replicas) => {
     const byNode = [...groupBy(replicas, ({ node = "" }) => [node]).values()];
     const most = byNode.reduce((a, b) => (b.length > a.length ? b : a));
     return (
       most[0]?.placement.spread?.flatMap(
-        (rule) => violationOf(most, rule, cache.topology, context, handsOver) ?? [],
+        (rule) => violationOf(most, rule, topology, context, handsOver) ?? [],
       ) ?? []
     );
   });

@@ -1,6 +1,6 @@
 // Packs pods onto nodes, to answer one question: is there a place for every pod?
 import type { ClusterState } from "../domain/cluster-state";
-import { unmetLabel } from "../domain/matching";
+import { matchesNode, unmetLabel } from "../domain/matching";
 import type { Pod } from "../domain/objects";
 import type { SchedulerCache } from "./cache";
 import { PodFilters, passedMore, slotsFor } from "./filters";
@@ -59,6 +59,8 @@ function explained(rejection: Rejection, { placement }: Pod, tried: readonly Nod
 export class FirstFit {
   /** Nodes only fill up, so a node that has rejected a pod need not be tried for another just like it. */
   private readonly searches = new Map<unknown, Search>();
+  /** By node terms, which the workloads of a pool share. */
+  private readonly starts = new Map<string, number>();
   /** Victims may leave more room than is taken, so every search tries their nodes again, after the others. */
   private readonly freed: NodeInfo[] = [];
   private readonly byReplacement = new Map<Pod, Rejection>();
@@ -156,8 +158,22 @@ export class FirstFit {
       claims.length > 0
         ? JSON.stringify([placement, filters.nodeTerms(), this.state.volumesOf(filters.pod).map(slotsFor)])
         : placement;
-    const search = this.searches.get(kind) ?? { next: 0 };
+    const search = this.searches.get(kind) ?? { next: this.startFor(placement) };
     this.searches.set(kind, search);
     return search;
+  }
+
+  /** The first node that the pod's labels allow. Where there is none, all are tried for the reason. */
+  private startFor({ nodeTerms }: Pod["placement"]): number {
+    if (!nodeTerms) return 0;
+    const key = JSON.stringify(nodeTerms);
+    const start =
+      this.starts.get(key) ??
+      Math.max(
+        0,
+        this.candidates.findIndex(({ node }) => matchesNode(nodeTerms, node)),
+      );
+    this.starts.set(key, start);
+    return start;
   }
 }

@@ -94,8 +94,7 @@ export class TopologyCounts {
   }
 
   podChanged(pod: Pod, info: NodeInfo, change: 1 | -1): void {
-    if (change > 0) this.pods.add(pod, info);
-    else this.pods.remove(pod, info);
+    this.pods.count(pod, info, change);
     this.countPod(pod, info.node, change);
   }
 
@@ -103,9 +102,9 @@ export class TopologyCounts {
     for (const domains of this.domains.values()) domains.nodeChanged(info, before, after);
     for (const pod of info.pods) {
       if (before) this.countPod(pod, before, -1);
-      else this.pods.add(pod, info);
+      else this.pods.count(pod, info, 1);
       if (after) this.countPod(pod, after, 1);
-      else this.pods.remove(pod, info);
+      else this.pods.count(pod, info, -1);
     }
   }
 

@@ -28,6 +28,13 @@ export const FORECAST_CODES = {
       "A shrink spares a node for its run-once pods, and takes it if they end first. The plan counts that node's workloads, but looks for blockers only on the nodes that it would take now.",
     fix: "None: the update checks the nodes that it takes. Cordon a node to have it taken.",
   },
+  "dry-run-partial": {
+    severity: "warning",
+    harm: "unchecked",
+    meaning:
+      "The rollout is too long to play through, so part of its time is extrapolated. A stall, a pile-up or lost headroom in that part is not seen.",
+    fix: "None: blockers are looked for on every node.",
+  },
   "held-version": {
     severity: "blocker",
     harm: "stall",

@@ -10,9 +10,6 @@ import { verdictOf } from "./pool-plan";
 import type { Stage } from "./stage";
 import { nameOf, podsToMove } from "./timeline";
 
-/** Copying a cluster into a model is most of a large plan's cost, so above this it is not done twice. */
-const MOST_PODS_TO_REPLAY = 20_000;
-
 /** The workloads that would be handed over, and are not now. A removed pool's settings cannot be changed. */
 function gainersIn({ diff, ways, removed }: Stage): Set<string> {
   const gainers = new Set<string>();
@@ -33,7 +30,7 @@ export async function stagesWithHandover(stages: readonly Stage[]): Promise<Stag
   if (!gainers.some(({ size }) => size > 0) || !stages.every(mayRoll)) return undefined;
   const changed = new Map<Stage, Stage>();
   for (const stage of stages) {
-    const after = stage.after.flatMap((it) => changed.get(it) ?? []);
+    const after = new Set([...stage.after].flatMap((it) => changed.get(it) ?? []));
     if (stage.removed) {
       changed.set(stage, { ...stage, after });
       continue;
@@ -58,11 +55,6 @@ export async function stagesWithHandover(stages: readonly Stage[]): Promise<Stag
     });
   }
   return [...changed.values()];
-}
-
-/** A cluster of any size is played once, and a small one twice. */
-export function mayReplay(stages: readonly Stage[]): boolean {
-  return stages.every(({ diff, rolls }) => !rolls || diff.state.pods.size <= MOST_PODS_TO_REPLAY);
 }
 
 /** The plans as they are, where the others, those with handover, are no better. */

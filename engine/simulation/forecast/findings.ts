@@ -113,7 +113,10 @@ function pileUpFindings({ diff }: Stage, { seen: { pods, podsMoved }, outcome }:
   ];
 }
 
-function turnFindings({ diff, findings }: Stage, { atItsTurn, alone }: DryRun): Finding[] {
+function turnFindings(
+  { diff, findings }: Stage,
+  { atItsTurn, alone }: Pick<DryRun, "atItsTurn" | "alone">,
+): Finding[] {
   const isNew = ({ code, objects }: Finding): boolean =>
     !findings.some(
       (it) =>
@@ -152,11 +155,29 @@ function headroomFindings({ diff }: Stage, { seen, outcome }: DryRun): Finding[]
   }));
 }
 
-export function forecastFindings(stage: Stage, dryRun: DryRun | undefined): Finding[] {
-  if (!dryRun) return [];
+function partialFinding({ diff }: Stage): Finding {
+  return {
+    code: "dry-run-partial",
+    severity: "warning",
+    message:
+      "the dry run did not reach every node: the time of the rest is extrapolated, and a stall or a pile-up there is not seen",
+    fix: "none is needed: blockers were looked for on every node",
+    objects: [`Pool/${diff.spec.name}`],
+  };
+}
+
+function findingsOf(stage: Stage, dryRun: DryRun | undefined): Finding[] {
+  if (!dryRun)
+    return [
+      ...turnFindings(stage, { atItsTurn: [], alone: stage.after.size > 0 }),
+      ...alternateFindings(stage),
+      partialFinding(stage),
+    ];
   const checks = [turnFindings, stallFindings, pileUpFindings, headroomFindings, alternateFindings];
-  return applyPolicy(
-    checks.flatMap((check) => check(stage, dryRun)),
-    stage.diff,
-  );
+  const isCutShort = dryRun.outcome === undefined && dryRun.failure === undefined;
+  return [...checks.flatMap((check) => check(stage, dryRun)), ...(isCutShort ? [partialFinding(stage)] : [])];
+}
+
+export function forecastFindings(stage: Stage, dryRun: DryRun | undefined): Finding[] {
+  return stage.rolls ? applyPolicy(findingsOf(stage, dryRun), stage.diff) : [];
 }

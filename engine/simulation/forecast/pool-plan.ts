@@ -13,7 +13,7 @@ import type { DryRun } from "./dry-run";
 import { paceOf } from "./pace";
 import { sizeAfter } from "./stage";
 import type { Stage } from "./stage";
-import { nameOf, timelineOf } from "./timeline";
+import { nameOf, timelineOf, turnsOf } from "./timeline";
 import { plannedWorkloads } from "./workloads";
 
 function changeOf({
@@ -40,7 +40,7 @@ function changeOf({
   return otherTuple || steps.some((step) => step > 0) ? "upgrade" : "replace";
 }
 
-function outcomeOf({ spec, skipped }: PoolDiff, { outcome }: DryRun, ms: number): Outcome {
+function outcomeOf({ spec, skipped }: PoolDiff, ms: number, outcome?: Outcome): Outcome {
   if (ms > (spec.settings.maxDurationMs ?? Infinity)) return "incomplete";
   return outcome ?? (skipped.length > 0 ? "partial" : "complete");
 }
@@ -66,6 +66,7 @@ export function poolPlanOf(
   findings: readonly Finding[],
   dryRun?: DryRun,
   stages: readonly Stage[] = [],
+  turnMs?: number,
 ): PoolPlan {
   const { diff, removed } = stage;
   const { spec, target, previous, maxSurge, maxUnavailable } = diff;
@@ -82,9 +83,14 @@ export function poolPlanOf(
       extraInstanceHours: Number(
         (((dryRun.seen.extraInstanceMs / HOUR) * ms) / (dryRun.seen.elapsedMs || 1)).toPrecision(3),
       ),
-      outcome: outcomeOf(diff, dryRun, ms),
+      outcome: outcomeOf(diff, ms, dryRun.outcome),
       moves: movesOf(dryRun, nodes),
     };
+  const likeOthers =
+    !dryRun && verdict === "ready" && turnMs !== undefined ? turnMs * turnsOf(diff) : undefined;
+  const surged =
+    before + Math.min(maxSurge, diff.departures.filter(({ reason }) => reason !== "surplus").length);
+  const peak = likeOthers === undefined ? (dryRun?.seen.peak ?? 0) : surged;
   return {
     pool: spec.name,
     ...(removed && { removed }),
@@ -94,7 +100,7 @@ export function poolPlanOf(
     from: previous && { revision: previous.revision, tuple: previous.tuple },
     to: { revision: target.revision, tuple: target.tuple },
     changes: removed ? [] : changedFields(diff),
-    size: { before, after, peak: Math.max(before, after, dryRun?.seen.peak ?? 0) },
+    size: { before, after, peak: Math.max(before, after, peak) },
     maxSurge,
     maxUnavailable,
     nodes,
@@ -102,6 +108,7 @@ export function poolPlanOf(
     workloads: plannedWorkloads(stage, nodes, dryRun, stages, findings),
     ...(verdict === "held" && { outcome: "held", reason: diff.held }),
     ...timed,
+    ...(likeOthers !== undefined && { seconds: inSeconds(likeOthers), outcome: outcomeOf(diff, likeOthers) }),
     ...(dryRun?.failure !== undefined && { stall: dryRun.failure }),
     findings: [...blockersIn(findings), ...findings.filter(({ severity }) => severity === "warning")],
   };

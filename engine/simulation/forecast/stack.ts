@@ -1,5 +1,6 @@
 // What `pulumi up` would do. It only reads: the rollouts run against a model, with no hook or notice.
 import { diffPool } from "../../controller/run";
+import { Memo } from "../../domain/memo";
 import type { PoolDiff } from "../../domain/pool-diff";
 import type { PoolSpec } from "../../domain/spec";
 import type { Environment } from "../../ports/environment";
@@ -7,19 +8,20 @@ import { inspect } from "../../preflight";
 import { withUnusedEntries } from "../../preflight/policy";
 import { inSeconds } from "../../report/pool-plan";
 import type { PoolPlan } from "../../report/pool-plan";
-import { compared, mayReplay, stagesWithHandover } from "./comparison";
+import { compared, stagesWithHandover } from "./comparison";
 import { runDry } from "./dry-run";
-import type { DryRun } from "./dry-run";
+import type { DryRun, WorkLimits } from "./dry-run";
 import { forecastFindings, pauseWarnings } from "./findings";
 import { poolPlanOf, verdictOf } from "./pool-plan";
 import { diffRemoval, forRemovedPool } from "./removal";
 import type { Stage } from "./stage";
+import { usualTurn } from "./timeline";
 
-export interface PlanOptions {
+export interface PlanOptions extends WorkLimits {
   readonly readOnly?: boolean;
   readonly serverVersion?: string;
-  /** How much of a long rollout is played through; the rest is extrapolated. */
-  readonly workLimit?: number;
+  /** A pool that only these codes block stays blocked, and has a dry run all the same. */
+  readonly playsPast?: readonly string[];
 }
 
 export interface StackPool {
@@ -44,15 +46,20 @@ function changesNodes({ needsRun, held }: PoolDiff): boolean {
 }
 
 /** Diffs and checks each pool, against the cluster as the pools before it will leave it. */
-async function checkStages(pools: readonly StackPool[], { readOnly }: StackOptions): Promise<Stage[]> {
+async function checkStages(
+  pools: readonly StackPool[],
+  { readOnly, playsPast = [] }: StackOptions,
+): Promise<Stage[]> {
   const diffOf = ({ spec, env, removed }: StackPool): Promise<PoolDiff> =>
     removed ? diffRemoval(spec, env) : diffPool(spec, env);
   const stages: Stage[] = [];
+  const memo = new Memo();
   for (const pool of pools) {
     const { env, removed = false, serverVersion } = pool;
     const cluster = clusterOf(pool);
     const direct = removed ? [...stages] : (pool.after ?? []).flatMap((index) => stages[index] ?? []);
-    const after = stages.filter((it) => direct.some((stage) => stage === it || stage.after.includes(it)));
+    const awaited = new Set(direct.flatMap((it) => [it, ...it.after]));
+    const after = stages.filter((it) => awaited.has(it));
     // No pod may count on a pool that goes next.
     const next = removed
       ? pools.slice(stages.length + 1).filter((it) => it.removed && clusterOf(it) === cluster)
@@ -62,19 +69,23 @@ async function checkStages(pools: readonly StackPool[], { readOnly }: StackOptio
       ...(await Promise.all(next.map(diffOf))),
     ].filter(changesNodes);
     const diff = await diffOf(pool);
-    const options = { readOnly, serverVersion, earlier };
+    const options = { readOnly, serverVersion, earlier, memo };
     const { findings: checked, ways } = await inspect(diff, env, options);
     const findings = [...checked, ...(removed ? [] : pauseWarnings(diff))];
     stages.push({
       env,
       cluster,
       diff,
-      after,
+      after: new Set(after),
       removed,
       options,
       findings,
       ways,
-      rolls: verdictOf(diff, findings) === "ready",
+      rolls:
+        verdictOf(
+          diff,
+          findings.filter(({ code }) => !playsPast.includes(code)),
+        ) === "ready",
     });
   }
   return stages;
@@ -82,12 +93,13 @@ async function checkStages(pools: readonly StackPool[], { readOnly }: StackOptio
 
 function plansOf(stages: readonly Stage[], dryRuns: ReadonlyMap<Stage, DryRun>): PoolPlan[] {
   const ends = new Map<Stage, number>();
+  const turnMs = usualTurn(dryRuns);
   return stages.map((stage) => {
     const dryRun = dryRuns.get(stage);
     const found = [...stage.findings, ...forecastFindings(stage, dryRun)];
     const findings = stage.removed ? found.map((it) => forRemovedPool(stage.diff.spec.name, it)) : found;
-    const plan = poolPlanOf(stage, findings, dryRun, stages);
-    const start = Math.max(0, ...stage.after.map((it) => ends.get(it) ?? 0));
+    const plan = poolPlanOf(stage, findings, dryRun, stages, turnMs);
+    const start = Math.max(0, ...[...stage.after].map((it) => ends.get(it) ?? 0));
     ends.set(stage, start + (plan.seconds ?? 0));
     return plan.seconds === undefined ? plan : { ...plan, startSeconds: inSeconds(start * 1000) };
   });
@@ -99,10 +111,11 @@ export async function planStack(
   options: StackOptions = {},
 ): Promise<PoolPlan[]> {
   const stages = await checkStages(pools, options);
-  const own = plansOf(stages, await runDry(stages, options.workLimit));
+  const { results, isCheap } = await runDry(stages, options);
+  const own = plansOf(stages, results);
   const others = await stagesWithHandover(stages);
-  const replayed = others && mayReplay(stages) ? others : [];
-  const plans = others ? compared(own, plansOf(others, await runDry(replayed, options.workLimit))) : own;
+  const replayed = await runDry(others && isCheap ? others : [], options);
+  const plans = others ? compared(own, plansOf(others, replayed.results)) : own;
   return withUnusedEntries(pools.map(({ spec }, index) => ({ spec, plan: plans[index] as PoolPlan })));
 }
 
@@ -113,7 +126,7 @@ export async function planPool(
   options: PlanOptions = {},
 ): Promise<PoolPlan> {
   const stages = await checkStages([{ spec, env, serverVersion: options.serverVersion }], options);
-  const [plan] = plansOf(stages, await runDry(stages, options.workLimit));
+  const [plan] = plansOf(stages, (await runDry(stages, options)).results);
   return plan as PoolPlan;
 }
 

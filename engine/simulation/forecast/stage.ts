@@ -11,7 +11,7 @@ export interface Stage {
   readonly cluster: unknown;
   readonly diff: PoolDiff;
   /** All that it waits for, directly or not. */
-  readonly after: readonly Stage[];
+  readonly after: ReadonlySet<Stage>;
   readonly removed: boolean;
   /** Of preflight, as the next two are. */
   readonly options: PreflightOptions;
@@ -33,15 +33,13 @@ export function sizeAfter({ sizes }: PoolDiff): number {
 
 /** The dry run plays removed pools one after the other, but Pulumi may delete them side by side. */
 function areOrdered(a: Stage, b: Stage): boolean {
-  return !(a.removed && b.removed) && (a.after.includes(b) || b.after.includes(a));
+  return !(a.removed && b.removed) && (a.after.has(b) || b.after.has(a));
 }
 
 /** The pools of its cluster that may be draining at the same time, or later. */
 export function notBefore(stage: Pick<Stage, "diff">, stages: readonly Stage[]): Stage[] {
   const own = stages.find((it) => it === stage);
-  const later = stages.filter(
-    (it) => own && it.rolls && it.cluster === own.cluster && it.after.includes(own),
-  );
+  const later = stages.filter((it) => own && it.rolls && it.cluster === own.cluster && it.after.has(own));
   return [...new Set([...besides(stage, stages), ...later])];
 }
 

@@ -6,6 +6,7 @@ import type { Passage } from "./measurements";
 import { inSeconds } from "../../report/pool-plan";
 import type { PlannedNode } from "../../report/pool-plan";
 import { windowOf } from "./stage";
+import type { Stage } from "./stage";
 import type { DryRun } from "./dry-run";
 
 export interface Timeline {
@@ -57,6 +58,22 @@ function extrapolate(diff: PoolDiff, dryRun: DryRun, names: readonly string[]): 
       return [name, { startMs: passage?.startMs ?? Math.max(elapsedMs, endMs - drainMs), endMs }];
     }),
   );
+}
+
+/** How often the window fills. */
+export function turnsOf(diff: PoolDiff): number {
+  return Math.max(1, Math.ceil(diff.departures.length / windowOf(diff)));
+}
+
+/** How long a turn of the window takes in the pools that were played, for those that were not. */
+export function usualTurn(dryRuns: ReadonlyMap<Stage, DryRun>): number | undefined {
+  let [ms, turns] = [0, 0];
+  for (const [{ diff }, dryRun] of dryRuns) {
+    if (dryRun.failure !== undefined) continue;
+    ms += timelineOf(diff, dryRun).ms ?? 0;
+    turns += turnsOf(diff);
+  }
+  return turns > 0 ? ms / turns : undefined;
 }
 
 /** Without a dry run that went well, the nodes come in the planner's order of preference, with no times. */

@@ -55,6 +55,17 @@ function movingFrom(diff: PoolDiff, nodes: readonly string[], isMember: IsMember
   return moving;
 }
 
+function countMembers(pods: readonly Pod[]): {
+  first?: Pod;
+  active: number;
+  healthy: number;
+  hasLoose: boolean;
+} {
+  const active = pods.filter(isActive);
+  const hasLoose = pods.some(({ handover }) => handover);
+  return { first: active[0], active: active.length, healthy: pods.filter(isHealthy).length, hasLoose };
+}
+
 function keepsApart(pod: Pod): boolean {
   return pod.placement.antiAffinity.some((term) => term.topologyKey === HOSTNAME_LABEL && selects(term, pod));
 }
@@ -150,10 +161,11 @@ export function plannedWorkloads(
   return [...new Set([...own.keys(), ...(seen?.workloads.keys() ?? [])])].sort().map((workload) => {
     const record = seen?.workloads.get(workload);
     const { pod: sample } = (own.get(workload) ?? record) as { pod: Pod };
-    const pods =
-      sample.workload === undefined ? [sample] : state.podsByWorkload.get(workload).filter(isMember);
-    const pod = isMember(sample) ? sample : (pods.find(isActive) ?? sample);
-    const replicas = state.workloads.get(workload)?.replicas ?? pods.filter(isActive).length;
+    const pods = sample.workload === undefined ? [sample] : state.podsByWorkload.get(workload);
+    // A workload may have pods in every pool.
+    const members = state.memo.get("members", pods, [], () => countMembers(pods.filter(isMember)));
+    const pod = isMember(sample) ? sample : (members.first ?? sample);
+    const replicas = state.workloads.get(workload)?.replicas ?? members.active;
     const elsewhere = others.reduce((sum, it) => sum + mostAtOnce(it.moving.get(workload), it.diff), 0);
     // An earlier pool may leave pods here that the pool does not have today.
     const here = worstWay(own.get(workload)?.serving ?? (record?.moves ? [record.pod] : []), record, ways);
@@ -161,10 +173,7 @@ export function plannedWorkloads(
       here.kind === "evict" ? undefined : wayElsewhere(own.get(workload)?.serving[0] ?? pod, hosts);
     const way = there ?? here;
     // A loose pod and its replacement are one replica.
-    const healthy = Math.min(
-      pods.filter(isHealthy).length,
-      pods.some(({ handover }) => handover) ? replicas : Infinity,
-    );
+    const healthy = Math.min(members.healthy, members.hasLoose ? replicas : Infinity);
     const fewestWith = (moving: ReadonlyMap<string, Moving>): number => {
       const atOnce = there ? Infinity : elsewhere + mostAtOnce(moving.get(workload), diff);
       const bound = healthy - Math.min(atOnce, allowedAway(diff, pod, replicas, way));
@@ -182,7 +191,7 @@ export function plannedWorkloads(
       pod.workload !== undefined &&
       !refused.has(workload) &&
       record?.downSince === undefined &&
-      pods.some(isHealthy);
+      members.healthy > 0;
     const downMs = fewestReady === 0 && returns ? record?.downMs || startMsOf(pod) : undefined;
     return {
       workload,

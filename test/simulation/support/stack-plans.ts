@@ -17,12 +17,13 @@ export function plan(
   { cluster, cloud, clock }: Rollouts,
   pools: Omit<StackPool, "env">[],
   workLimit?: number,
+  totalWorkLimit?: number,
 ) {
   const env = { cluster, cloud, clock, host: silentHost("laptop") };
   const atGate = (spec: PoolSpec) => ({ ...spec, groups: spec.groups.map(({ zone }) => ({ zone })) });
   return planStack(
     pools.map((it) => ({ ...it, env, spec: it.removed ? it.spec : atGate(it.spec) })),
-    { readOnly: true, workLimit },
+    { readOnly: true, workLimit, totalWorkLimit },
   );
 }
 
