@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
+import { captureCluster } from "../../drivers/kubernetes/capture";
 import { isAlive } from "../../sandbox/processes";
 import { realNodesObstacle } from "../../sandbox/real-nodes/requirements";
 import { skipBecause } from "../support/programs";
@@ -119,6 +120,20 @@ describe("real kubelets, through pulumi up", function () {
     ledger = { surged: surgedLedger, metal: metalLedger };
   });
   after(() => sandbox.dir && sandbox.stop());
+
+  it("reads the config and the cgroup version of real kubelets, for check --kubelet", async () => {
+    const deadlines = { kubeletsMs: 60_000, metricsMs: 60_000 };
+    const { readiness } = await captureCluster(
+      { kubeconfig: sandbox.kubeconfig },
+      { readiness: true, deadlines },
+    );
+    const cgroupVersion = fs.existsSync("/sys/fs/cgroup/cgroup.controllers") ? 2 : 1;
+    // One of each pool. Their /flagz is off, as it is by default before 1.36.
+    assert.deepEqual(
+      readiness!.kubelets.map(({ gates, flags, cgroupVersion }) => ({ gates, flags, cgroupVersion })),
+      Array(3).fill({ gates: [], flags: undefined, cgroupVersion }),
+    );
+  });
 
   it("surges from 1.33 to 1.34 under steady load, and not one request fails", async () => {
     const before = await nodesOf("surged");

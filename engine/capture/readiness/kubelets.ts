@@ -94,7 +94,7 @@ export function kubeletGaps({ setups, kubelet, readiness }: Subject): Gap[] {
     isSilent ||= reading !== undefined && !reading.gates;
     hasHiddenFlags ||= dropsFlags && reading?.flags !== undefined;
   }
-  const hidden = hasHiddenFlags ? [{ what: "kubelet flags that are given their default value" }] : [];
+  const hidden = hasHiddenFlags ? [{ what: "any kubelet flag that is set to its default" }] : [];
   if (unknown.size === 0) return hidden;
   const what = `what kubelet ${minorText(kubelet)} makes of the nodes' ${new Intl.ListFormat("en-GB").format(unknown)}`;
   if (readiness.kubeletsForbidden) return [{ what, needs: "get nodes/proxy" }];

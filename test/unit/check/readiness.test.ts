@@ -55,7 +55,7 @@ async function plansOf({ from = 35, to = 36, facts, node, volumeType, groupBy, .
 }
 
 /** A flag that is given its default can never be seen, so that gap alone is left out. */
-const ONLY_DEFAULTS = /^the plan leaves out kubelet flags that are given their default value$/;
+const ONLY_DEFAULTS = /^the plan leaves out any kubelet flag that is set to its default$/;
 
 function table(rows: [name: string, given: Asked, expected: string[], ...words: RegExp[]][]) {
   for (const [name, given, expected, ...words] of rows) {
@@ -221,7 +221,7 @@ describe("check --kubelet: the kubelet's settings", () => {
 
   it("says that a flag at its default cannot be seen", async () => {
     const [plan] = await plansOf({ to: 37 });
-    assertFindings([...plan!.findings], [UNCHECKED], [/given their default value/]);
+    assertFindings([...plan!.findings], [UNCHECKED], [/set to its default/]);
   });
 
   it("asks the newest Ready node of each setup, and 16 at most", () => {
