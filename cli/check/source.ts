@@ -1,4 +1,5 @@
 // Where `check`, `snapshot` and `rehearse` get their cluster from.
+import { captureCluster } from "../../drivers/kubernetes/capture";
 import type { Capture } from "../../engine/capture/capture";
 import { redacted } from "../../engine/capture/redact";
 import { readSnapshot } from "../snapshot/read";
@@ -16,6 +17,5 @@ export async function loadCapture(
   readiness: boolean,
 ): Promise<Capture> {
   if (snapshot !== undefined) return readSnapshot(snapshot);
-  const { captureCluster } = await import("../../drivers/kubernetes/capture/index.js");
   return redacted(await captureCluster({ kubeconfig, context }, { readiness, helm }));
 }

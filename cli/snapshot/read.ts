@@ -2,22 +2,23 @@ import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
 import type { Readable } from "node:stream";
 import type { Capture } from "../../engine/capture/capture";
-import { checkSize, decode } from "../../engine/capture/file";
+import { checkSize, decode, MOST_BYTES } from "../../engine/capture/file";
 import { checkHead, HEAD_BYTES } from "../../engine/capture/file/head";
 import { UserError } from "../../engine/domain/errors";
 import { naming } from "./errors";
 
 /** A pipe or a device tells no size and may never end, so the bytes are judged as they come. */
 async function bytesOf(stream: Readable, size = 0): Promise<Buffer> {
-  const chunks: Buffer[] = [];
+  // Only the part that is written takes memory.
+  const bytes = Buffer.allocUnsafe(Math.min(size || Infinity, MOST_BYTES));
   let length = 0;
   for await (const chunk of stream as AsyncIterable<Buffer>) {
-    chunks.push(chunk);
-    if (length <= HEAD_BYTES && length + chunk.length > HEAD_BYTES) checkHead(Buffer.concat(chunks));
+    chunk.copy(bytes, length);
     length += chunk.length;
+    if (length > HEAD_BYTES) checkHead(bytes);
     checkSize(Math.max(length, size));
   }
-  return Buffer.concat(chunks);
+  return bytes.subarray(0, length);
 }
 
 /** `-` is stdin. */
@@ -26,6 +27,6 @@ export function readSnapshot(file: string): Promise<Capture> {
     if (file === "-") return decode(await bytesOf(process.stdin));
     const stats = await stat(file);
     if (stats.isDirectory()) throw new UserError("is a folder; name the file that `noderoll snapshot` wrote");
-    return decode(await bytesOf(createReadStream(file, { highWaterMark: 1 << 20 }), stats.size));
+    return decode(await bytesOf(createReadStream(file), stats.size));
   });
 }

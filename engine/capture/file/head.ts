@@ -10,6 +10,7 @@ const LOOKALIKES: readonly (readonly [RegExp, string])[] = [
   // eslint-disable-next-line no-control-regex
   [/^(\x1f\x8b|PK\x03\x04|\x28\xb5\x2f\xfd)/, "it is compressed, so unpack it first"],
   [/\0/, "it is binary"],
+  [/^\s*\{\s*"kind"\s*:\s*"Noderoll/, "its kind and format are cut short or broken"],
   [/^\s*\{\s*"(apiVersion|kind)"|^(---\s+)?apiVersion:/, "it holds Kubernetes objects or a kubeconfig"],
   [/^\s*[{[]/, `its JSON does not begin with the kind ${KIND}`],
 ];
@@ -25,8 +26,6 @@ export function checkHead(bytes: Buffer): void {
     if (format === FORMAT) return;
     throw new UserError(`has format ${format}, and this noderoll reads ${FORMAT}; upgrade noderoll`);
   }
-  const cause = head.includes(KIND)
-    ? "it does not begin with its kind and format"
-    : (LOOKALIKES.find(([sign]) => sign.test(head))?.[1] ?? "it is not JSON");
+  const cause = LOOKALIKES.find(([sign]) => sign.test(head))?.[1] ?? "it is not JSON";
   throw new UserError(`is not a snapshot: ${cause}; \`noderoll snapshot --output FILE\` writes one`);
 }

@@ -5,7 +5,6 @@ import { plainJson } from "../../domain/words";
 import { tableOf } from "../../simulation/copy";
 import { CAPTURED_NAMES } from "../capture";
 import type { Capture } from "../capture";
-import { MOST_PODS } from "../redact/parts";
 import type { Filters } from "../redact/parts";
 import { captureSchema, faultOf } from "../redact/schema";
 import { checkHead, FORMAT, KIND } from "./head";
@@ -59,9 +58,6 @@ function checkTables({ tables }: Capture): void {
       keys.add(key);
     }
   }
-  const replicas = tables.workloads.reduce((sum, it) => sum + it.replicas, 0);
-  if (replicas > MOST_PODS)
-    throw new UserError(`its workloads want ${replicas} replicas, and the limit is ${MOST_PODS}`);
 }
 
 export function decode(bytes: Buffer): Capture {

@@ -5,9 +5,11 @@ import type { Placement } from "../../domain/objects";
 
 type Row = Readonly<Record<string, unknown>>;
 
+const MOST_FIELDS = 64;
+
 export interface Packed {
   readonly shared: readonly unknown[];
-  readonly cluster: unknown;
+  readonly snapshot: unknown;
 }
 
 export function packed(capture: Capture): Packed {
@@ -34,15 +36,15 @@ export function packed(capture: Capture): Packed {
       common: indexOf(common),
     }),
   );
-  return { shared, cluster: { ...capture, tables: { ...capture.tables, nodes, pods } } };
+  return { shared, snapshot: { ...capture, tables: { ...capture.tables, nodes, pods } } };
 }
 
 function isRow(value: unknown): value is Row {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-/** A capture, if the file is sound. Whatever has the wrong type is passed on, for the schema to refuse. */
-export function unpacked({ shared, cluster }: Packed): unknown {
+/** A capture, if the file is sound. It fills the pods in place, to save memory. Whatever has the wrong type is passed on, for the schema to refuse. */
+export function unpacked({ shared, snapshot }: Packed): unknown {
   const at = (index: unknown): unknown => {
     if (Number.isInteger(index) && Array.isArray(shared) && shared[index as number] !== undefined)
       return shared[index as number];
@@ -58,15 +60,16 @@ export function unpacked({ shared, cluster }: Packed): unknown {
   const each = (rows: unknown, unpack: (row: Row) => unknown): unknown =>
     Array.isArray(rows) ? rows.map((row: unknown) => (isRow(row) ? unpack(row) : row)) : rows;
 
-  if (!isRow(cluster) || !isRow(cluster.tables)) return cluster;
-  const nodes = each(cluster.tables.nodes, (node) =>
+  if (!isRow(snapshot) || !isRow(snapshot.tables)) return snapshot;
+  const nodes = each(snapshot.tables.nodes, (node) =>
     node.labelManagers === undefined ? node : { ...node, labelManagers: at(node.labelManagers) },
   );
-  const pods = each(cluster.tables.pods, (pod) => {
+  const pods = each(snapshot.tables.pods, (pod) => {
     const common = at(pod.common);
-    // Inherited and not copied, which takes less time and memory however large it is.
-    const own = { labels: at(pod.labels), placement: placementAt(pod.placement) };
-    return Object.assign(Object.create(isRow(common) ? common : null) as object, pod, own);
+    // It is copied for each pod.
+    if (!isRow(common) || Object.keys(common).length > MOST_FIELDS)
+      throw new UserError("a pod's common fields are no pod's");
+    return Object.assign(pod, common, { labels: at(pod.labels), placement: placementAt(pod.placement) });
   });
-  return { ...cluster, tables: { ...cluster.tables, nodes, pods } };
+  return { ...snapshot, tables: { ...snapshot.tables, nodes, pods } };
 }

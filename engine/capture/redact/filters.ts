@@ -45,11 +45,11 @@ function versionTagOf(image: string): string {
   return image.endsWith(`:${plain}`) ? `:${plain}` : `:${plain}-redacted`;
 }
 
-function drainMarkIn(value: string): string {
+function drainMarkIn(value: string, word: Filter): string {
   const mark = drainMarkOf({ annotations: { [marks.DRAINING]: value } });
   if (!mark) return "";
   const { format, pool, reason, since, cordoned, excluded, standby, abandoned } = mark;
-  return JSON.stringify({ format, pool, reason, since, cordoned, excluded, standby, abandoned });
+  return JSON.stringify({ format, pool: word(pool), reason, since, cordoned, excluded, standby, abandoned });
 }
 
 /** Karpenter takes `true` or a duration. */
@@ -78,7 +78,7 @@ function annotationFilters({ name, word, image }: Omit<Filters, "annotation">): 
       ["owner-name", "owner-kind", "cluster-name", "machine"].map((it) => `cluster.x-k8s.io/${it}`),
     ),
     [marks.DO_NOT_DISRUPT, doNotDisruptIn],
-    [marks.DRAINING, drainMarkIn],
+    [marks.DRAINING, (value) => drainMarkIn(value, word)],
   ]);
 }
 

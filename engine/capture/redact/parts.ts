@@ -1,5 +1,6 @@
 // What the schema of a capture is made of. It only ever yields plain JSON.
 import { z } from "zod";
+import { LARGEST, ROOM_FOR_SURGE } from "../../domain/largest";
 import { plainLine } from "../../domain/words";
 
 export type Filter = (text: string) => string;
@@ -32,18 +33,20 @@ export const WORD = /^([a-z\d][\w./-]{0,319})?$/i;
 const LONGEST_TEXT = 2000;
 /** In one object's list or map. */
 const MOST_ITEMS = 10_000;
-/** The most pods that Kubernetes supports, twice over. A model makes each replica. */
-export const MOST_PODS = 300_000;
+export const MOST_NODES = LARGEST.nodes * ROOM_FOR_SURGE;
+/** Also of any other kind of object. */
+export const MOST_PODS = LARGEST.pods * ROOM_FOR_SURGE;
 
 /** A field that `T` gains later does not compile until it is listed. Any field that is not listed is left out. */
 export function fields<T extends object>(shape: {
   [Key in keyof Required<T>]: z.ZodType<T[Key]>;
 }): z.ZodType<T> {
-  return z.object(shape).overwrite((parsed: Record<string, unknown>) => {
-    const defined: Record<string, unknown> = {};
-    for (const key in parsed) if (parsed[key] !== undefined) defined[key] = parsed[key];
-    return defined as never;
-  }) as z.ZodType as z.ZodType<T>;
+  return z.object(shape).overwrite(withoutUndefined) as z.ZodType as z.ZodType<T>;
+}
+
+function withoutUndefined<T extends object>(object: T): T {
+  if (!Object.values(object).includes(undefined)) return object;
+  return Object.fromEntries(Object.entries(object).filter(([, value]) => value !== undefined)) as T;
 }
 
 function refuse(context: z.RefinementCtx, message: string, path: readonly PropertyKey[] = []): never {
@@ -118,7 +121,6 @@ export const yes = z.literal(true).optional();
 export const time = z.number().min(-8.64e15).max(8.64e15);
 export const int32 = z.int32();
 export const count = z.int32().min(0);
-export const replicas = count.max(MOST_PODS, `is more than the limit of ${MOST_PODS} replicas`);
 
 /** Seconds or a quantity. A server accepts values that JSON cannot hold, and one such pod must not stop a check. */
 export const amount = z.preprocess(

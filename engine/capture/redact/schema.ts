@@ -26,7 +26,7 @@ export function captureSchema(keep: Filters): z.ZodType<Capture> {
   const recreation = fields<CapturedRecreation>({
     // Each ends with a label's value.
     templates: list(
-      text((key) => key.replace(/(?<= )\S+$/, keep.word)),
+      text((key) => key.replace(/(?<= ).*/s, keep.word)),
       MOST_PODS,
     ),
     refusals: list(refusal),

@@ -6,15 +6,21 @@ import type { Amount } from "../../domain/settings";
 import { plainLine } from "../../domain/words";
 import type { CapturedTables } from "../capture";
 import { amount, count, fields, int32, list, map, MOST_PODS, nameSchema, referenceSchema } from "./parts";
-import { replicas, shared, text, time, wordSchema, yes } from "./parts";
+import { MOST_NODES, shared, text, time, wordSchema, yes } from "./parts";
 import type { Filters } from "./parts";
 import { EFFECTS, placementSchemas } from "./placement-schema";
 
-/** The most that Kubernetes supports, twice over. */
-export const MOST_NODES = 10_000;
-
 const volumeType = z.enum([...REMOVED_VOLUME_TYPES.keys()]);
 const intOrPercent = z.union([count, z.string().regex(/^\d{1,10}%$/)], "is no number or percentage");
+
+/** The model goes through a StatefulSet's replicas one by one, whether or not they exist. */
+function limitReplicas(workloads: readonly k8s.Workload[], context: z.RefinementCtx): void {
+  if (workloads.reduce((sum, { replicas }) => sum + replicas, 0) <= MOST_PODS) return;
+  const { kind, namespace, name, replicas } = workloads.reduce((a, b) => (b.replicas > a.replicas ? b : a));
+  context.addIssue(
+    `${kind} ${namespace}/${name} wants ${replicas} replicas, and the limit for all together is ${MOST_PODS}`,
+  );
+}
 
 export function tablesSchema(keep: Filters): z.ZodType<CapturedTables> {
   const [name, word, reference] = [nameSchema(keep), wordSchema(keep), referenceSchema(keep)];
@@ -129,7 +135,7 @@ export function tablesSchema(keep: Filters): z.ZodType<CapturedTables> {
     name,
     resourceVersion,
     annotations,
-    replicas,
+    replicas: count,
     nodeName: word.optional(),
     refusal: message,
     update: update.optional(),
@@ -190,9 +196,9 @@ export function tablesSchema(keep: Filters): z.ZodType<CapturedTables> {
 
   return fields<CapturedTables>({
     nodes: list(node, MOST_NODES),
-    pods: list(pod, MOST_PODS),
+    pods: list(z.compile(pod), MOST_PODS),
     budgets: list(budget, MOST_PODS),
-    workloads: list(workload, MOST_PODS),
+    workloads: list(workload, MOST_PODS).superRefine(limitReplicas),
     daemonSets: list(daemonSet),
     autoscalers: list(autoscaler, MOST_PODS),
     claims: list(claim, MOST_PODS),
