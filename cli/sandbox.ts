@@ -2,9 +2,9 @@ import { relative, resolve } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
 import type { Fault } from "../drivers/sandbox/api";
 import { SandboxClient, SandboxDownError } from "../drivers/sandbox/client";
-import { UserError } from "../engine/domain/errors";
 import { quote } from "../engine/domain/shell";
 import type { SandboxOptions } from "../sandbox";
+import { catchSignals, exitCodeAfter } from "./interruption";
 
 const DIR_OPTION = [
   "--dir <folder>",
@@ -97,10 +97,11 @@ export function addSandboxCommands(program: Command): void {
       const { up } = await import("../sandbox/index.js");
       const dir = folderOf(command);
       // The daemon is in a process group of its own, which Ctrl-C does not reach.
-      const ending = new AbortController();
-      const end = (): void => ending.abort(new UserError("interrupted; the sandbox was not started"));
-      for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, end);
-      const outcome = await up(dir, { ...options, signal: ending.signal });
+      const signal = catchSignals();
+      const outcome = await up(dir, { ...options, signal }).catch((error: unknown) => {
+        if (!signal.aborted) throw error;
+      });
+      if (!outcome) return void (process.exitCode = exitCodeAfter(signal));
       console.log(`The sandbox in ${dir} is ${outcome === "started" ? "ready" : "already up"}. To use it:`);
       const cli =
         process.env.npm_lifecycle_event === "sandbox" ? "npm run -s sandbox --" : "noderoll sandbox";

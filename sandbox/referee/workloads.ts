@@ -64,10 +64,13 @@ export function isLoose(pod: Pod): boolean {
 }
 
 function workloadOf(pod: Pod): string | undefined {
-  const { namespace, labels } = pod.metadata;
+  const { namespace, labels, annotations } = pod.metadata;
   const owner = ownerOf(pod);
-  if (owner?.kind === "ReplicaSet" && (labels?.["pod-template-hash"] || isLoose(pod)))
-    return `Deployment/${namespace}/${owner.name.replace(/-[^-]+$/, "")}`;
+  // A hash from a snapshot has a dash in it, and a loose pod has its hash only in its mark.
+  const hash =
+    labels?.["pod-template-hash"] ?? /"hash":"([^"]+)"/.exec(annotations?.["noderoll/handover"] ?? "")?.[1];
+  if (owner?.kind === "ReplicaSet" && (hash || isLoose(pod)))
+    return `Deployment/${namespace}/${owner.name.slice(0, hash ? -hash.length - 1 : owner.name.lastIndexOf("-"))}`;
   return owner?.kind === "StatefulSet" ? `StatefulSet/${namespace}/${owner.name}` : undefined;
 }
 

@@ -1,10 +1,11 @@
-// The corpus is captured in one sandbox, built in another, and captured again.
+// The corpus is captured in one sandbox, redacted, built in another, and captured again.
 import assert from "node:assert/strict";
 import { wholeCorpus } from "../../bench/truth/scenario";
 import { TIMING_PREFIX } from "../../bench/corpus/manifests";
 import { captureCluster } from "../../drivers/kubernetes/capture";
 import type { Capture } from "../../engine/capture/capture";
 import { findPools } from "../../engine/capture/pools";
+import { redacted } from "../../engine/capture/redact";
 import type { Labels, Pod } from "../../engine/domain/objects";
 import { DEFAULT_SETTINGS } from "../../engine/domain/settings";
 import { buildReplica, type Replica } from "../../sandbox/replica";
@@ -105,7 +106,7 @@ function rowsOf({ tables }: Capture) {
   const pod = (it: Pod) => ({
     ...it,
     labels: without(it.labels, WORKLOAD_LABEL, "controller-revision-hash", "sandbox.noderoll/recreated"),
-    problem: it.problem?.split(":")[0],
+    problem: it.problem?.split(/[:,]/)[0],
   });
   const daemonSets = tables.daemonSets.map((it) => ({
     ...it,
@@ -120,6 +121,7 @@ function rowsOf({ tables }: Capture) {
   return Object.entries({
     nodes: omit(
       tables.nodes,
+      "annotations",
       "uid",
       "resourceVersion",
       "createdAt",
@@ -147,7 +149,7 @@ describe("a replica of the corpus", function () {
   let replica: Replica;
 
   before(async () => {
-    await Promise.all([source.start(), copy.start()]);
+    await Promise.all([source, copy].map((it) => it.start({ pulumi: false })));
     const { before: pools, systems } = wholeCorpus();
     const tuple = { kubelet: "1.33.4", kubeProxy: "1.33.4", image: "old" };
     await Promise.all(
@@ -166,7 +168,7 @@ describe("a replica of the corpus", function () {
         count("DaemonSet/") === daemonSets.length * 9 &&
         pods.every((it) => (/crashing|huge/.test(it.name) ? it.problem : it.ready)) &&
         budgets.every((it) => it.observed && it.currentHealthy === it.expectedPods);
-      return isAtRest && capture;
+      return isAtRest && redacted(capture);
     });
     await source.stop();
     const question = { pools: findPools(original.tables.nodes), settings: DEFAULT_SETTINGS };

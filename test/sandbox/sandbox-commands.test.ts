@@ -6,8 +6,8 @@ import { join } from "node:path";
 import { SandboxClient } from "../../drivers/sandbox/client";
 import { KubeApi } from "../../sandbox/kube/api";
 import { isAlive, readRecord, recordOf } from "../../sandbox/processes";
-import { runCli } from "../support/cli";
-import { run, until } from "../support/sandbox";
+import { runCli, startCli } from "../support/cli";
+import { ROOT, run, until } from "../support/sandbox";
 
 describe("noderoll sandbox", function () {
   this.timeout(300_000);
@@ -140,5 +140,30 @@ describe("noderoll sandbox", function () {
     assert.match((await cli(["down"])).stdout, /is down/);
     assert.deepEqual(processes.filter(isAlive), []);
     assert.match((await cli(["down"])).stdout, /No sandbox was running/);
+  });
+
+  /** Resolves to the records of the daemon and of etcd, once both run. */
+  function untilStarting(folder: string) {
+    return until("etcd to start", () => {
+      const records = fs.existsSync(join(folder, "processes")) ? processesOf(folder).filter(Boolean) : [];
+      return records.length >= 2 && records;
+    });
+  }
+
+  it("leaves no process when its start is interrupted", async () => {
+    const { child, done } = startCli(["sandbox", "up", "--dir", otherDir], { env });
+    const processes = await untilStarting(otherDir);
+    child.kill("SIGINT");
+    assert.equal((await done).code, 130);
+    assert.deepEqual([...processes, ...processesOf(otherDir)].filter(isAlive), []);
+  });
+
+  it("ends a temporary one, and deletes its folder, when its caller is killed", async () => {
+    const folder = join(temp, "temporary");
+    const script = "require(process.argv[1]).up(process.argv[2], { temporary: true, pulumi: false })";
+    const caller = spawn(process.execPath, ["-e", script, join(ROOT, "dist", "sandbox"), folder], { env });
+    const processes = await untilStarting(folder);
+    caller.kill("SIGKILL");
+    await until("it to go", () => !fs.existsSync(folder) && !processes.some(isAlive), 60_000);
   });
 });

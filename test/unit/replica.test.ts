@@ -1,0 +1,162 @@
+import assert from "node:assert/strict";
+import { placementOf } from "../../drivers/kubernetes/slim/placement";
+import { findPools } from "../../engine/capture/pools";
+import { DO_NOT_DISRUPT } from "../../engine/domain/marks";
+import type { Labels, Placement } from "../../engine/domain/objects";
+import { DEFAULT_SETTINGS, HOUR, SECOND } from "../../engine/domain/settings";
+import { checkSize, REPLICA_LIMIT } from "../../sandbox/replica/limit";
+import { podSpecOf } from "../../sandbox/replica/placement";
+import { podManifest, releaseOf, STUCK, templateOf } from "../../sandbox/replica/pods";
+import { podsToBuild } from "../../sandbox/replica/selection";
+import { budgetDifferences, podDifferences } from "../../sandbox/replica/settle";
+import { readSource } from "../../sandbox/replica/source";
+import { volumeManifests } from "../../sandbox/replica/volumes";
+import { nearestKubernetes } from "../../sandbox/toolchain";
+import { RandomManifests } from "../support/random-scheduling";
+import { captureOf } from "./check/clusters";
+import { type Case, NOW } from "./preflight/support";
+
+const plain = <T>(value: T) => JSON.parse(JSON.stringify(value)) as T;
+
+async function sourceOf(given: Case) {
+  const capture = captureOf(given);
+  const source = await readSource(
+    capture,
+    { pools: findPools(capture.tables.nodes), settings: DEFAULT_SETTINGS },
+    10,
+  );
+  return { source, pod: capture.tables.pods[0]! };
+}
+
+describe("a replica's size", () => {
+  it("is refused past the limit, with both numbers", () => {
+    const nodes = (length: number) => captureOf({ nodes: Array.from({ length }, () => ({})) });
+    checkSize(nodes(REPLICA_LIMIT.nodes));
+    assert.throws(() => checkSize(nodes(301)), /has 301 nodes, and a rehearsal holds at most 300 nodes/);
+  });
+
+  it("counts the replicas that a controller would add", () => {
+    assert.throws(() => checkSize(captureOf({ apps: [{ replicas: 1e6 }] })), /has 1000000 pods/);
+    const apps = Array.from({ length: 2001 }, (_, index) => ({
+      name: `d${index}`,
+      kind: "DaemonSet",
+      on: [],
+    }));
+    assert.throws(() => checkSize(captureOf({ apps })), /has 6003 pods/);
+  });
+
+  it("takes the nearest control plane that the sandbox has", () => {
+    const versions = ["v1.21.1", "v1.32.2-eks-1", "1.99.0", "unknown"];
+    assert.deepEqual(versions.map(nearestKubernetes), ["1.29.4", "1.32.3", "1.34.3", "1.34.3"]);
+  });
+});
+
+describe("a replica's pods", () => {
+  it("are read as having the constraints that they were made from", () => {
+    const read = (spec: object, namespace: string, labels: Labels) =>
+      placementOf(plain(spec) as never, namespace, labels);
+    // A host port's address is made up, and a selector of namespaces is the capture's to resolve.
+    const comparable = ({ hostPorts, ...rest }: Placement) =>
+      plain({ ...rest, hostPorts: hostPorts.map((it) => ({ ...it, ip: !!it.ip })) });
+    const random = new RandomManifests(7, true);
+    let compared = 0;
+    for (let count = 0; count < 1000; count++) {
+      const { metadata, spec } = random.pod("p", ["n1", "n2"]);
+      const placement = read(spec, metadata.namespace, metadata.labels);
+      if (JSON.stringify(placement).includes("unresolved")) continue;
+      const again = read(podSpecOf(placement, {}), metadata.namespace, metadata.labels);
+      assert.deepEqual(comparable(again), comparable(placement));
+      compared++;
+    }
+    assert.ok(compared > 300, `${compared}`);
+  });
+
+  it("start and stop in the forecast's times, scaled", async () => {
+    const times = { startedAt: NOW - HOUR, readyAt: NOW - HOUR + 40 * SECOND, gracePeriodSeconds: 45 };
+    const { source, pod } = await sourceOf({ apps: [{ pod: { ...times, preStopSeconds: 20 } }] });
+    const { metadata, spec } = templateOf(pod, {}, source);
+    assert.deepEqual(metadata.annotations, {
+      "sandbox.noderoll/start-seconds": "4.01",
+      "sandbox.noderoll/stop-seconds": "2",
+      "sandbox.noderoll/run-seconds": "Infinity",
+    });
+    assert.equal((spec as { terminationGracePeriodSeconds: number }).terminationGracePeriodSeconds, 5);
+  });
+
+  it("keep their age, so only the rest of a protection is scaled, and no other annotation", async () => {
+    const annotations = {
+      [DO_NOT_DISRUPT]: "2h",
+      "kubeadm.kubernetes.io/etcd.advertise-client-urls": "https://203.0.113.7",
+    };
+    const { source, pod } = await sourceOf({ apps: [{ pod: { startedAt: NOW - HOUR, annotations } }] });
+    const built = podManifest(pod, {}, source).metadata.annotations as Labels;
+    assert.equal(built[DO_NOT_DISRUPT], "3960s");
+    assert.doesNotMatch(JSON.stringify(built), /203/);
+  });
+
+  it("stay unready after the build only if the forecast has them stuck", async () => {
+    const releasedAt = async (createdAt: number) => {
+      const { source, pod } = await sourceOf({ apps: [{ unready: 1, pod: { createdAt } }] });
+      return releaseOf(pod, {}, source) as Labels | undefined;
+    };
+    assert.equal((await releasedAt(NOW - SECOND))?.[STUCK], null);
+    assert.equal(await releasedAt(NOW - HOUR), undefined);
+  });
+
+  it("are listed where they are left out or lose something", async () => {
+    const { source } = await sourceOf({
+      apps: [
+        { name: "surplus", replicas: 1 },
+        { name: "going", on: ["n1"], pod: { deletionAt: NOW } },
+        { name: "held", on: ["n1"], pod: { finalizers: ["example.com/hold"], claims: ["unread"] } },
+      ],
+    });
+    const pods = [...podsToBuild(source, new Set(["n1", "n2"])).values()].flat();
+    assert.deepEqual(
+      pods.map(({ name, claims }) => [name, claims]),
+      [
+        ["surplus-0", []],
+        ["held-0", []],
+      ],
+    );
+    assert.deepEqual(
+      source.omissions.list().map(({ objects }) => objects),
+      [
+        ["Deployment/shop/held: example.com/hold"],
+        ["PersistentVolumeClaim/shop/unread"],
+        ["Pod/shop/going-0", "Pod/shop/surplus-1"],
+      ],
+    );
+  });
+
+  it("are told apart from the source's where they, or their budget, did not settle", async () => {
+    const budget = (disruptionsAllowed: number) => [{ observed: true, disruptionsAllowed }];
+    const { source, pod } = await sourceOf({ apps: [{ budgets: budget(1) }] });
+    const { state } = (await sourceOf({ apps: [{ unready: 1, budgets: budget(0) }] })).source;
+    assert.deepEqual(podDifferences(new Map([[pod.uid, pod]]), state), [
+      "Pod/shop/web-0 is not Ready, and Ready in the source",
+    ]);
+    assert.deepEqual(budgetDifferences([...source.state.budgets.values()], state), [
+      "PodDisruptionBudget/shop/web-pdb allows 0 disruptions, and 1 in the source",
+    ]);
+  });
+});
+
+describe("a replica's volumes", () => {
+  it("are attached only if the source attaches those of their driver", async () => {
+    const { source } = await sourceOf({
+      nodes: [{ volumeHandles: ["kubernetes.io/csi/ebs^vol-1"] }],
+      volumes: [
+        { local: false, handle: "kubernetes.io/csi/ebs^vol-1" },
+        { local: false, handle: "kubernetes.io/csi/efs^files.example.com", shared: true },
+        {},
+      ],
+    });
+    const specs = volumeManifests(source).map(({ spec }) => spec as Record<string, unknown>);
+    assert.deepEqual(
+      specs.map((it) => ["csi", "nfs", "hostPath"].find((kind) => it[kind])),
+      ["csi", "nfs", "hostPath"],
+    );
+    assert.doesNotMatch(JSON.stringify(specs), /vol-1|example/);
+  });
+});
