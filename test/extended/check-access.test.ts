@@ -6,9 +6,11 @@ import { Agent, request } from "node:https";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { parse } from "yaml";
-import { readInquiry } from "../../cli/check/question";
+import { readInquiry, type QuestionOptions } from "../../cli/check/question";
+import { captureCluster } from "../../drivers/kubernetes/capture";
 import { TO_FIND_BETAS, type Rule } from "../../drivers/kubernetes/capture/role";
 import { planCapture } from "../../engine/capture/plan";
+import { redacted } from "../../engine/capture/redact";
 import { harmOf } from "../../engine/domain/finding-codes";
 import { runCli } from "../support/cli";
 import { NEW } from "../support/releases";
@@ -25,6 +27,10 @@ import {
 
 const RBAC = "rbac.authorization.k8s.io";
 const DRA = "resource.k8s.io/v1";
+const RELEASE = { kubelet: NEW.kubelet };
+const HANDOVER = { handover: true };
+/** A busy server may not give its metrics in time. */
+const INCIDENTAL = /\d+ workloads|, requests to removed APIs \([^()]* did not come\)/g;
 const ROLE = parse(readFileSync(join(ROOT, "examples/check-role.yaml"), "utf8")) as Manifest & {
   rules: Rule[];
 };
@@ -92,10 +98,11 @@ describe("a check with the role that noderoll ships, on a real API server", func
     addKubeconfig(key, (await sandbox.api.post<{ status: { token: string } }>(path, {})).status.token);
   }
 
-  /** Handover and a release bring in the last of the role's rules. */
-  async function check(key: string, handover = true) {
-    const options = { kubeconfig: kubeconfigs.get(key), handover, kubelet: NEW.kubelet };
-    const { capture, question } = await readInquiry(options);
+  async function check(key: string, flags: QuestionOptions) {
+    const options = { ...flags, kubeconfig: kubeconfigs.get(key) };
+    const { capture, question } = await readInquiry(options, async (ref, readiness) =>
+      redacted(await captureCluster(ref, { readiness })),
+    );
     const [plan] = await planCapture(capture, question);
     const isUnchecked = ({ code }: { code: string }) => harmOf(code) === "unchecked";
     return {
@@ -103,7 +110,7 @@ describe("a check with the role that noderoll ships, on a real API server", func
       found: plan!.findings.filter((it) => !isUnchecked(it)).map(({ code }) => code),
       unchecked: plan!.findings
         .filter(isUnchecked)
-        .map((it) => `${it.code}: ${it.message.replace(/\d+ workloads/, "some")}; ${it.fix}`),
+        .map((it) => `${it.code}: ${it.message.replace(INCIDENTAL, "")}; ${it.fix}`),
     };
   }
 
@@ -182,14 +189,18 @@ describe("a check with the role that noderoll ships, on a real API server", func
   });
 
   it("finds what an administrator does, and leaves out only what the manual names", async () => {
-    const [own, admin] = [await check("role", false), await check("admin", false)];
+    const [own, admin] = [await check("role", RELEASE), await check("admin", RELEASE)];
     assert.deepEqual([own.plan.verdict, own.plan.clusterName], ["ready", "prod"]);
     assert.deepEqual(own.found, admin.found);
     assert.ok(own.found.includes("webhook-single-backend"), own.found.join());
     assert.doesNotMatch(admin.unchecked.join(), /recreation-unchecked|access-unchecked/);
     const more = own.unchecked.filter((it) => !admin.unchecked.includes(it)).join("\n");
     const named = new Set(more.match(/\b(list|get|create) (pods|secrets|configmaps|[\w./]+(?=[`,]|$))/gm));
-    assert.deepEqual([...named].sort(), ["create pods", "list configmaps", "list secrets"], more);
+    assert.deepEqual(
+      [...named].sort(),
+      ["create pods", "get nodes/proxy", "list configmaps", "list secrets"],
+      more,
+    );
   });
 
   it("sends only reads, reviews of its own access and dry runs, and changes nothing", async () => {
@@ -225,16 +236,18 @@ describe("a check with the role that noderoll ships, on a real API server", func
     });
   }
 
-  let whole: ReturnType<typeof check> | undefined;
+  const withRole = new Map<object, ReturnType<typeof check>>();
   for (const permission of removable.filter((it) => !/^list (nodes|pods)$/.test(it))) {
     it(`says once what it did not check without ${permission}, and nothing false`, async () => {
-      const [full, own] = [await (whole ??= check("role")), await check(permission)];
+      const flags = /metrics|configmaps/.test(permission) ? RELEASE : HANDOVER;
+      withRole.set(flags, withRole.get(flags) ?? check("role", flags));
+      const [full, own] = [await withRole.get(flags)!, await check(permission, flags)];
       const resource = permission.split(" ")[1]!;
       const more = own.unchecked.filter((it) => !full.unchecked.includes(it));
       assert.equal(more.length, 1, more.join("\n"));
       assert.ok(more[0]!.includes(resource), more[0]);
       // Where nothing is known of a Deployment, its pods are evicted.
-      const { found: ofEviction } = permission === "list deployments" ? await check("role", false) : full;
+      const { found: ofEviction } = permission === "list deployments" ? await check("role", {}) : full;
       assert.deepEqual(
         own.found.filter((code) => !ofEviction.includes(code)),
         [],

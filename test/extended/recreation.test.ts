@@ -339,7 +339,9 @@ describe("whether pods could be created again, on a real API server", function (
         return { role, name, codes: refusals.map(({ code }) => code), extra: ofExtraPod?.code, lacking };
       };
       const replayed = capturedCluster(capture);
-      for (const name of Object.keys(scenes))
+      // No plan asks about a pod that has finished, or is leaving.
+      const wouldMove = (name: string) => podsIn(name).some((pod) => pod.ready && !pod.deletionAt);
+      for (const name of Object.keys(scenes).filter(wouldMove))
         assert.deepEqual(await outline(replayed, name), await outline(clusters[role]!, name));
       assert.doesNotMatch(JSON.stringify(capture.recreation), /no owner label|'owner'|userInfo|must set/);
     }
