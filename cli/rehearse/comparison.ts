@@ -8,11 +8,11 @@ import type { PlannedWorkload, PoolPlan } from "../../engine/report/pool-plan";
 import type { Verdict } from "../../sandbox/referee";
 
 export interface PoolRun {
-  /** As the sandbox calls it. */
   readonly pool: string;
   readonly result: Outcome | "failed";
   /** Why it is not complete. */
   readonly message?: string;
+  readonly nodesReplaced: number;
   /** Absent where no node was touched. */
   readonly history?: History;
 }
@@ -20,7 +20,7 @@ export interface PoolRun {
 export interface Observed {
   /** In the order of the plans. The pools that never started have none. */
   readonly runs: readonly PoolRun[];
-  readonly verdict: Pick<Verdict, "pools" | "workloads" | "violations" | "gaps">;
+  readonly verdict: Pick<Verdict, "workloads" | "violations" | "gaps">;
   /** Pods that fit no node at the end, beyond those that fitted none at the start. */
   readonly leftPending: readonly { readonly workload: string; readonly pods: number }[];
 }
@@ -44,6 +44,8 @@ export interface Comparison {
   /** All that was compared: what was worse first, then what was better. */
   readonly figures: readonly Figure[];
   readonly notCompared: readonly Omission[];
+  /** The workloads that were left with no Ready replica, whether or not that was planned. */
+  readonly wentDown: readonly string[];
 }
 
 interface Measured {
@@ -73,7 +75,7 @@ function countFigure(
   return { subject, name, planned: `${planned}`, rehearsed: `${rehearsed}`, differs: differsBy(harm) };
 }
 
-function poolFigures(plan: PoolPlan, run: PoolRun, { pools }: Observed["verdict"]): Figure[] {
+function poolFigures(plan: PoolPlan, run: PoolRun): Figure[] {
   const subject = `pool ${plan.pool}`;
   const stalls = stallOf(plan) !== undefined;
   const planned = stalls ? "stops" : (plan.outcome ?? "complete");
@@ -81,11 +83,8 @@ function poolFigures(plan: PoolPlan, run: PoolRun, { pools }: Observed["verdict"
   const differs = differsBy(ENDINGS.indexOf(rehearsed) - ENDINGS.indexOf(planned));
   const outcome = { subject, name: "outcome", planned, rehearsed, differs };
   if (stalls) return [outcome];
-  const { nodesRemoved = 0, nodesUpgradedInPlace = 0 } = pools[run.pool] ?? {};
-  const [wanted, done] = [
-    plan.verdict === "held" ? 0 : plan.nodes.length,
-    nodesRemoved + nodesUpgradedInPlace,
-  ];
+
+  const [wanted, done] = [plan.nodes.length, run.nodesReplaced];
   return [outcome, countFigure(subject, "nodes replaced", wanted, done, wanted - done)];
 }
 
@@ -151,15 +150,16 @@ export function compare(allPlans: readonly PoolPlan[], observed: Observed): Comp
   const { workloads, stalls } = summarize(plans);
   const isWhole = stalls.length === 0 && runs.every(hasFinished);
   const measured = measure(observed);
-  const serving = workloads.filter(({ servesNothing }) => !servesNothing);
+
+  const idle = new Set(workloads.flatMap(({ workload, servesNothing }) => (servesNothing ? workload : [])));
   const planned = new Set(workloads.map(({ workload }) => workload));
   const figures = [
-    ...runs.flatMap((run, index) => poolFigures(plans[index] as PoolPlan, run, verdict)),
+    ...runs.flatMap((run, index) => poolFigures(plans[index] as PoolPlan, run)),
     ...violationFigures(verdict),
     ...pendingFigures(plans, observed),
-    ...serving.flatMap((it) => {
+    ...workloads.flatMap((it) => {
       const seen = measured.get(it.workload);
-      return seen ? workloadFigures(it, seen, isWhole) : [];
+      return seen && !it.servesNothing ? workloadFigures(it, seen, isWhole) : [];
     }),
     ...[...measured]
       .filter(([workload, { moves }]) => moves > 0 && !planned.has(workload))
@@ -181,6 +181,9 @@ export function compare(allPlans: readonly PoolPlan[], observed: Observed): Comp
   const rank = ({ differs }: Figure): number => ["worse", "better", undefined].indexOf(differs);
   return {
     figures: figures.sort((a, b) => rank(a) - rank(b)),
+    wentDown: [...measured].flatMap(([workload, { fewestReady, moves }]) =>
+      moves > 0 && fewestReady === 0 && !idle.has(workload) ? workload : [],
+    ),
     notCompared: notCompared.filter(({ objects }) => objects.length > 0),
   };
 }

@@ -5,7 +5,7 @@ import type { PoolPlan } from "../../engine/report/pool-plan";
 import { type Html, markup } from "../report/html";
 import { article, page } from "../report/page";
 import type { Figure, Omission } from "./comparison";
-import { describeOmission, describeRun, differencesIn, headline, isFinished, pastBlockers } from "./summary";
+import { describeOmission, differencesIn, headline, isFinished, outcomeLines, pastBlockers } from "./summary";
 import type { Rehearsal, Trial } from "./summary";
 
 const MOST_OBJECTS = 100;
@@ -53,10 +53,10 @@ function overview(rehearsal: Rehearsal): Html {
   const [mood, badge] = isFinished(rehearsal)
     ? [isWorse ? "warn" : "good", "finished"]
     : ["bad", trial ? "did not finish" : "blocked"];
-  const runs = trial?.runs.map((run, index) => `Pool ${plans[index]?.pool}: ${describeRun(run)}`);
+
   return markup`<article class="rehearsal"><header class="${mood}">
       <h1>Rehearsal <span class="badge">${badge}</span></h1><p>${sentence(headline(rehearsal))}</p>
-      <p class="message">${runs?.join("\n") ?? sentence(pastBlockers(plans))}</p>
+      <p class="message">${trial ? outcomeLines(trial, MOST_OBJECTS).join("\n") : sentence(pastBlockers(plans))}</p>
       ${trial && markup`<p class="note">In a sandbox, ${trial.time}.</p>`}</header>
     ${trial && comparisonSection(trial)}
     ${trial && markup`<section class="omissions"><h2>What could not be reproduced</h2>${omissions(trial.notReproduced)}</section>`}
@@ -66,8 +66,8 @@ function overview(rehearsal: Rehearsal): Html {
 export function rehearsalPage(rehearsal: Rehearsal): string {
   const { plans, trial } = rehearsal;
   // The record's own message tells an operator how to carry on, and this cluster is gone.
-  const pools = (trial?.runs ?? []).flatMap(({ history, message }, index) =>
-    history ? article({ ...history, pool: plans[index]?.pool ?? history.pool, message }) : [],
+  const pools = (trial?.runs ?? []).flatMap(({ pool, history, message }) =>
+    history ? article({ ...history, pool, message }) : [],
   );
   const title = `Rehearsal of ${plans[0]?.clusterName ?? "a rollout"}`;
   return page(title, [overview(rehearsal), ...pools], "rehearse");

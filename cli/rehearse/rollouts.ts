@@ -24,6 +24,8 @@ export interface RolloutOptions {
   log(line: string): void;
 }
 
+type Ending = Omit<PoolRun, "nodesReplaced">;
+
 /** The engine prints a line every few seconds, and at this pace most nodes come and go in between. */
 function logDrains({ name }: PoolSpec, { cluster, host }: Environment): () => void {
   return cluster.state.nodes.subscribe((before, after) => {
@@ -32,7 +34,7 @@ function logDrains({ name }: PoolSpec, { cluster, host }: Environment): () => vo
   });
 }
 
-async function runPool(spec: PoolSpec, env: Environment): Promise<PoolRun> {
+async function runPool(spec: PoolSpec, env: Environment): Promise<Ending> {
   const stopLogging = logDrains(spec, env);
   let ending: Pick<PoolRun, "result" | "message">;
   try {
@@ -80,14 +82,18 @@ export async function runRollouts(
     await cluster.sync();
     const pendingBefore = unschedulable(cluster.state);
     referee = await Referee.start(dir);
-    const runs: PoolRun[] = [];
+    const endings: Ending[] = [];
     for (const spec of specs) {
-      log(`rolling pool ${spec.name} (${runs.length + 1} of ${specs.length})`);
-      const run = await runPool(spec, { cluster, cloud: openCloud(spec.cloud), clock: systemClock, host });
-      runs.push(run);
-      if (run.result === "failed") break;
+      log(`rolling pool ${spec.name} (${endings.length + 1} of ${specs.length})`);
+      const ending = await runPool(spec, { cluster, cloud: openCloud(spec.cloud), clock: systemClock, host });
+      endings.push(ending);
+      if (ending.result === "failed") break;
     }
     const verdict = await referee.finish();
+    const runs = endings.map((ending) => {
+      const { nodesRemoved = 0, nodesUpgradedInPlace = 0 } = verdict.pools[ending.pool] ?? {};
+      return { ...ending, nodesReplaced: nodesRemoved + nodesUpgradedInPlace };
+    });
     const leftPending = [...unschedulable(cluster.state)]
       .map(([workload, pods]) => ({ workload, pods: pods - (pendingBefore.get(workload) ?? 0) }))
       .filter(({ pods }) => pods > 0);

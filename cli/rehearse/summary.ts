@@ -34,9 +34,18 @@ export function headline(rehearsal: Rehearsal): string {
   return `the rollout ${ending}, with ${count > 0 ? counted(count, "difference") : "no difference"} from the plan in what was compared`;
 }
 
-export function describeRun({ result, message, history }: PoolRun): string {
-  const moved = history ? `, ${counted(history.podsEvicted, "pod")} moved` : "";
-  return `${result === "failed" ? "stopped" : result}${moved}${message ? `: ${message}` : ""}`;
+function describeRun({ pool, result, message, nodesReplaced, history }: PoolRun): string {
+  const counts = `${counted(nodesReplaced, "node")} replaced, ${counted(history?.podsEvicted ?? 0, "pod")} moved`;
+  return `pool ${pool}: ${result === "failed" ? "stopped" : result}, ${counts}${message ? `: ${message}` : ""}`;
+}
+
+/** What happened, the gravest first. */
+export function outcomeLines({ runs, wentDown }: Trial, shown?: number): string[] {
+  return [
+    ...runs.filter((run) => !hasFinished(run)).map(describeRun),
+    ...(wentDown.length > 0 ? [`went down: ${firstFew(wentDown, shown)}`] : []),
+    ...runs.filter(hasFinished).map(describeRun),
+  ];
 }
 
 export function describeOmission({ what, objects }: Omission, shown?: number): string {

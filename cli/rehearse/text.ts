@@ -4,7 +4,7 @@ import { plainLine } from "../../engine/domain/words";
 import { summarize } from "../../engine/report/plan-text/summary";
 import type { Paint } from "../terminal";
 import type { Figure } from "./comparison";
-import { describeOmission, describeRun, differencesIn, headline, isFinished, pastBlockers } from "./summary";
+import { describeOmission, differencesIn, headline, isFinished, outcomeLines, pastBlockers } from "./summary";
 import type { Rehearsal } from "./summary";
 
 const MOST_LINES = 8;
@@ -29,11 +29,10 @@ export function rehearsalText(rehearsal: Rehearsal, paint: Paint): string {
   }
   const section = (title: string, lines: readonly string[]): string[] =>
     lines.length > 0 ? ["", paint("bold", title), ...list(lines)] : [];
-  // Only the last pool can have stopped, and it must not be among the lines that are left out.
-  const runs = trial.runs.map((run, index) => `pool ${plans[index]?.pool}: ${describeRun(run)}`);
+
   return [
     top,
-    ...list(isFinished(rehearsal) ? runs : runs.toReversed()),
+    ...list(outcomeLines(trial)),
     ...section("differences from the plan", differencesIn(trial).map(describeDifference)),
     ...section(
       "not reproduced",

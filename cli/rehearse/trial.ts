@@ -76,7 +76,8 @@ export async function runTrial(
     { what: "what did not come to the source's state before the rollout began", objects: replica.unsettled },
   ];
   return {
-    runs: observed.runs,
+    // The sandbox renames a pool whose name is no DNS label.
+    runs: observed.runs.map((run, index) => ({ ...run, pool: plans[index]?.pool ?? run.pool })),
     ...compare(plans, observed),
     notReproduced: [
       ...own.filter(({ objects }) => objects.length > 0),

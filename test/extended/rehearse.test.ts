@@ -140,7 +140,7 @@ describe("noderoll rehearse, on a cluster that noderoll did not make", function 
     assert.equal(code, 0, stdout + stderr);
     assert.match(
       stdout,
-      /finished, with no difference.*apps: complete, 4 pods moved.*data: complete, 1 pod/s,
+      /finished, with no difference.*down: \S+db\n.*apps: complete, 2 nodes replaced, 4 pods/s,
     );
     assert.match(stdout, /not reproduced.*guard/s);
     assert.match(stderr, /starting a sandbox.*building 5 nodes.*rolling pool apps.*rolling pool data/s);

@@ -11,12 +11,17 @@ import { checkWritable } from "../../../cli/report/output";
 import { plain } from "../../../cli/terminal";
 import { DEFAULT_SETTINGS, HOUR, MINUTE } from "../../../engine/domain/settings";
 import type { PlannedWorkload, PoolPlan } from "../../../engine/report/pool-plan";
-import type { NodeCounts, WorkloadVerdict } from "../../../sandbox/referee/verdict";
+import type { WorkloadVerdict } from "../../../sandbox/referee/verdict";
 import { blockedPlan, finding, sampleHistory, samplePlan, times } from "./samples";
 
 const WEB = "Deployment/shop/web-0";
-const COMPLETE: PoolRun = { pool: "workers", result: "complete" };
-const FAILED: PoolRun = { pool: "workers", result: "failed", message: "waited 30s for budget shop/web-0" };
+const COMPLETE: PoolRun = { pool: "workers", result: "complete", nodesReplaced: 3 };
+const FAILED: PoolRun = {
+  pool: "workers",
+  result: "failed",
+  nodesReplaced: 1,
+  message: "waited 30s for budget shop/web-0",
+};
 
 function planOf(web: Partial<PlannedWorkload> = {}, changes: Partial<PoolPlan> = {}) {
   const workloads = [{ workload: WEB, replicas: 6, podsMoved: 6, fewestReady: 5, ...web }];
@@ -31,12 +36,11 @@ function seen(changes: Partial<WorkloadVerdict> = {}): WorkloadVerdict {
 /** By default, just what `planOf` says. */
 function observed({
   runs = [COMPLETE],
-  removed = 3,
+
   leftPending = [],
   ...verdict
-}: Partial<Omit<Observed, "verdict"> & Observed["verdict"] & { removed: number }> = {}): Observed {
-  const pools = Object.fromEntries(runs.map(({ pool }) => [pool, { nodesRemoved: removed } as NodeCounts]));
-  return { runs, leftPending, verdict: { pools, workloads: [seen()], violations: [], gaps: 0, ...verdict } };
+}: Partial<Omit<Observed, "verdict"> & Observed["verdict"]> = {}): Observed {
+  return { runs, leftPending, verdict: { workloads: [seen()], violations: [], gaps: 0, ...verdict } };
 }
 
 function differences(plans: PoolPlan[], what: Observed) {
@@ -90,7 +94,7 @@ describe("a rehearsal beside its plan", () => {
   });
 
   it("counts a stop as worse, and nothing that it left undone as better", () => {
-    const stopped = observed({ runs: [FAILED], removed: 1, workloads: [seen({ moves: 2 })] });
+    const stopped = observed({ runs: [FAILED], workloads: [seen({ moves: 2 })] });
     const plans = [planOf({ fewestReady: 0 }), planOf({}, { pool: "later" })];
     assert.deepEqual(differences(plans, stopped), [
       "pool workers | outcome | complete | stops | worse",
@@ -101,7 +105,7 @@ describe("a rehearsal beside its plan", () => {
 
   it("agrees with a plan that foresaw the stop, and says that it compared no cause", () => {
     const plans = [planOf({}, { stall: "waited 30m", outcome: undefined })];
-    const stopped = observed({ runs: [FAILED], removed: 0 });
+    const stopped = observed({ runs: [FAILED] });
     assert.deepEqual(differences(plans, stopped), []);
     assert.match(compare(plans, stopped).notCompared[0]?.what ?? "", /plan says that it stops, and why/);
     assert.deepEqual(differences(plans, observed()), ["pool workers | outcome | stops | complete | better"]);
@@ -138,16 +142,27 @@ describe("what a rehearsal says", () => {
       workloads: [],
       message: "`pulumi up` carries on from here",
     });
-    const stopped = rehearsal([planOf()], observed({ runs: [{ ...FAILED, history }], removed: 1 }));
+    const stopped = rehearsal([planOf()], observed({ runs: [{ ...FAILED, history }] }));
     assert.equal(isFinished(stopped), false);
     for (const said of both(stopped)) {
       assert.match(said, /rollout did not finish, with 2 differences from the plan/);
-      assert.match(said, /workers: stopped, 4 pods moved: waited 30s for budget shop\/web-0/);
+      assert.match(
+        said,
+        /workers: stopped, 1 node replaced, 4 pods moved: waited 30s for budget shop\/web-0/,
+      );
       assert.match(said, /nodes replaced.*operators: Widget\/shop\/a/s);
       assert.match(said, /60 times faster.*no time here is a forecast.*drainTimeout: 30s for 30m/);
       assert.doesNotMatch(said, /pulumi up/);
     }
     assert.match(rehearsalPage(stopped), /class="timeline".*old-1/s);
+  });
+
+  it("names what went down, also where the plan said so", () => {
+    const what = observed({
+      workloads: [seen({ fewestReady: 0 }), seen({ workload: "broken", fewestReady: 0, moves: 0 })],
+    });
+    for (const said of both(rehearsal([planOf({ fewestReady: 0 })], what)))
+      assert.match(said, /with no difference.*went down: Deployment\/shop\/web-0\n/s);
   });
 
   it("claims no comparison for a blocked plan, and says how to get past it", () => {
