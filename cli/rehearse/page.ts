@@ -1,7 +1,7 @@
 // The page of `noderoll report`, under what only a rehearsal has to say.
 import { counted } from "../../engine/domain/words";
 import { summarize } from "../../engine/report/plan-text/summary";
-import type { PoolPlan } from "../../engine/report/pool-plan";
+import { fullItem } from "../../engine/report/plan-text/top";
 import { type Html, markup } from "../report/html";
 import { article, page } from "../report/page";
 import type { Figure, Omission } from "./comparison";
@@ -35,15 +35,16 @@ function comparisonSection(trial: Trial): Html {
     ${trial.notCompared.length > 0 && markup`<p>Not compared:</p>${omissions(trial.notCompared)}`}</section>`;
 }
 
-function findingsSection(plans: readonly PoolPlan[]): Html | false {
-  const { findings, notChecked } = summarize(plans);
-  const items = [...findings, ...notChecked].map(
-    ({ severity, ignored, code, messages, fix }) =>
-      markup`<li><b>${ignored ? "ignored" : severity} ${code}</b>: ${messages.join("; ")}<small>fix: ${fix}</small></li>`,
-  );
+function findingsSection({ plans, trial }: Rehearsal): Html | false {
+  const summary = summarize(plans);
+  const items = [...summary.findings, ...summary.notChecked].map((finding) => {
+    const { label, code, text, more = [], fix } = fullItem(finding, summary, MOST_OBJECTS, Infinity);
+    return markup`<li><b>${label} ${code}</b>: ${[text, ...more].join("; ")}<small>fix: ${fix}</small></li>`;
+  });
   return (
     items.length > 0 &&
-    markup`<section class="findings"><h2>What the plan found</h2><ul>${items}</ul></section>`
+    markup`<section class="findings"><h2>What the plan found</h2>
+      <details ${!trial && "open"}><summary>${counted(items.length, "finding")}</summary><ul>${items}</ul></details></section>`
   );
 }
 
@@ -60,7 +61,7 @@ function overview(rehearsal: Rehearsal): Html {
       ${trial && markup`<p class="note">In a sandbox, ${trial.time}.</p>`}</header>
     ${trial && comparisonSection(trial)}
     ${trial && markup`<section class="omissions"><h2>What could not be reproduced</h2>${omissions(trial.notReproduced)}</section>`}
-    ${findingsSection(plans)}</article>`;
+    ${findingsSection(rehearsal)}</article>`;
 }
 
 export function rehearsalPage(rehearsal: Rehearsal): string {

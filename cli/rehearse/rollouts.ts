@@ -13,7 +13,9 @@ import type { Environment } from "../../engine/ports/environment";
 import { workloadOf } from "../../engine/simulation/forecast/pod-measurements";
 import { silentHost } from "../../engine/simulation/host";
 import { isUp } from "../../sandbox";
+import { KubeApi } from "../../sandbox/kube/api";
 import { Referee } from "../../sandbox/referee";
+import { expireDisruptions } from "../../sandbox/replica/disruptions";
 import type { Observed, PoolRun } from "./comparison";
 import { rehearsedSettings } from "./settings";
 
@@ -77,6 +79,8 @@ export async function runRollouts(
   const host = { ...silentHost(""), log, stopReason };
   const cluster = await openCluster({ kubeconfig: kubeconfigFile(dir) });
   cluster.serverVersions = async () => [...serverVersions];
+  const api = KubeApi.fromKubeconfig(kubeconfigFile(dir));
+  const stopExpiring = expireDisruptions(api);
   let referee: Referee | undefined;
   try {
     await cluster.sync();
@@ -100,6 +104,8 @@ export async function runRollouts(
     return { runs, verdict, leftPending };
   } finally {
     referee?.stop();
+    stopExpiring();
+    api.close();
     await cluster.close();
   }
 }

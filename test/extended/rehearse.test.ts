@@ -5,12 +5,16 @@ import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { decode, encode } from "../../engine/capture/file";
+import { down } from "../../sandbox";
 import type { KubeObject } from "../../sandbox/kube/objects";
 import { isAlive, recordOf } from "../../sandbox/processes";
 import { REPLICA_LIMIT } from "../../sandbox/replica";
+import { expireDisruptions } from "../../sandbox/replica/disruptions";
 import { runCli, startCli } from "../support/cli";
 import { OLD } from "../support/releases";
 import { barePod, budget, daemonSet, deployment, statefulSet, until, useSandbox } from "../support/sandbox";
+
+type Budget = { status: { currentHealthy: number } };
 
 const GROUP = "eks.amazonaws.com/nodegroup";
 const NODES = {
@@ -101,7 +105,7 @@ describe("noderoll rehearse, on a cluster that noderoll did not make", function 
     for (const [app, pods] of Object.entries({ web: 4, db: 1, agent: 5, stuck: 1, vm: 1 }))
       await source.untilReady(app, pods);
     await until("the budgets' statuses", async () => {
-      const budgets = await source.api.list<{ status: { currentHealthy: number } }>(SOURCE_OBJECTS.at(-1)!);
+      const budgets = await source.api.list<Budget>(SOURCE_OBJECTS.at(-1)!);
       return budgets.reduce((sum, { status }) => sum + status.currentHealthy, 0) === 6;
     });
 
@@ -194,6 +198,42 @@ describe("noderoll rehearse, on a cluster that noderoll did not make", function 
     const unwritable = await offline("--output", join(cwd, "missing", "a.html")).done;
     assert.equal(unwritable.code, 1);
     assert.match(unwritable.stderr, /^error: cannot write --output/);
+  });
+
+  it("frees a budget that still counts a Ready pod as evicted, which Kubernetes does after two minutes", async () => {
+    const path = "/apis/policy/v1/namespaces/default/poddisruptionbudgets/web";
+    const healthy = (count: number) => async () =>
+      (await source.api.get<Budget>(path)).status.currentHealthy === count;
+    const [pod] = await source.pods("web");
+    const disruptedPods = { [pod!.metadata.name]: new Date(Date.now() - 10_000) };
+    await source.api.patch(`${path}/status`, { status: { disruptedPods } });
+    await until("the budget to lack a pod", healthy(3));
+    const stop = expireDisruptions(source.api);
+    await until("the budget to have it again", healthy(4), 60_000).finally(stop);
+  });
+
+  it("ends an install that it is interrupted in", async () => {
+    const [bin, tools] = [join(cwd, "bin"), join(cwd, "tools")];
+    fs.mkdirSync(bin);
+    const endless = `#!${process.execPath}\nsetInterval(() => {}, 1000);\n`;
+    fs.writeFileSync(join(bin, "micromamba"), endless, { mode: 0o755 });
+    const { child, output, done } = startCli(["rehearse", "--snapshot", snapshot, "--pool=apps"], {
+      cwd,
+      env: { ...env, PATH: bin, NODEROLL_TOOLS: tools },
+    });
+    await until("the installer", () => processesIn(tools).length > 0);
+    child.kill("SIGINT");
+    assert.equal((await done).code, 130);
+    assert.match(output.stderr, /installing etcd/);
+    await until("the installer's end", () => processesIn(tools).length === 0, 30_000);
+  });
+
+  it("takes a sandbox that ends under it for an error, and not for the rollout's outcome", async () => {
+    const { output, done } = offline("--pool=held", "--set=ignore=budget-never-met");
+    await until("the drain", () => output.stderr.includes("draining node"));
+    await down(join(temporary, fs.readdirSync(temporary)[0]!));
+    assert.equal((await done).code, 1);
+    assert.match(output.stderr, /error: .*the sandbox has ended/);
   });
 
   const steps = [
