@@ -129,7 +129,8 @@ describe("reading a cluster once", () => {
     addWorkload("Deployment", "web", ["n1", "n2"]);
     assert.deepEqual((await plan()).codes, ["no-budget"]);
     failing = { poddisruptionbudgets: 403 };
-    assert.deepEqual((await plan()).codes, ["access-unchecked"]);
+    const { codes, verdict } = await plan({ blockOn: ["access-unchecked"] });
+    assert.deepEqual([codes, verdict], [["access-unchecked"], "blocked"]);
   });
 
   it("leaves the pods of DaemonSets that it cannot read on their nodes, and counts the room that they take", async () => {
