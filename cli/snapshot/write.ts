@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { access, constants, realpath, rename, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { pipeline } from "node:stream/promises";
 import { UserError } from "../../engine/domain/errors";
 
 /** The regular file to replace. Absent for a pipe or a device, which a rename would destroy. */
@@ -23,7 +24,8 @@ export async function checkWritable(output: string): Promise<void> {
 
 /** A file is replaced whole or not at all. It names all of a cluster's objects, so only its owner may read it. */
 export async function writeSnapshot(output: string, bytes: Buffer): Promise<void> {
-  if (output === "-") return void process.stdout.write(bytes);
+  // Other commands forgive a closed pipe. Half a snapshot is a failure.
+  if (output === "-") return pipeline([bytes], process.stdout.removeAllListeners("error"), { end: false });
   const file = await fileAt(output);
   if (!file) return writeFile(output, bytes);
   const draft = join(dirname(file), `.noderoll-${randomUUID()}`);

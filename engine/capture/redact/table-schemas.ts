@@ -11,9 +11,9 @@ import type { Filters } from "./parts";
 import { EFFECTS, placementSchemas } from "./placement-schema";
 
 const volumeType = z.enum([...REMOVED_VOLUME_TYPES.keys()]);
-const intOrPercent = z.union([count, z.string().regex(/^\d{1,10}%$/)], "is no number or percentage");
+const intOrPercent = z.union([count, z.string().regex(/^\d{1,30}%$/)], "is no number or percentage");
 
-/** The model goes through a StatefulSet's replicas one by one, whether or not they exist. */
+/** Whoever plays the cluster through may have to make each replica that is wanted. */
 function limitReplicas(workloads: readonly k8s.Workload[], context: z.RefinementCtx): void {
   if (workloads.reduce((sum, { replicas }) => sum + replicas, 0) <= MOST_PODS) return;
   const { kind, namespace, name, replicas } = workloads.reduce((a, b) => (b.replicas > a.replicas ? b : a));

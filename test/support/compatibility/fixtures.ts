@@ -46,6 +46,10 @@ export function fileOf(release: string, name: State | "halfway" | "interface") {
   return name === "halfway" ? join(RELEASES, `${release}.json`) : join(RELEASES, release, `${name}.json`);
 }
 
+export function snapshotFileOf(format: number) {
+  return join(ROOT, "test", "fixtures", "snapshots", `format-${format}.json`);
+}
+
 export function readFixture(...which: Parameters<typeof fileOf>) {
   return readFileSync(fileOf(...which), "utf8");
 }

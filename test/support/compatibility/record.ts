@@ -2,11 +2,13 @@
 import "../no-credentials";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { FORMAT } from "../../../engine/capture/file/head";
 import { ROOT, TestSandbox } from "../sandbox";
-import { fileOf, STATES } from "./fixtures";
+import { fileOf, snapshotFileOf, STATES } from "./fixtures";
 import { describeInterface } from "./interface";
 import { Listener } from "./listener";
 import { Scene, SCENES } from "./scenes";
+import { recordSnapshotFile } from "./snapshot-file";
 
 async function play(name: keyof typeof SCENES) {
   const [sandbox, listener] = [new TestSandbox(), await new Listener().start()];
@@ -29,6 +31,7 @@ async function main() {
   const { version } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
   for (const name of ["halfway", ...STATES] as const) await record(fileOf(version, name), () => play(name));
   await record(fileOf(version, "interface"), describeInterface);
+  await record(snapshotFileOf(FORMAT), recordSnapshotFile);
 }
 
 void main();

@@ -6,12 +6,15 @@ import { join } from "node:path";
 import { Readable } from "node:stream";
 import { mock } from "node:test";
 import { gzipSync } from "node:zlib";
+import { readInquiry } from "../../../cli/check/question";
 import { snapshot } from "../../../cli/snapshot";
 import { readSnapshot } from "../../../cli/snapshot/read";
 import { writeSnapshot } from "../../../cli/snapshot/write";
 import { decode, encode, MOST_BYTES } from "../../../engine/capture/file";
+import { planCapture } from "../../../engine/capture/plan";
 import { redacted } from "../../../engine/capture/redact";
 import { UserError } from "../../../engine/domain/errors";
+import { fieldsOf, lost, snapshotFileOf } from "../../support/compatibility/fixtures";
 import { captureOf } from "../check/clusters";
 import { corpusCapture, withPods } from "./captures";
 
@@ -68,6 +71,17 @@ describe("a snapshot file", () => {
       sorted,
     ])
       assert.deepEqual(decode(Buffer.from(form)), small);
+  });
+
+  it("of format 1 is still read, with all that it holds", async () => {
+    const { capture, question } = await readInquiry({ snapshot: snapshotFileOf(1) });
+    const [plan] = await planCapture(capture, question);
+    const codes = plan!.findings.map(({ code }) => code);
+    assert.deepEqual(lost(["unmanaged-pods", "budget-never-met", "empty-dir", "running-jobs"], codes), []);
+    const [recorded, today] = [readFileSync(snapshotFileOf(1)), encode(capture)].map((it) =>
+      fieldsOf(JSON.parse(`${it}`)),
+    );
+    assert.deepEqual(lost(recorded!, today!), []);
   });
 
   const refused: [string, string | Buffer, RegExp][] = [

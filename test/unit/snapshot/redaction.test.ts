@@ -45,13 +45,15 @@ describe("a redacted capture", () => {
 
   it("keeps a label that a budget selects, and replaces others so that they match as before", () => {
     const selector = [{ key: "team", operator: "In", values: ["red"] }] as const;
-    const capture = withPods(small, ({ labels, placement }, index) => ({
-      labels: { ...labels, team: ["red", "blue", "redacted-2"][index]! },
+    const guarded = [{ key: "role", operator: "In", values: ["primary"] }] as const;
+    const tables = { ...small.tables, budgets: [{ ...small.tables.budgets[0]!, selector: guarded }] };
+    const capture = withPods({ ...small, tables }, ({ placement }, index) => ({
+      labels: { role: "primary", team: ["red", "blue", "redacted-2"][index]! },
       placement: { ...placement, antiAffinity: [{ topologyKey: "kubernetes.io/hostname", selector }] },
     }));
     const { pods, budgets } = redacted(capture).tables;
     assert.doesNotMatch(JSON.stringify(pods), /"(team|red|blue)"/);
-    assert.deepEqual(budgets[0]!.selector, small.tables.budgets[0]!.selector);
+    assert.deepEqual(budgets[0]!.selector, guarded);
     assert.ok(pods.every(({ labels }) => matches(budgets[0]!.selector!, labels)));
     assert.deepEqual(
       pods.map(({ labels, placement }) => matches(placement.antiAffinity[0]!.selector, labels)),

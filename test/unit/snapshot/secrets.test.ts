@@ -96,7 +96,11 @@ function plant(server: MockServer, random: Random) {
 describe("a snapshot of a cluster with a secret in every free-text field", () => {
   let server: MockServer;
   useMockServer((it) => (server = it));
-  beforeEach(() => mock.method(console, "error", () => {}));
+  let said: string[];
+  beforeEach(() => {
+    said = [];
+    mock.method(console, "error", (line: string) => said.push(line));
+  });
   afterEach(() => mock.restoreAll());
 
   it("holds none of them", async () => {
@@ -116,5 +120,7 @@ describe("a snapshot of a cluster with a secret in every free-text field", () =>
       );
     });
     await fc.assert(property, { seed: 16, numRuns: 10, endOnFailure: true });
+    assert.match(said[0]!, /^Wrote 1 node and 4 pods to \S+snapshot\.json \(\d+ kB\)\.$/);
+    assert.match(said[1]!, /^Not read: .*attached volumes/);
   });
 });
