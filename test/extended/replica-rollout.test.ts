@@ -6,7 +6,7 @@ import type { Capture } from "../../engine/capture/capture";
 import { findPools } from "../../engine/capture/pools";
 import { ZONE_LABEL } from "../../engine/domain/marks";
 import { selectorOf } from "../../engine/domain/matching";
-import { VOLUME_SLOTS } from "../../engine/domain/placement";
+import { DEVICES, VOLUME_SLOTS } from "../../engine/domain/placement";
 import { DEFAULT_SETTINGS } from "../../engine/domain/settings";
 import { Referee } from "../../sandbox/referee";
 import { buildReplica, type Replica, type ReplicaProgress } from "../../sandbox/replica";
@@ -16,7 +16,9 @@ import { captureOf, CONTROL_PLANE, eks } from "../unit/check/clusters";
 const ADDRESS = "203.0.113.7";
 const labels = eks("Web_Pool.1");
 const SMALL = { cpu: 2000, memory: 8e9, pods: 30, [`${VOLUME_SLOTS}ebs`]: 25 };
-const LARGE = { ...SMALL, cpu: 16_000 };
+const GPUS = `${DEVICES}gpu.example.com`;
+const LARGE = { ...SMALL, cpu: 16_000, [GPUS]: 2 };
+const HASH_USERS = ["NetworkPolicy/shop/canary", "Service/shop/canary"];
 const OBSERVED = { observed: true, maxUnavailable: 1, disruptionsAllowed: 1 };
 
 function awkwardCluster(): Capture {
@@ -38,7 +40,14 @@ function awkwardCluster(): Capture {
         scheduler: "volcano",
       },
       { name: "db", kind: "StatefulSet", on: ["n1"], volume: "zonal", budgets: [] },
-      { name: "big", on: ["n2"], requests: { cpu: 9000 }, budgets: [] },
+      { name: "big", on: ["n2"], requests: { cpu: 9000, [GPUS]: 1 }, budgets: [], maxReplicas: 3 },
+      {
+        name: "report",
+        kind: "Job",
+        on: ["n3"],
+        budgets: [],
+        pod: { runsOnce: true, activeDeadlineSeconds: 3700 },
+      },
       { name: "queue", kind: "Broker.example.com", budgets: [OBSERVED] },
       { name: "kafka", kind: "PodSet.example.com", budgets: [{ maxUnavailable: 0 }] },
       { name: "pulling", on: ["n3"], unready: 1, pod: { phase: "Pending", problem: "ErrImagePull: no" } },
@@ -54,8 +63,10 @@ function awkwardCluster(): Capture {
       { name: "greedy", kind: "Pod", on: ["n3"], budgets: [], requests: { "no such resource": 1 } },
     ],
   });
+  const selectors = [{ namespace: "shop", selector: selectorOf({ "pod-template-hash": "v0" }) }];
   return {
     ...capture,
+    tables: { ...capture.tables, hashUsers: HASH_USERS.map((object) => ({ object, selectors })) },
     failClosedWebhooks: [{ name: "policy.example.com", namespace: "x", backends: selectorOf({ a: "b" }) }],
   };
 }
@@ -82,8 +93,8 @@ describe("a replica", () => {
         ["n5", false, false],
       ],
     );
-    const pods = await sandbox.pods();
-    const built = capture.tables.pods.filter(({ name }) => !/lost|greedy/.test(name));
+    const pods = (await sandbox.pods()).filter(({ metadata }) => metadata.name !== "report-0");
+    const built = capture.tables.pods.filter(({ name }) => !/lost|greedy|report/.test(name));
     assert.deepEqual(
       pods.map((it) => [it.metadata.name, it.spec.nodeName, it.status.phase, isReady(it)]).sort(),
       built.map((it) => [it.name, it.node, it.phase, it.ready]).sort(),
@@ -105,9 +116,21 @@ describe("a replica", () => {
       ["operators", ["Broker.example.com/shop/queue", "PodSet.example.com/shop/kafka"]],
       ["admission webhooks", ["policy.example.com"]],
       ["other schedulers", ["Deployment/shop/web"]],
+      ["DRA devices", ["Deployment/shop/big"]],
       ["etcd and the API servers of control-plane nodes", ["control-plane"]],
       ["static pods on new nodes", ["kube-system/etcd-0"]],
+      ["the metrics of HorizontalPodAutoscalers", ["HorizontalPodAutoscaler/shop/big"]],
     ]);
+  });
+
+  it("lets a Job end once the build is over", async () => {
+    const isDone = async () =>
+      (
+        await sandbox.api.get<{ status: { succeeded?: number } }>(
+          "/apis/batch/v1/namespaces/shop/jobs/report",
+        )
+      ).status.succeeded;
+    assert.equal(await until("the Job to end", isDone, 50_000), 1);
   });
 
   it("makes a control plane a pool of workers", async () => {
@@ -128,6 +151,7 @@ describe("a replica", () => {
     assert.deepEqual(verdict.violations, []);
     assert.equal(verdict.workloads.find((it) => it.workload === "Deployment/shop/web")?.fewestReady, 2);
     const { state } = env.cluster;
+    assert.deepEqual([...state.hashUsers.keys()].sort(), HASH_USERS);
     const fresh = [...state.nodes.values()].filter(({ kubeletVersion }) => kubeletVersion === "v1.34.3");
     assert.deepEqual(fresh.map((it) => [it.labels[ZONE_LABEL], it.architecture, it.allocatable.cpu]).sort(), [
       ["a", "amd64", 2000],

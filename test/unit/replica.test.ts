@@ -4,6 +4,7 @@ import { findPools } from "../../engine/capture/pools";
 import { DO_NOT_DISRUPT } from "../../engine/domain/marks";
 import type { Labels, Placement } from "../../engine/domain/objects";
 import { DEFAULT_SETTINGS, HOUR, SECOND } from "../../engine/domain/settings";
+import type { KubeApi } from "../../sandbox/kube/api";
 import { checkSize, REPLICA_LIMIT } from "../../sandbox/replica/limit";
 import { podSpecOf } from "../../sandbox/replica/placement";
 import { podManifest, releaseOf, STUCK, templateOf } from "../../sandbox/replica/pods";
@@ -11,6 +12,7 @@ import { podsToBuild } from "../../sandbox/replica/selection";
 import { budgetDifferences, podDifferences } from "../../sandbox/replica/settle";
 import { readSource } from "../../sandbox/replica/source";
 import { volumeManifests } from "../../sandbox/replica/volumes";
+import { Writer } from "../../sandbox/replica/writer";
 import { nearestKubernetes } from "../../sandbox/toolchain";
 import { RandomManifests } from "../support/random-scheduling";
 import { captureOf } from "./check/clusters";
@@ -139,6 +141,18 @@ describe("a replica's pods", () => {
     assert.deepEqual(budgetDifferences([...source.state.budgets.values()], state), [
       "PodDisruptionBudget/shop/web-pdb allows 0 disruptions, and 1 in the source",
     ]);
+  });
+});
+
+describe("a replica's writer", () => {
+  it("puts no namespace into a path that the server has not taken", async () => {
+    const { source } = await sourceOf({});
+    const paths: string[] = [];
+    const api = { post: async (path: string) => void paths.push(path) } as unknown as KubeApi;
+    const writer = new Writer(api, source.omissions, new AbortController().signal);
+    await writer.create({ apiVersion: "v1", kind: "Pod", metadata: { namespace: "../..", name: "p" } });
+    assert.deepEqual(paths, []);
+    assert.deepEqual(source.omissions.list()[0]?.objects, ["Pod/../../p: its namespace was refused"]);
   });
 });
 
