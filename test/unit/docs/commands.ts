@@ -25,8 +25,9 @@ function parserOf(entryPoint: string) {
   program.hook("preAction", () => Promise.reject(ACCEPTED));
   return (args: string[]) =>
     program.parseAsync(args, { from: "user" }).catch((error) => {
-      // Naming a group of commands, or asking for help, is no mistake.
-      if (error !== ACCEPTED && !/^commander\.(help|version)/.test(error.code)) throw error;
+      // Naming a command or a group of them, or asking for help, is no mistake.
+      const isOnlyNamed = args.length === 1 && error.code === "commander.missingMandatoryOptionValue";
+      if (error !== ACCEPTED && !isOnlyNamed && !/^commander\.(help|version)/.test(error.code)) throw error;
     });
 }
 
