@@ -43,7 +43,10 @@ function isRow(value: unknown): value is Row {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-/** A capture, if the file is sound. It fills the pods in place, to save memory. Whatever has the wrong type is passed on, for the schema to refuse. */
+/**
+ * A capture, if the file is sound: whatever has the wrong type is passed on, for the schema to refuse.
+ * The pods are filled in place, to save memory.
+ */
 export function unpacked({ shared, snapshot }: Packed): unknown {
   const at = (index: unknown): unknown => {
     if (Number.isInteger(index) && Array.isArray(shared) && shared[index as number] !== undefined)
