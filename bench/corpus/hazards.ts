@@ -6,12 +6,13 @@ export interface HazardSite extends Surroundings {
   /** A pool that the change touches, and its nodes before the change. */
   readonly pool: string;
   readonly nodes: number;
+  /** The node label that names it. */
+  readonly poolLabel: string;
 }
 
 export type Hazard = (site: HazardSite) => System;
 
 const USUAL = { start: 12, stop: 3 };
-const POOL_LABEL = "noderoll/pool";
 
 export const closedBudget: Hazard = ({ random, apps }) => {
   const ns = new Namespace("legacy", apps);
@@ -41,7 +42,7 @@ export const markedPod: Hazard = ({ random, apps }) => {
   return { manifests: [ns.itself(), ns.deployment(app, 1, { ...USUAL, annotations: { [key]: value } })] };
 };
 
-export const handLabel: Hazard = ({ random, pool }) => {
+export const handLabel: Hazard = ({ random, pool, poolLabel }) => {
   const nodeSelector = { [random.pick(["disk", "example.com/disk"])]: "fast" };
   const ns = new Namespace("indexing", {
     nodeSelector,
@@ -50,7 +51,7 @@ export const handLabel: Hazard = ({ random, pool }) => {
   return {
     manifests: [ns.itself(), ns.deployment("indexer", 2, USUAL)],
     async prepare(api) {
-      const nodes = [...api.state.nodes.values()].filter(({ labels }) => labels[POOL_LABEL] === pool);
+      const nodes = [...api.state.nodes.values()].filter(({ labels }) => labels[poolLabel] === pool);
       for (const { name } of nodes) await api.labelNode(name, nodeSelector);
     },
   };
@@ -73,8 +74,8 @@ export const stricterPodSecurity: Hazard = ({ apps }) => {
 };
 
 /** With no surge, the urgent pod finds room only by preempting the others, if at all. */
-export const tightWithPriorities: Hazard = ({ random, pool, nodes }) => {
-  const ns = new Namespace("tight", { nodeSelector: { [POOL_LABEL]: pool } });
+export const tightWithPriorities: Hazard = ({ random, pool, poolLabel, nodes }) => {
+  const ns = new Namespace("tight", { nodeSelector: { [poolLabel]: pool } });
   const spec = { priorityClassName: "urgent" };
   return {
     manifests: [
@@ -87,14 +88,14 @@ export const tightWithPriorities: Hazard = ({ random, pool, nodes }) => {
   };
 };
 
-export const selectorForRemovedPool: Hazard = ({ pool }) => {
-  const ns = new Namespace("pinned", { nodeSelector: { [POOL_LABEL]: pool } });
+export const selectorForRemovedPool: Hazard = ({ pool, poolLabel }) => {
+  const ns = new Namespace("pinned", { nodeSelector: { [poolLabel]: pool } });
   return { manifests: [ns.itself(), ns.deployment("pinned", 2, USUAL)] };
 };
 
 /** The change halves the machines, to two cores. The lighter of these still fits. */
-export const smallerMachines: Hazard = ({ random, pool }) => {
-  const ns = new Namespace("rendering", { nodeSelector: { [POOL_LABEL]: pool } });
+export const smallerMachines: Hazard = ({ random, pool, poolLabel }) => {
+  const ns = new Namespace("rendering", { nodeSelector: { [poolLabel]: pool } });
   const cpu = random.pick([1200, 2500]);
   return { manifests: [ns.itself(), ns.deployment("renderer", 1, { ...USUAL, cpu })] };
 };

@@ -2,6 +2,7 @@
 import type { V1PodSpec } from "@kubernetes/client-node";
 import type { Taint } from "../../engine/domain/objects";
 import type { Amount } from "../../engine/domain/settings";
+import { POOL_LABEL } from "../../engine/domain/marks";
 import { HAZARDS, SYSTEMS } from "../corpus";
 import type { HazardName, SystemName } from "../corpus";
 import type { Labels } from "../corpus/manifests";
@@ -146,7 +147,7 @@ export function scenarioOf(seed: number, { mostNodes, mostSystems, without }: Sc
   const nodes = sizes.reduce((sum, size) => sum + size);
   const most = Math.min(mostSystems, nodes + 1);
   const names = random.sample(Object.keys(SYSTEMS) as SystemName[], random.integer(2, most));
-  const last = { pool: before.at(-1)?.name ?? "", nodes: sizes.at(-1) ?? 0 };
+  const last = { pool: before.at(-1)?.name ?? "", nodes: sizes.at(-1) ?? 0, poolLabel: POOL_LABEL };
   const systems = new Map<string, System>([
     ...hazards.map(
       (name) => [name, HAZARDS[name]({ random: random.fork(name), platform, apps, ...last })] as const,

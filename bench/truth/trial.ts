@@ -38,7 +38,10 @@ function isAtRest(api: Api): boolean {
   return shortWorkloads(api).length === 0 && pods.every(({ ready, phase }) => ready || phase === "Succeeded");
 }
 
-export async function install(testbed: Testbed, { systems }: Scenario): Promise<void> {
+export async function install(
+  testbed: Pick<Testbed, "api" | "settle">,
+  { systems }: Pick<Scenario, "systems">,
+): Promise<void> {
   const { api } = testbed;
   for (const { prepare, manifests } of systems.values()) {
     await prepare?.(api);

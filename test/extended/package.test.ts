@@ -3,12 +3,14 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
+import { bootForeignNodes } from "../../bench/check/foreign-nodes";
 import { describeTool } from "../../sandbox/toolchain/catalog";
 import { findConda, installFromConda } from "../../sandbox/toolchain/conda";
 import { toolsFolder } from "../../sandbox/toolchain/locations";
 import { installOnce } from "../../sandbox/toolchain/store";
 import { skipBecause } from "../support/programs";
-import { ROOT, run, useSandbox } from "../support/sandbox";
+import { OLD } from "../support/releases";
+import { budget, deployment, ROOT, run, useSandbox } from "../support/sandbox";
 
 const manifest = JSON.parse(fs.readFileSync(path.join(ROOT, "package.json"), "utf8"));
 const PNPM = path.join(ROOT, "node_modules", ".bin", "pnpm");
@@ -129,6 +131,37 @@ describe("the installed package", function () {
           new RegExp(`^.*npm install .*@pulumi/${cloud}.*\n$`),
         );
       }
+    });
+
+    it("checks, snapshots and rehearses a cluster that it did not make, with no Pulumi", async () => {
+      const pool = { name: "apps", manager: "eks", size: 2, kubelet: OLD.kubelet } as const;
+      await bootForeignNodes(await sandbox.kubelets(), [pool]);
+      await sandbox.apply(
+        deployment("web", { replicas: 2 }),
+        deployment("cart"),
+        budget("web", { maxUnavailable: 1 }),
+      );
+      await Promise.all([sandbox.untilReady("web", 2), sandbox.untilReady("cart", 1)]);
+      const folders = process.env.PATH!.split(path.delimiter);
+      const env = {
+        PATH: folders.filter((it) => !fs.existsSync(path.join(it, "pulumi"))).join(path.delimiter),
+        HOME: write(path.join(scratch, "home"), {}),
+        NODEROLL_TOOLS: toolsFolder(),
+      };
+      const program = path.join(project, "node_modules", ".bin", "noderoll");
+      const noderoll = (...args: string[]) => succeed(env.HOME, [program, ...args], env);
+      const source = ["--kubeconfig", sandbox.kubeconfig];
+
+      const live = JSON.parse(await noderoll("check", ...source, "--format", "json"));
+      assert.deepEqual(
+        [live.verdict, live.foundPools[0].manager, live.downtime.map(({ workload }) => workload)],
+        ["ready", "eks", ["Deployment/default/cart"]],
+      );
+      await noderoll("snapshot", ...source, "--output", "cluster.json");
+      const offline = JSON.parse(await noderoll("check", "--snapshot", "cluster.json", "--format", "json"));
+      assert.deepEqual(offline.findings, live.findings);
+      assert.match(await noderoll("rehearse", ...source), /complete/);
+      assert.match(fs.readFileSync(path.join(env.HOME, "noderoll-report.html"), "utf8"), /default\/cart/);
     });
 
     it("has types for every export, under old and new module resolution", async () => {

@@ -1,7 +1,6 @@
 // The corpus is captured in one sandbox, redacted, built in another, and captured again.
 import assert from "node:assert/strict";
 import { wholeCorpus } from "../../bench/truth/scenario";
-import { TIMING_PREFIX } from "../../bench/corpus/manifests";
 import { captureCluster } from "../../drivers/kubernetes/capture";
 import type { Capture } from "../../engine/capture/capture";
 import { findPools } from "../../engine/capture/pools";
@@ -10,6 +9,7 @@ import type { Labels, Pod } from "../../engine/domain/objects";
 import { DEFAULT_SETTINGS } from "../../engine/domain/settings";
 import { buildReplica, type Replica } from "../../sandbox/replica";
 import { WORKLOAD_LABEL } from "../../sandbox/replica/workloads";
+import { timeless } from "../support/corpus";
 import { barePod, daemonSet, deployment, job, statefulSet, TestSandbox, until } from "../support/sandbox";
 import type { Manifest } from "../support/sandbox";
 
@@ -83,17 +83,6 @@ const EXTRAS: Manifest[] = [
   job("batch", { runSeconds: Infinity }),
   barePod("bare"),
 ];
-
-/** Its pods start at once, and its Jobs do not end. */
-function timeless(manifest: object): Manifest {
-  const replace = (key: string, value: unknown) =>
-    key.startsWith(TIMING_PREFIX) && key.endsWith("-seconds")
-      ? key.includes("run")
-        ? "Infinity"
-        : "0"
-      : value;
-  return JSON.parse(JSON.stringify(manifest, replace)) as Manifest;
-}
 
 function without(labels: Labels, ...keys: string[]) {
   return Object.fromEntries(Object.entries(labels).filter(([key]) => !keys.includes(key)));

@@ -19,7 +19,14 @@ const green: Doctor = (plan) => ({ ...plan, verdict: "ready", stall: undefined, 
 
 function scenarioWith(...names: string[]): Scenario {
   const whole = wholeCorpus();
-  const site = { random: new Random("test"), platform: {}, apps: {}, pool: "compute", nodes: 3 };
+  const site = {
+    random: new Random("test"),
+    platform: {},
+    apps: {},
+    pool: "compute",
+    nodes: 3,
+    poolLabel: "pool",
+  };
   const all = [...whole.systems, ["overlap", HAZARDS.overlappingBudgets(site)] as const];
   return { ...whole, systems: new Map(all.filter(([name]) => names.includes(name))) };
 }

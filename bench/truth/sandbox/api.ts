@@ -46,7 +46,7 @@ export class SandboxApi implements Api {
   private closed = false;
 
   constructor(
-    private readonly site: Site,
+    private readonly site: Pick<Site, "api" | "view">,
     private readonly webhooks: WebhookServer,
   ) {
     this.state = site.view.state;
