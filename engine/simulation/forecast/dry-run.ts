@@ -46,6 +46,9 @@ const WORK_PER_TURN = 20;
 const WORK_PER_MOVED_POD = 20;
 /** For each pod of the cluster: to copy it into a world, and to look at it when a pool starts. */
 const WORK_PER_POD = { copy: 1, start: 0.5 };
+const OVERRUN = 4;
+/** With fewer, a large pool is cut short in its canary, whose pace says nothing of the rest. */
+const FEWEST_TURNS = 600;
 const LONGEST_MS = 365 * 24 * HOUR;
 
 function hasSeenEnough({ diff }: Stage, seen: Measurements): boolean {
@@ -78,8 +81,11 @@ class Allowance {
   }
 
   /** How far a pool may go to see two turns of its window, from which the rest follows well. */
-  get overrun(): number {
-    return 4 * Math.min(this.perPool, this.total);
+  overrunOf({ diff }: Stage): number {
+    return Math.min(
+      OVERRUN * this.perPool,
+      Math.max(OVERRUN * this.total, FEWEST_TURNS * diff.machines.length),
+    );
   }
 
   get isSpent(): boolean {
@@ -163,7 +169,7 @@ class Round {
         (clock.turns - firstTurn) * Math.max(WORK_PER_TURN, diff.machines.length) +
         seen.podsMoved * WORK_PER_MOVED_POD;
       allowance.spent += work - before;
-      const limit = hasSeenEnough(stage, seen) ? share : allowance.overrun;
+      const limit = hasSeenEnough(stage, seen) ? share : allowance.overrunOf(stage);
       if (work <= limit || seen.podsMoved + seen.nodesDone === 0) return;
       this.end(stage, {});
       this.cutShort();
