@@ -4,7 +4,7 @@ import { type Attachment, type Claim, type Node, type Volume, ZONE_LABEL } from 
 
 /** The sandbox attaches the volumes of every CSI driver whose name ends so. */
 export const DRIVER_SUFFIX = ".sandbox.noderoll";
-export const DRIVER = `disk${DRIVER_SUFFIX}`;
+const DRIVER = `disk${DRIVER_SUFFIX}`;
 
 export function isSimulated(driver: string): boolean {
   return driver.endsWith(DRIVER_SUFFIX);

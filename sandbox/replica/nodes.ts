@@ -25,7 +25,7 @@ const CONDITIONS = new Map([
   ["node.kubernetes.io/disk-pressure", "DiskPressure"],
   ["node.kubernetes.io/pid-pressure", "PIDPressure"],
 ]);
-const OF_HEALTH = /^node\.kubernetes\.io\/(not-ready|unreachable)$/;
+export const OF_HEALTH = /^node\.kubernetes\.io\/(not-ready|unreachable)$/;
 
 function hardwareOf({ architecture, allocatable }: NodeShape): Hardware {
   const limits = Object.entries(allocatable)

@@ -9,7 +9,7 @@ import { podSpecOf } from "./placement";
 import type { Source } from "./source";
 import type { Manifest, OwnerReference } from "./writer";
 
-export const RUNNING_SINCE = "sandbox.noderoll/running-since";
+const RUNNING_SINCE = "sandbox.noderoll/running-since";
 export const STUCK = "sandbox.noderoll/stuck";
 const RUN_SECONDS = "sandbox.noderoll/run-seconds";
 

@@ -4,6 +4,7 @@ import { qualifiedName } from "../../engine/domain/objects";
 import type { Budget, Node, Pod } from "../../engine/domain/objects";
 import { MINUTE, SECOND } from "../../engine/domain/settings";
 import { until } from "../wait";
+import { OF_HEALTH } from "./nodes";
 import type { Omissions } from "./omissions";
 import { podName } from "./selection";
 
@@ -34,9 +35,7 @@ export function nodeDifferences(nodes: readonly Node[], state: ClusterState): st
     const node = state.nodes.get(name);
     if (node?.health !== health)
       return `Node/${name} is ${node?.health ?? "missing"}, and ${health} in the source`;
-    const isTainted = node.taints.some(({ key }) =>
-      /^node\.kubernetes\.io\/(not-ready|unreachable)$/.test(key),
-    );
+    const isTainted = node.taints.some(({ key }) => OF_HEALTH.test(key));
     return isTainted === (health !== "ready")
       ? []
       : `Node/${name} does not have the taints of a node that is ${health}`;
