@@ -42,6 +42,15 @@ describe("preflight: fit after the pools that change first", () => {
     );
   });
 
+  it("puts an earlier pool's pods on nodes that stay, where those have room", () => {
+    const app = (name: string, node: string, cpu: number) => ({ name, on: [node], requests: { cpu } });
+    const apps = [app("a", "n1", 2000), app("b", "n2", 1500), app("c", "n3", 1500)];
+    const noSurge = { nodes: [{}, foreign, foreign], diff: { maxSurge: 0 }, apps };
+    assert.deepEqual(findingsAfter({ nodes: [foreign, surplus, foreign] }, noSurge), [
+      "no-spare-room Deployment/shop/a",
+    ]);
+  });
+
   it("moves again the pods that had only this pool to go to", () => {
     const labels = { disk: "ssd" };
     const apps = [{ ...big("b", "n2"), nodeTerms: [selectorOf(labels)] }];
