@@ -21,6 +21,8 @@ export interface Observed {
   /** In the order of the plans. The pools that never started have none. */
   readonly runs: readonly PoolRun[];
   readonly verdict: Pick<Verdict, "workloads" | "violations" | "gaps">;
+  /** The Ready pods with no controller that are gone, each as `Pod/namespace/name`. */
+  readonly lost: readonly string[];
   /** Pods that fit no node at the end, beyond those that fitted none at the start. */
   readonly leftPending: readonly { readonly workload: string; readonly pods: number }[];
 }
@@ -89,14 +91,15 @@ function poolFigures(plan: PoolPlan, run: PoolRun): Figure[] {
 }
 
 /** The referee follows Deployments and StatefulSets. The rollout's own record stands in for other controllers. */
-function measure({ runs, verdict }: Observed): Map<string, Measured> {
+function measure({ runs, verdict, lost }: Observed): Map<string, Measured> {
   const histories = runs.flatMap(({ history }) => history?.workloads ?? []);
   const recorded = [...groupBy(histories, ({ workload }) => [workload])].map(([workload, parts]) => ({
     workload,
     fewestReady: Math.min(...parts.map(({ fewestReady }) => fewestReady)),
     moves: parts.reduce((sum, { evicted }) => sum + evicted, 0),
   }));
-  return new Map([...recorded, ...verdict.workloads].map((it) => [it.workload, it]));
+  const gone = lost.map((workload) => ({ workload, fewestReady: 0, moves: 1 }));
+  return new Map([...gone, ...recorded, ...verdict.workloads].map((it) => [it.workload, it]));
 }
 
 /**
@@ -170,7 +173,7 @@ export function compare(allPlans: readonly PoolPlan[], observed: Observed): Comp
     { what: "pools that never started", objects: names(allPlans.slice(runs.length)) },
     { what: "how far a rollout gets where the plan says that it stops, and why", objects: names(stalls) },
     {
-      what: "pods that run once, only hold room, have no controller, or were not seen to move",
+      what: "pods that run once, only hold room, or were not seen to move",
       objects: workloads.flatMap((it) => (it.servesNothing || !measured.has(it.workload) ? it.workload : [])),
     },
     {

@@ -85,6 +85,7 @@ export async function runRollouts(
   try {
     await cluster.sync();
     const pendingBefore = unschedulable(cluster.state);
+    const unmanaged = [...cluster.state.pods.values()].filter((it) => it.ready && !it.workload && !it.mirror);
     referee = await Referee.start(dir);
     const endings: Ending[] = [];
     for (const spec of specs) {
@@ -101,7 +102,8 @@ export async function runRollouts(
     const leftPending = [...unschedulable(cluster.state)]
       .map(([workload, pods]) => ({ workload, pods: pods - (pendingBefore.get(workload) ?? 0) }))
       .filter(({ pods }) => pods > 0);
-    return { runs, verdict, leftPending };
+    const lost = unmanaged.filter(({ uid }) => !cluster.state.pods.get(uid)).map(workloadOf);
+    return { runs, verdict, lost, leftPending };
   } finally {
     referee?.stop();
     stopExpiring();

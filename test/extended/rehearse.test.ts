@@ -91,7 +91,11 @@ describe("noderoll rehearse, on a cluster that noderoll did not make", function 
     };
     await source.apply(
       ...[deployment("web", { replicas: 4, ...inPool("apps") }), budget("web", { maxUnavailable: 1 })],
-      ...[statefulSet("db", { volume: true, ...inPool("data") }), daemonSet("agent")],
+      ...[
+        statefulSet("db", { volume: true, ...inPool("data") }),
+        daemonSet("agent"),
+        barePod("bare", inPool("data")),
+      ],
       ...[deployment("stuck", inPool("held")), budget("stuck", { minAvailable: 1 })],
       { ...operated, metadata: { ...operated.metadata, ownerReferences: [owner] } },
       budget("vm", { minAvailable: 1 }),
@@ -102,7 +106,7 @@ describe("noderoll rehearse, on a cluster that noderoll did not make", function 
         webhooks: [hook],
       },
     );
-    for (const [app, pods] of Object.entries({ web: 4, db: 1, agent: 5, stuck: 1, vm: 1 }))
+    for (const [app, pods] of Object.entries({ web: 4, db: 1, agent: 5, stuck: 1, vm: 1, bare: 1 }))
       await source.untilReady(app, pods);
     await until("the budgets' statuses", async () => {
       const budgets = await source.api.list<Budget>(SOURCE_OBJECTS.at(-1)!);
@@ -139,12 +143,16 @@ describe("noderoll rehearse, on a cluster that noderoll did not make", function 
 
   it("rolls a copy of two pools as planned, and leaves the source as it was", async () => {
     const before = await versions();
-    const { code, stdout, stderr } = await rehearse("--kubeconfig", source.kubeconfig, "--pool=apps,data")
-      .done;
+    const { code, stdout, stderr } = await rehearse(
+      "--kubeconfig",
+      source.kubeconfig,
+      "--pool=apps,data",
+      "--set=unmanagedPods=delete",
+    ).done;
     assert.equal(code, 0, stdout + stderr);
     assert.match(
       stdout,
-      /finished, with no difference.*down: \S+db\n.*apps: complete, 2 nodes replaced, 4 pods/s,
+      /finished, with no difference.*down: \S+bare, \S+db\n.*apps: complete, 2 nodes replaced, 4 pods/s,
     );
     assert.match(stdout, /not reproduced.*guard/s);
     assert.match(stderr, /starting a sandbox.*building 5 nodes.*rolling pool apps.*rolling pool data/s);

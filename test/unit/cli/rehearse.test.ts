@@ -38,9 +38,10 @@ function observed({
   runs = [COMPLETE],
 
   leftPending = [],
+  lost = [],
   ...verdict
 }: Partial<Omit<Observed, "verdict"> & Observed["verdict"]> = {}): Observed {
-  return { runs, leftPending, verdict: { workloads: [seen()], violations: [], gaps: 0, ...verdict } };
+  return { runs, leftPending, lost, verdict: { workloads: [seen()], violations: [], gaps: 0, ...verdict } };
 }
 
 function differences(plans: PoolPlan[], what: Observed) {
