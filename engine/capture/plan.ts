@@ -29,8 +29,8 @@ export interface Question {
   readonly kubelet?: string;
 }
 
-/** A tenth of a preview's, which gates a rollout. It plays about a thousand moves of a pod. */
-const TOTAL_WORK_LIMIT = 120_000;
+/** Much less than a preview's, which gates a rollout. It plays several hundred moves of a pod. */
+const TOTAL_WORK_LIMIT = 90_000;
 
 /** As for adopted groups: nothing is known of their template but what their nodes show. */
 function specOf(
