@@ -28,7 +28,6 @@ export function captureOf(given: Case): Capture {
     devicesForbidden: false,
     failClosedWebhooks: [],
     evictionWebhooks: [],
-    recreation: [],
     unread: [],
   } as Capture;
 }
