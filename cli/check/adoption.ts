@@ -25,7 +25,7 @@ const TEXTS: Readonly<Record<Way, string>> = {
   aws: "adopt the Auto Scaling groups in a Pulumi program (`noderoll init aws` writes one; see docs/adoption.md)",
   gcp: "adopt the managed instance groups in a Pulumi program (`noderoll init gcp` writes one; see docs/adoption.md)",
   selected:
-    "with no cloud group to launch from, this stack config upgrades the kubelets in place, which `--set strategy=in-place` plans (see docs/in-place.md)",
+    "nothing launches these machines, so this stack config upgrades their kubelets in place (see docs/in-place.md). That has no surge, so plan it first, with `--set strategy=in-place --kubelet VERSION`",
   noderoll: "noderoll runs these nodes already, and `noderoll plan --stack NAME` shows a change to them",
   eks: `EKS replaces these nodes, and noderoll cannot drive it. ${FINDINGS_HOLD}`,
   gke: `GKE replaces these nodes, and noderoll cannot drive it. ${FINDINGS_HOLD}`,
@@ -33,7 +33,8 @@ const TEXTS: Readonly<Record<Way, string>> = {
   karpenter: `Karpenter replaces these nodes, and noderoll cannot drive it. ${FINDINGS_HOLD}`,
   "cluster-api": `Cluster API replaces these nodes, and noderoll cannot drive it. ${FINDINGS_HOLD}`,
   "control-plane": "see docs/control-plane.md for the control planes that noderoll can drive",
-  other: "noderoll cannot drive these nodes: it needs groups on AWS or GCP, or kubelets that systemd runs",
+  other:
+    "noderoll has no config for these nodes: it needs groups on AWS or GCP, or machines of your own whose kubelet it can swap (see docs/in-place.md)",
 };
 
 const AWS_INSTANCE = /^aws:\/\/\/(?:[^/]*\/)?(i-\w+)$/;
@@ -45,7 +46,8 @@ function wayOfNode(node: Node): Way {
   if (manager && manager !== "kops" && manager !== "eksctl") return manager;
   if (AWS_INSTANCE.test(node.providerId ?? "")) return "aws";
   if (GCE_INSTANCE.test(node.providerId ?? "")) return "gcp";
-  return !manager && mayUpgradeInPlace(node) ? "selected" : "other";
+  // Another cloud may well manage the machine, and would undo what is done to it.
+  return !manager && !node.providerId && mayUpgradeInPlace(node) ? "selected" : "other";
 }
 
 function wayOf({ role, nodes, manager }: FoundPool): Way {

@@ -5,8 +5,10 @@ import { findPools } from "../../engine/capture/pools";
 import type { FoundPool } from "../../engine/capture/pools";
 import { type Problem, quote, refuse, suggestion } from "../../engine/config/problems";
 import { UserError } from "../../engine/domain/errors";
+import type { RolloutSettings } from "../../engine/domain/settings";
 import { compareVersions, isEmulated, minorText, parseVersion } from "../../engine/domain/versions";
 import { firstFew } from "../../engine/domain/words";
+import { upgradesInPlace } from "../../engine/strategies";
 import { choicesOf } from "./settings";
 import type { Choices, SettingOptions } from "./settings";
 import { loadCapture } from "./source";
@@ -27,9 +29,15 @@ export const MOST_POOLS = 200;
 
 const MINOR = /^v?(1\.(?:0|[1-9]\d{0,2}))(?:\.[x*])?$/i;
 
-function kubeletProblems({ kubelet, helm }: QuestionOptions): Problem[] {
-  if (kubelet === undefined)
-    return helm ? [{ path: ["--helm"], message: "needs --kubelet, the release that removes the APIs" }] : [];
+function kubeletProblems({ kubelet, helm }: QuestionOptions, settings: RolloutSettings): Problem[] {
+  if (kubelet === undefined) {
+    return [
+      ...(helm ? [{ path: ["--helm"], message: "needs --kubelet, the release that removes the APIs" }] : []),
+      ...(upgradesInPlace(settings)
+        ? [{ path: ["--set"], message: "an upgrade in place needs --kubelet, the version to install" }]
+        : []),
+    ];
+  }
   if (MINOR.test(kubelet.trim()) || parseVersion(kubelet)?.major === 1) return [];
   return [
     { path: ["--kubelet"], message: `must be a version such as 1.34 or 1.34.3, not ${quote(kubelet)}` },
@@ -52,7 +60,7 @@ function fullVersion(typed: string, { serverVersions, tables }: Capture): string
 /** The control plane is left out unless it is named, or is all that there is. */
 function chosenAmong(found: readonly FoundPool[], named: readonly string[] | undefined): FoundPool[] {
   if (found.length === 0)
-    throw new UserError("the cluster has only virtual nodes, and so no machine to replace");
+    throw new UserError("the cluster has no nodes, or only virtual ones, and so no machine to replace");
   const workers = found.filter(({ role }) => role === "worker");
   if (!named) return workers.length > 0 ? workers : [...found];
   const names = found.map(({ name }) => name);
@@ -67,7 +75,7 @@ function chosenAmong(found: readonly FoundPool[], named: readonly string[] | und
 
 export async function readInquiry(options: QuestionOptions, load = loadCapture): Promise<Inquiry> {
   const { settings, written, problems } = choicesOf(options);
-  const mistakes = [...kubeletProblems(options), ...problems];
+  const mistakes = [...kubeletProblems(options, settings), ...problems];
   if (mistakes.length > 0) throw refuse("the command", mistakes);
 
   const capture = await load(options, options.kubelet !== undefined);

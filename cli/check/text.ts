@@ -24,7 +24,7 @@ const MOST_POOLS_SHOWN = 10;
 /** In a comment, the plan itself needs the room. */
 const LONGEST_CONFIG = 8000;
 
-function scopeLines({ takenAt, foundPools, virtualNodes }: CheckDocument): string[] {
+function scopeLines({ takenAt, foundPools, virtualNodes, findings }: CheckDocument): string[] {
   const listed = (planned: boolean): string[] =>
     foundPools
       .filter((it) => it.planned === planned)
@@ -42,6 +42,9 @@ function scopeLines({ takenAt, foundPools, virtualNodes }: CheckDocument): strin
       : []),
     ...(left.length > 0
       ? [`Left as they are, unless \`--pool\` names them: ${firstFew(left, MOST_POOLS_SHOWN)}.`]
+      : []),
+    ...(findings.some(({ fix }) => fix.includes("rollout."))
+      ? ["To try a fix that names a rollout setting, add `--set KEY=VALUE`."]
       : []),
     ...(virtualNodes > 0 ? [`Left out: ${counted(virtualNodes, "virtual node")}.`] : []),
   ];

@@ -75,7 +75,9 @@ function asAnswer({ from, ...plan }: PoolPlan, { clusterName }: Capture): PoolPl
     clusterName,
     change: plan.change === "upgrade" && !isAnother ? "replace" : plan.change,
     changes: [],
-    ...(isAnother && { from: { ...from, tuple: { ...tuple, kubelet } } }),
+    ...(isAnother
+      ? { from: { ...from, tuple: { ...tuple, kubelet } } }
+      : { to: { revision: plan.to.revision } }),
   };
 }
 

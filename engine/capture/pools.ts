@@ -1,11 +1,10 @@
 // The pools of any cluster, as its nodes' labels show them.
-import { suggestion } from "../config/problems";
+import { quote, suggestion } from "../config/problems";
 import { UserError } from "../domain/errors";
 import { groupBy } from "../domain/group-by";
 import { CONTROL_PLANE_LABEL, POOL_LABEL } from "../domain/marks";
 import type { Labels, Node } from "../domain/objects";
 import type { PoolSpec } from "../domain/spec";
-import { plainLine } from "../domain/words";
 
 /** The first that a node has names its pool. eksctl puts its label on EKS's managed nodes too. */
 const POOL_LABELS = [
@@ -73,7 +72,7 @@ function requireLabel(nodes: readonly Node[], label: string): void {
   if (nodes.some(({ labels }) => labelOf(labels, label) !== undefined)) return;
   const known = [...new Set(nodes.flatMap(({ labels }) => Object.keys(labels)))];
   const hint = suggestion(label, known) || "; `kubectl get nodes --show-labels` lists theirs";
-  throw new UserError(`--group-by: no node has the label ${plainLine(label)}${hint}`);
+  throw new UserError(`--group-by: no node has the label ${quote(label)}${hint}`);
 }
 
 /** By name. `label` takes the place of the well-known ones. */

@@ -22,9 +22,13 @@ const ANONYMOUS =
   /^(unknown|go-http-client|openapi-generator|python.*|node(-fetch)?|undici|okhttp|axios|before-first-apply|)$/i;
 /** Taints that come and go, or that an agent removes once the node is up. */
 const TRANSIENT_TAINT =
-  /^(node\.(cloudprovider\.)?kubernetes\.io\/|noderoll\/|karpenter\.sh\/|(startup|status)-taint\.)|ClusterAutoscaler$|\/agent-not-ready$/;
+  /^(node\.(cloudprovider\.)?kubernetes\.io\/|noderoll\/|karpenter\.sh\/|aws-node-termination-handler\/|(startup|status)-taint\.)|ClusterAutoscaler$|\/(agent-not-ready|impending-node-termination)$/;
 /** Where node-feature-discovery lists the taints that it set. */
 const DISCOVERED_TAINTS = "nfd.node.kubernetes.io/taints";
+
+export function isLasting({ key }: Taint): boolean {
+  return !TRANSIENT_TAINT.test(key);
+}
 
 function keysOnAll(nodes: readonly Node[], keysOf: (node: Node) => string[]): Set<string> {
   const [first, ...others] = nodes;
@@ -71,7 +75,8 @@ export function labelInheritance(
     if (key.startsWith("noderoll/")) return key === POOL_LABEL && !isForeign ? "present" : "absent";
     const setter = setterOf(old, key);
     // Who set a label says more than what its key looks like.
-    if (setter === "person") return unlessScripted;
+    // What a person set on a part of a pool, no template sets.
+    if (setter === "person") return spec.details?.likeToday && !usual.has(key) ? "absent" : unlessScripted;
     if (PLACE_LABEL.test(key) && old.labels[key] === old.labels[ZONE_LABEL]) return "present";
     if (proven.has(key) || spec.details?.likeToday) return "present";
     if (spec.labels && Object.hasOwn(journal?.spec.labels ?? {}, key)) return "absent";
@@ -105,11 +110,15 @@ export function taintInheritance({ spec, journal, machines }: PoolDiff): (old: N
       ({ taints, taintManager = "" }) => !BY_HAND.test(taintManager) && !taints.some((it) => it.key === key),
     );
   const shed = new Set(journal?.spec.taints?.filter(isShed).map(({ key }) => key));
-  const lasts = ({ key }: Taint): boolean => !TRANSIENT_TAINT.test(key) && !shed.has(key);
+  const lasts = (taint: Taint): boolean => isLasting(taint) && !shed.has(taint.key);
   return ({ taints, annotations, taintManager = "" }) => {
     const discovered = annotations[DISCOVERED_TAINTS]?.split(",").map((it) => it.split(/[=:]/)[0]) ?? [];
     const isTemplates = !spec.taints && !BY_HAND.test(taintManager);
-    const inherited = taints.filter(({ key }) => usual.has(key) && (isTemplates || discovered.includes(key)));
+    const inherited = taints.filter(({ key }) =>
+      spec.details?.likeToday
+        ? usual.has(key) || isTemplates
+        : usual.has(key) && (isTemplates || discovered.includes(key)),
+    );
     return [...(spec.taints ?? []), ...inherited].filter(lasts);
   };
 }

@@ -50,7 +50,7 @@ export async function runExecPlugin(
   );
   const plugin = `the credential plugin ${exec.command} of ${access.origin}`;
   if (failure) {
-    const detail = excerpt(started ? stderr : (exec.installHint ?? ""));
+    const detail = excerpt(started ? stderr : (exec.installHint ?? "install it, or put it on the PATH"));
     throw new UserError(`${plugin} ${failure}${detail && `: ${detail}`}`);
   }
   try {

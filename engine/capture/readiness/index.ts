@@ -25,9 +25,11 @@ const UNREAD: Readiness = {
 
 /** A DaemonSet's kube-proxy stays as it is. Any other comes with the node, and is taken to follow its kubelet. */
 export function tupleOf(state: ClusterState, { nodes }: FoundPool, kubelet: string): VersionTuple {
-  const [oldest] = nodes
+  const own = nodes
     .flatMap(({ name }) => state.podsByNode.get(name))
-    .flatMap(({ workload, image }) => (workload === KUBE_PROXY && tagOfImage(image)) || [])
+    .filter((it) => it.workload === KUBE_PROXY);
+  const [oldest] = (own.length > 0 ? own : state.podsByWorkload.get(KUBE_PROXY))
+    .flatMap(({ image }) => tagOfImage(image) ?? [])
     .filter(parseVersion)
     .sort(compareVersions);
   return { kubelet, kubeProxy: oldest?.match(/\d+\.\d+\.\d+/)?.[0] ?? kubelet };

@@ -34,6 +34,11 @@ function unplanned({ pools, unplannedRemovals }: Summary): string[] {
   return [...labelsOf(pools, isUnplanned), ...unplannedRemovals];
 }
 
+/** A check whose credentials could not read budgets, say. */
+function lacksAccess({ notChecked }: Summary): boolean {
+  return notChecked.some(({ code, ignored }) => code === "access-unchecked" && !ignored);
+}
+
 function outsideWindow({ pools }: Summary): string[] {
   return labelsOf(
     pools,
@@ -50,7 +55,8 @@ function verdictOf(summary: Summary): Omit<Headline, "gist"> {
   if (downtime.some(({ possible }) => !possible)) return { words: "Rolls with downtime", tone: "caution" };
   if (downtime.length > 0) return { words: "May roll with downtime", tone: "caution" };
   if (outsideWindow(summary).length > 0) return { words: "Waits for a window", tone: "caution" };
-  if (unplanned(summary).length > 0) return { words: "Not fully planned", tone: "caution" };
+  if (unplanned(summary).length > 0 || lacksAccess(summary))
+    return { words: "Not fully planned", tone: "caution" };
   if (downgraded(summary).length > 0) return { words: "Rolls to an older version", tone: "caution" };
   return { words: "Ready to roll", tone: "good" };
 }
@@ -89,7 +95,8 @@ function harmSentences(summary: Summary): (string | false)[] {
   const share = timed.length < down.length ? ` ${timed.length} of them` : "";
   const time =
     longest === undefined ? "" : `,${share} for ${timed.length > 1 ? "up to" : "about"} ${estimate(longest)}`;
-  const isCertain = verdict === "ready" && stalls.length + unplanned(summary).length === 0;
+  const isCertain =
+    verdict === "ready" && stalls.length + unplanned(summary).length === 0 && !lacksAccess(summary);
   return [
     down.length > 0 && `${counted(down.length, "workload")} ${verb} down${time}.`,
     lost > 0 && `${counted(lost, "pod")} ${lost === 1 ? "is" : "are"} deleted for good.`,
@@ -108,6 +115,7 @@ export function headlineOf(summary: Summary): Headline {
   const sentences = [
     workSentence(summary),
     about("No maintenance window is open now for", outsideWindow(summary)),
+    lacksAccess(summary) && "Part of the cluster could not be read, and may hold a blocker.",
     about("DOWNGRADE of", downgraded(summary)),
     ...harmSentences(summary),
     about("Removes", removed),

@@ -13,12 +13,14 @@ export function shapesOf(diff: PoolDiff): (groupId: string, live?: Group) => Nod
       groupId,
     );
     // The model's cloud says which revision each machine has.
-    const unversioned = Object.entries(labels).filter(([key]) => key !== REVISION_LABEL);
+    const own = Object.entries(labels).filter(([key]) => key !== REVISION_LABEL);
+    // A run gives a node with no revision its pool's name, and a check may name a pool otherwise than its nodes do.
+    if (diff.spec.details?.likeToday) own.push([REVISION_LABEL, diff.target.revision]);
     const expected = Object.entries(
       (live?.template.revision === diff.target.revision && live.template.expects) || {},
     );
     return {
-      ...{ labels: Object.fromEntries(unversioned), taints, kubeletVersion, runtime, osImage, architecture },
+      ...{ labels: Object.fromEntries(own), taints, kubeletVersion, runtime, osImage, architecture },
       // A node counts only once it advertises what its template expects.
       allocatable: {
         ...allocatable,

@@ -91,7 +91,18 @@ describe("the next step after a check", () => {
       steps.map(({ config }) => config),
       Array(4).fill(undefined),
     );
-    assert.match(steps.map(({ text }) => text).join(), /^EKS.*Karpenter.*already.*cannot drive these/);
+    assert.match(steps.map(({ text }) => text).join(), /^EKS.*Karpenter.*already.*no config for these/);
+  });
+
+  it("does not offer to swap the kubelets of another cloud's machines", async () =>
+    assert.equal((await stepsFor([{ providerId: "digitalocean://1" }]))[0]!.config, undefined));
+
+  it("is not green where budgets could not be read", async () => {
+    const inquiry = await ask({ apps: [{ budgets: [] }] });
+    const capture = { ...inquiry.capture, unread: [{ what: "budgets", needs: "list poddisruptionbudgets" }] };
+    const document = checkDocument(inquiry, await planCapture(capture, inquiry.question), []);
+    const [headline] = checkText(document, plain).split("\n");
+    assert.match(headline!, /^Not fully planned\..*may hold a blocker\.$/);
   });
 
   it("ends both the text and the comment, and the JSON is a plan", async () => {

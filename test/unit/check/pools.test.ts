@@ -41,7 +41,7 @@ describe("the pools that check finds", () => {
     assert.deepEqual(await poolsOf(nodes), ["unlabelled undefined n3"]);
     assert.deepEqual(await poolsOf(nodes, { pool: ["control-plane"] }), ["control-plane undefined n1"]);
     assert.deepEqual(await poolsOf(nodes.slice(0, 2)), ["control-plane undefined n1"]);
-    await assert.rejects(poolsOf(nodes.slice(1, 2)), /only virtual nodes/);
+    await assert.rejects(poolsOf(nodes.slice(1, 2)), /only virtual ones/);
   });
 
   it("groups by any label, also one with no value", async () => {
@@ -66,7 +66,7 @@ describe("the pools that check finds", () => {
     const nodes = [{ labels: { ...eks("workers"), rack: "1" } }];
     await assert.rejects(
       poolsOf(nodes, { groupBy: "rak" }),
-      /no node has the label rak; did you mean rack\?/,
+      /no node has the label "rak"; did you mean rack\?/,
     );
     await assert.rejects(poolsOf(nodes, { groupBy: "constructor" }), /no node has the label/);
     await assert.rejects(poolsOf(nodes, { pool: ["worker"] }), /no pool "worker"; did you mean workers\?/);

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { readInquiry } from "../../../cli/check/question";
 import { selectorOf } from "../../../engine/domain/matching";
+import { changePhrase } from "../../../engine/report/plan-text/changes";
 import type { PoolPlan } from "../../../engine/report/pool-plan";
 import { ask, eks, plansOf } from "./clusters";
 
@@ -86,6 +87,39 @@ describe("what check is asked", () => {
     assert.deepEqual(await codesWith("kubectl-label"), ["warning label-may-be-missing"]);
   });
 
+  it("loses a label that a person set on a part of a pool", async () => {
+    const node = { labels: { disk: "ssd" }, labelManagers: { disk: "kubectl-label" } };
+    const apps = [{ on: ["n1", "n1"], nodeTerms: [selectorOf(node.labels)] }];
+    assert.equal((await plansOf({ nodes: [node, {}], apps }))[0]!.verdict, "blocked");
+  });
+
+  it("keeps a taint that only one node of a pool registered with, unless it marks the node's end", async () => {
+    const verdictWith = async (key: string) => {
+      const labels = { fits: "yes" };
+      const tainted = {
+        labels: { ...labels, ...eks("a") },
+        taints: [{ key, effect: "NoSchedule" as const }],
+      };
+      const nodes = [tainted, { labels: eks("a") }, { labels: { ...labels, ...eks("b") } }];
+      const apps = [{ on: ["n3", "n3"], nodeTerms: [selectorOf(labels)] }];
+      return (await plansOf({ nodes, apps }, { maxSurge: "0" }))[1]!.verdict;
+    };
+    assert.equal(await verdictWith("dedicated"), "blocked");
+    assert.equal(await verdictWith("aws-node-termination-handler/spot-itn"), "ready");
+  });
+
+  it("keeps noderoll's own label on new nodes, where --group-by names their pool otherwise", async () => {
+    const node = { labels: { "noderoll/pool": "workers", tier: "w" } };
+    const apps = [{ nodeTerms: [selectorOf({ "noderoll/pool": "workers" })] }];
+    const [plan] = await plansOf({ nodes: [node, node], apps }, { groupBy: "tier" });
+    assert.deepEqual([plan!.stall, plan!.outcome], [undefined, "complete"]);
+  });
+
+  it("tells of no change where --kubelet is today's version", async () => {
+    const [plan] = await plansOf({}, { kubelet: "1.33" });
+    assert.deepEqual([changePhrase(plan!), plan!.change], [undefined, "replace"]);
+  });
+
   it("takes a minor version for the newest patch that runs, so that it is no downgrade", async () => {
     const versions = ["1.33", "v1.34", " 1.34.x ", "1.35", "v1.34.1"];
     const asked = await Promise.all(
@@ -114,5 +148,6 @@ describe("what check is asked", () => {
       /--max-unavailable: is 0 and so is/,
     );
     await assert.rejects(ask({}, { helm: true }), /--helm: needs --kubelet/);
+    await assert.rejects(ask({}, { set: ["strategy=in-place"] }), /in place needs --kubelet/);
   });
 });
