@@ -5,6 +5,7 @@ import type { Pod } from "../domain/objects";
 import { isUpToDate } from "../machines/machine";
 import type { Machine } from "../machines/machine";
 import type { Outlook } from "../pods/handover-room";
+import { upgradesInPlace } from "../strategies";
 import type { PlanContext } from "./context";
 
 function isRoomComing({ inventory, limits, status }: PlanContext): boolean {
@@ -20,7 +21,9 @@ function isNewAndServing(machine: Machine): boolean {
 }
 
 /** The zone is left out of it, since the pod's own zone may not have a new node yet. */
-function isShutOut({ node: name, placement }: Pod, { inventory }: PlanContext): boolean {
+function isShutOut({ node: name, placement }: Pod, { inventory, spec }: PlanContext): boolean {
+  // In place, the node that takes it now comes back.
+  if (upgradesInPlace(spec.settings)) return false;
   const zone = inventory.byName(name)?.node?.labels[ZONE_LABEL] ?? "";
   const takesIt = ({ node }: Machine): boolean =>
     !!node &&

@@ -115,6 +115,14 @@ describe("what check is asked", () => {
     assert.deepEqual([plan!.stall, plan!.outcome], [undefined, "complete"]);
   });
 
+  it("evicts, in place, a pod that fits only on its own node and so cannot be handed over", async () => {
+    const labels = { role: "gpu" };
+    const apps = [{ on: ["n3"], budgets: [], nodeTerms: [selectorOf(labels)] }];
+    const options = { kubelet: "1.34", handover: true, set: ["strategy=in-place"] };
+    const [plan] = await plansOf({ nodes: [{}, {}, { labels }], apps }, options);
+    assert.deepEqual([plan!.stall, plan!.outcome], [undefined, "complete"]);
+  });
+
   it("tells of no change where --kubelet is today's version", async () => {
     const [plan] = await plansOf({}, { kubelet: "1.33" });
     assert.deepEqual([changePhrase(plan!), plan!.change], [undefined, "replace"]);
