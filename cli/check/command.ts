@@ -38,6 +38,7 @@ export function addCheckCommand(program: Command): void {
     .description(
       "Show what replacing the nodes of any cluster would do. It needs only read access, and changes nothing.",
     )
+    .option("--thorough", "play as much of a large cluster's rollout as a preview does; slower")
     .addOption(formatOption())
     .option("--print-role", "print the smallest ClusterRole for a check, for `kubectl apply -f -`")
     .addHelpText(

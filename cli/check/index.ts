@@ -9,6 +9,7 @@ import { checkMarkdown, checkText } from "./text";
 
 export interface CheckOptions extends QuestionOptions {
   readonly format: keyof typeof FORMATS;
+  readonly thorough?: boolean;
 }
 
 const FORMATS = {
@@ -24,7 +25,7 @@ export async function check(options: CheckOptions): Promise<void> {
   const context =
     (options.snapshot === undefined ? clusterNameOf(options) : capture.clusterName) ?? "CONTEXT";
   const steps = nextSteps(inquiry, context, options.groupBy?.trim());
-  const document = checkDocument(inquiry, await planCapture(capture, question), steps);
+  const document = checkDocument(inquiry, await planCapture(capture, question, options), steps);
   console.log(FORMATS[options.format](document));
   process.exitCode = exitCodeOf(document);
 }

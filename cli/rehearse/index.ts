@@ -43,7 +43,7 @@ async function rehearsalOf(options: QuestionOptions, trial: TrialOptions): Promi
   const { capture, question } = inquiry;
   checkSize(capture);
   trial.log(`planning the replacement of ${counted(question.pools.length, "pool")}`);
-  const plans = await planCapture(capture, question);
+  const plans = await planCapture(capture, question, { thorough: true });
   if (plans.some(({ verdict }) => verdict === "blocked")) return { plans };
   return { plans, trial: await runTrial(inquiry, plans, trial) };
 }

@@ -31,6 +31,9 @@ export interface Question {
 
 /** Much less than a preview's, which gates a rollout. It plays several hundred moves of a pod. */
 const TOTAL_WORK_LIMIT = 90_000;
+/** Up to this size, a cluster is planned as in a preview. */
+const SMALL = { nodes: 50, pods: 1500 };
+const PLAY_MORE = "`noderoll check --thorough` plays as much as a preview does, which takes longer";
 
 /** As for adopted groups: nothing is known of their template but what their nodes show. */
 function specOf(
@@ -100,13 +103,26 @@ export function stackOf(capture: Capture, question: Question): StackPool[] {
   });
 }
 
-/** One plan for each pool, in the same order. */
-export async function planCapture(capture: Capture, question: Question): Promise<PoolPlan[]> {
+function withWayToPlayMore(plan: PoolPlan): PoolPlan {
+  const findings = plan.findings.map((it) =>
+    it.code === "dry-run-partial" ? { ...it, fix: PLAY_MORE } : it,
+  );
+  return { ...plan, findings };
+}
+
+/** One plan for each pool, in the same order. `thorough`: with all the work of a preview, whatever the size. */
+export async function planCapture(
+  capture: Capture,
+  question: Question,
+  { thorough = false } = {},
+): Promise<PoolPlan[]> {
+  const { nodes, pods } = capture.tables;
+  const isLimited = !thorough && (nodes.length > SMALL.nodes || pods.length > SMALL.pods);
   const plans = await planStack(stackOf(capture, question), {
     readOnly: true,
-    totalWorkLimit: TOTAL_WORK_LIMIT,
+    totalWorkLimit: isLimited ? TOTAL_WORK_LIMIT : undefined,
     // People ask about a release before their control plane has it.
     playsPast: ["version-skew"],
   });
-  return plans.map((plan) => asAnswer(plan, capture));
+  return plans.map((plan) => asAnswer(isLimited ? withWayToPlayMore(plan) : plan, capture));
 }

@@ -22,6 +22,8 @@ export interface Context extends PoolDiff {
   readonly earlier: readonly Context[];
   /** What the pools of one plan share, so that each costs its own size and not the cluster's. */
   readonly memo: Memo;
+  /** As in `PreflightOptions`. */
+  readonly sharedBy?: number;
 }
 
 export function nodesOf(machines: readonly Machine[]): Node[] {

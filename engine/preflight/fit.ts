@@ -9,7 +9,7 @@ import { ZONE_LABEL } from "../domain/marks";
 import type { FilterName } from "../scheduling/filters";
 import type { Unschedulable } from "../scheduling/first-fit";
 import { selects } from "../scheduling/selectors";
-import { fullestFirst } from "./away";
+import { fullestFirst, untriedFindings } from "./away";
 import { allowedDown } from "./budget-terms";
 import { hasOperator, isPinned, podsOf, severityFor, workloadsOf } from "./moves";
 import type { Move } from "./moves";
@@ -159,7 +159,13 @@ function meanwhile(context: Context, moves: readonly Move[]): Stage {
       };
     }),
   );
-  return { findings, trials: trialsWithoutSurge(context, packing, byNode) };
+  const untried = untriedFindings(
+    context,
+    byNode,
+    (pod) => packing.mayPreempt(pod),
+    "a moved pod preempts others",
+  );
+  return { findings: [...findings, ...untried], trials: trialsWithoutSurge(context, packing, byNode) };
 }
 
 export function spareRoomFindings(context: Context, moves: readonly Move[]): Finding[] {

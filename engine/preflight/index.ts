@@ -25,7 +25,7 @@ import { neededPermissions, permissionFindings } from "./permissions";
 import { asWarning, contextOf, ofCluster } from "./context";
 import type { Context } from "./context";
 import { releaseFindings } from "./release";
-import { lackOfRoomIn } from "./room";
+import { lackOfRoomIn, untriedRoomFindings } from "./room";
 import { checkFindings } from "./rollout-checks";
 import { selfEvictionFindings } from "./self-eviction";
 import { skippedFindings, unknownNameFindings, unusedSettingFindings } from "./settings";
@@ -47,6 +47,8 @@ export interface PreflightOptions {
   readonly earlier?: readonly PoolDiff[];
   /** The same for all the pools of a plan. */
   readonly memo?: Memo;
+  /** That many pools share one packing and one allowance of trials, which is quicker and may find less. Default: 1. */
+  readonly sharedBy?: number;
 }
 
 export interface Inspection {
@@ -156,6 +158,7 @@ async function checkRun(context: Context, env: Environment, options: PreflightOp
       ofPods(delayFindings),
       ofWays(unguardedFindings),
       ofWays(handoverFindings),
+      ofWays(untriedRoomFindings),
       ofPods(async (_, some) => accessFindings(context, some, await access, isPreview)),
       unusedSettingFindings(context),
     ]),
@@ -196,7 +199,7 @@ export async function inspect(
   env: Environment,
   options: PreflightOptions = {},
 ): Promise<Inspection> {
-  const context = contextOf(diff, options.earlier, options.memo);
+  const context = { ...contextOf(diff, options.earlier, options.memo), sharedBy: options.sharedBy };
   const hasWork = diff.needsRun || context.changesMachines || diff.departures.length > 0;
   const wrongCluster = wrongClusterFindings(diff);
   const run: Inspection = hasWork

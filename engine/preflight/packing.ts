@@ -101,6 +101,7 @@ export class Packing {
   private constructor(
     private readonly state: ClusterState,
     draining: ReadonlySet<Node>,
+    pools: readonly Context[],
   ) {
     for (const node of state.nodes.values()) {
       const takesPods = node.health === "ready" && (!node.unschedulable || draining.has(node));
@@ -108,11 +109,14 @@ export class Packing {
       const info = this.cache.addNode(takesPods ? uncordoned(node) : node, pods);
       if (takesPods) this.candidates.push(info);
     }
+    for (const pool of pools) this.enlist(pool);
+    if (pools.length > 1) this.putLeavingLast();
+    for (const pool of pools.slice(0, -1)) this.keep(pool);
   }
 
-  /** The cluster at this pool's turn. The next pool carries on with it, so it must not be kept over a wait. */
+  /** The cluster at this pool's turn. The next pool may carry on with it, so it must not be kept over a wait. */
   static before(context: Context): Packing {
-    const { state, earlier, memo, estimate } = context;
+    const { state, earlier, memo, estimate, sharedBy = 1 } = context;
     const pools = [...earlier, context];
     // A drain that an earlier run began ends with that node, or its replacement, in service.
     const draining = new Set(
@@ -121,8 +125,8 @@ export class Packing {
     const packing = memo.get(
       `packing ${estimate}`,
       state,
-      [state.generation, ...draining],
-      () => new Packing(state, draining),
+      [state.generation, sharedBy > 1 || pools.length, ...draining],
+      () => new Packing(state, draining, pools),
       (known) => known.pools.every(({ departures }, index) => departures === pools[index]?.departures),
     );
     for (const pool of pools.slice(packing.pools.length)) packing.turnTo(pool);
@@ -145,18 +149,24 @@ export class Packing {
     return this.tryOut({ pods, removed, added: [] });
   }
 
-  private turnTo(pool: Context): void {
-    const { pools, leaving } = this;
-    const last = pools.at(-1);
-    pools.push(pool);
-    for (const { node } of pool.leavers) leaving.add(node.name);
-    if (!last) return;
-    this.keep(changeOf(last, returningOf(last, movesOf(last))));
-    // The nodes that are drained are tried last, and pods leave this pool's again: none moves twice unless it must.
-    const stays = ({ node }: NodeInfo): boolean => !leaving.has(node.name);
+  private enlist(pool: Context): void {
+    this.pools.push(pool);
+    for (const { node } of pool.leavers) this.leaving.add(node.name);
+  }
+
+  /** So that a pod moves twice only if it must. Returns the nodes that stay. */
+  private putLeavingLast(): NodeInfo[] {
+    const stays = ({ node }: NodeInfo): boolean => !this.leaving.has(node.name);
     const staying = this.candidates.filter(stays);
     this.candidates = [...staying, ...this.candidates.filter((it) => !stays(it))];
-    const firstFit = new FirstFit(this.state, this.cache, staying);
+    return staying;
+  }
+
+  /** The earlier pools were packed before this one was known, so their pods leave its nodes where they can. */
+  private turnTo(pool: Context): void {
+    this.keep(this.pools.at(-1) as Context);
+    this.enlist(pool);
+    const firstFit = new FirstFit(this.state, this.cache, this.putLeavingLast());
     for (const info of this.infosOf(pool.leavers.map(({ node }) => node.name))) {
       const guests = this.movedTo(info);
       for (const pod of guests) this.cache.removePod(info, pod);
@@ -164,7 +174,8 @@ export class Packing {
     }
   }
 
-  private keep(change: NodeChange): void {
+  private keep(pool: Context): void {
+    const change = changeOf(pool, returningOf(pool, movesOf(pool)));
     const { trial } = this;
     const { preempted } = trial && isSame(trial.change, change) ? trial.outcome : this.tryOut(change);
     this.trial = undefined;

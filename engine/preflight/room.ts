@@ -1,7 +1,7 @@
 // Whether a pod's replacement finds a node while the pod's own is cordoned. Where it does not, the pod is evicted.
 import type { Finding } from "../domain/findings";
 import type { Pod } from "../domain/objects";
-import { awayTogether, fullestFirst } from "./away";
+import { awayTogether, fullestFirst, untriedFindings } from "./away";
 import type { Context } from "./context";
 import { localClaimsOf } from "./losses";
 import { isPinned, podsOf, workloadsOf } from "./moves";
@@ -9,6 +9,7 @@ import type { Move } from "./moves";
 import { Packing, returningOf } from "./packing";
 import { applyPolicy } from "./policy";
 import { keptOutBySpread } from "./spread";
+import type { Ways } from "./ways";
 
 function competesFor(resource: string, { placement }: Pod): boolean {
   return resource === "pod slots" || (placement.requests[resource] ?? 0) > 0;
@@ -36,6 +37,13 @@ function shortWithoutSurge(context: Context, moves: readonly Move[]): string[] {
   }
   const competing = pods.filter((pod) => [...scarce].some((resource) => competesFor(resource, pod)));
   return [...short, ...workloadsOf(competing)];
+}
+
+export function untriedRoomFindings(context: Context, moves: readonly Move[], ways: Ways): Finding[] {
+  if (context.maxSurge > 0) return [];
+  const pods = podsOf(returningOf(context, moves));
+  if (!pods.some((pod) => ways.isHandedOver(pod))) return [];
+  return untriedFindings(context, fullestFirst(pods), () => true, "a handover finds room");
 }
 
 /**

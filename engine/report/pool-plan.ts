@@ -42,6 +42,8 @@ export interface PoolPlan {
   readonly moves?: readonly { readonly to?: string; readonly pods: number }[];
   readonly extraInstanceHours?: number;
   readonly outcome?: Outcome;
+  /** It had no dry run, and `seconds` is by the pace of the pools that had. */
+  readonly unplayed?: true;
   /** Why a held pool is left alone. */
   readonly reason?: string;
   readonly findings: readonly Finding[];

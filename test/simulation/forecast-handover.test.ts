@@ -234,8 +234,18 @@ describe("the plan, with eviction", () => {
 
   it("gives the downtime that is saved, and no time, on a cluster too large to play twice", async () => {
     const sim = start(SHOP);
+    const finished = {
+      ...sim.pod("cart-0"),
+      workload: undefined,
+      node: undefined,
+      labels: {},
+      ready: false,
+      phase: "Succeeded",
+    } as const;
+    for (let at = 0; at < 20_000; at++)
+      sim.state.pods.set({ ...finished, uid: `done-${at}`, name: `done-${at}` });
     assert.match(
-      textOf(...(await plan(sim, [{ spec: sim.pool().spec(change({})) }], undefined, 10_000))),
+      textOf(await planOf(sim)),
       /\nwith handover: default\/cart would stay up, which saves 2\ds of downtime \(/,
     );
   });

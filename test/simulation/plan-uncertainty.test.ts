@@ -191,7 +191,7 @@ describe("a plan, where the rollout may differ from its dry run,", () => {
 
     for (const [name, workLimit] of [
       ["whole", undefined],
-      ["cut short", 1500],
+      ["cut short", 100],
     ] as const) {
       it(`has the blocker of its turn, from a dry run that is ${name}`, async () => {
         const second = await planned({}, workLimit);

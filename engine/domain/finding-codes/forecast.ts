@@ -32,8 +32,8 @@ export const FORECAST_CODES = {
     severity: "warning",
     harm: "unchecked",
     meaning:
-      "The rollout is too long to play through, so part of its time is extrapolated. A stall, a pile-up or lost headroom in that part is not seen.",
-    fix: "None: blockers are looked for on every node.",
+      "The rollout is too long to play through, so part of a pool is extrapolated, or in `check` a whole pool is timed by the others. A stall, a pile-up or lost headroom there is not seen.",
+    fix: "`noderoll check --thorough` plays as much as a preview. A rollout that stops can be run again.",
   },
   "held-version": {
     severity: "blocker",

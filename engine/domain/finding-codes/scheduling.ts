@@ -33,7 +33,7 @@ export const SCHEDULING_CODES = {
     severity: "warning",
     harm: "unchecked",
     meaning:
-      "Whether some pods fit was judged without their volume attach limits, their devices, a `namespaceSelector`, the rules of their own scheduler, or the pods that an earlier pool leaves behind.",
+      "Whether some pods fit was judged without their volume attach limits, their devices, a `namespaceSelector`, the rules of their own scheduler, or the pods that an earlier pool leaves behind; or, with no surge in a large cluster, only for the fullest nodes.",
     fix: "Allow `list` on CSINodes, ResourceClaims, ResourceSlices and Namespaces, or check those pods yourself.",
   },
   "spread-counts-drained-node": {

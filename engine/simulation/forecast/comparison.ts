@@ -62,7 +62,7 @@ export function compared(plans: readonly PoolPlan[], others: readonly PoolPlan[]
   const stops = (plan: PoolPlan): boolean => plan.verdict === "blocked" || stallOf(plan) !== undefined;
   // Only a dry run shows that a rollout which does not finish would.
   const isUnproven = (plan: PoolPlan, index: number): boolean =>
-    stops(plan) && others[index]?.seconds === undefined;
+    stops(plan) && (others[index]?.seconds === undefined || others[index].unplayed === true);
   if (others.some(stops) || plans.some(isUnproven)) return [...plans];
   const all = plans.map((plan, index): PoolPlan => {
     const { verdict, seconds, startSeconds, workloads } = others[index] ?? plan;

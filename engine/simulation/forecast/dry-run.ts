@@ -11,6 +11,8 @@ import type { Guess } from "../../report/pool-plan";
 import { StuckError, VirtualClock } from "..";
 import { sparingPlanner } from "../checks";
 import { silentHost } from "../host";
+import { Allowance } from "./allowance";
+import type { WorkLimits } from "./allowance";
 import { Measurements } from "./measurements";
 import type { Observations } from "./measurements";
 import { removePool } from "./removal";
@@ -31,24 +33,6 @@ export interface DryRun {
   readonly alone: boolean;
 }
 
-/** How much of a long rollout is played through; the rest is extrapolated. */
-export interface WorkLimits {
-  /** For one pool. */
-  readonly workLimit?: number;
-  /** For all pools together. Once it is spent, no further pool is played. */
-  readonly totalWorkLimit?: number;
-}
-
-/** A turn of the clock counts one for each machine, and at least `WORK_PER_TURN`. It comes to two or three seconds. */
-const WORK_LIMIT = 300_000;
-const TOTAL_WORK_LIMIT = 4 * WORK_LIMIT;
-const WORK_PER_TURN = 20;
-const WORK_PER_MOVED_POD = 20;
-/** For each pod of the cluster: to copy it into a world, and to look at it when a pool starts. */
-const WORK_PER_POD = { copy: 1, start: 0.5 };
-const OVERRUN = 4;
-/** With fewer, a large pool is cut short in its canary, whose pace says nothing of the rest. */
-const FEWEST_TURNS = 600;
 const LONGEST_MS = 365 * 24 * HOUR;
 
 function hasSeenEnough({ diff }: Stage, seen: Measurements): boolean {
@@ -59,43 +43,6 @@ function failureOf(error: unknown): string {
   if (error instanceof UserError || error instanceof StuckError)
     return error.message.replace(/^pool \S+: |\n[^]*/g, "");
   throw error;
-}
-
-function weightOf({ diff: { departures, state } }: Stage): number {
-  return departures.reduce((sum, it) => sum + 1 + state.podsByNode.get(it.node?.name ?? "").length, 1);
-}
-
-/** The work that a dry run may do, over all its rounds. */
-class Allowance {
-  spent = 0;
-  private readonly perPool: number;
-  readonly total: number;
-  private readonly weight: number;
-
-  constructor(
-    stages: readonly Stage[],
-    { workLimit = WORK_LIMIT, totalWorkLimit = TOTAL_WORK_LIMIT }: WorkLimits,
-  ) {
-    [this.perPool, this.total] = [workLimit, totalWorkLimit];
-    this.weight = stages.reduce((sum, it) => sum + weightOf(it), 0);
-  }
-
-  /** How far a pool may go to see two turns of its window, from which the rest follows well. */
-  overrunOf({ diff }: Stage): number {
-    return Math.min(
-      OVERRUN * this.perPool,
-      Math.max(OVERRUN * this.total, FEWEST_TURNS * diff.machines.length),
-    );
-  }
-
-  get isSpent(): boolean {
-    return this.spent >= this.total;
-  }
-
-  /** A share of the total by its size, so that the first pools do not take all of it. */
-  limitOf(stage: Stage): number {
-    return Math.min(this.perPool, (this.total * weightOf(stage)) / this.weight);
-  }
 }
 
 /** Plays some stages from the clusters as they are now, until all have ended or one has used up its work. */
@@ -113,16 +60,12 @@ class Round {
     private readonly allowance: Allowance,
   ) {
     this.clock = new VirtualClock(Math.max(...all.map(({ diff }) => diff.now)));
-    for (const { cluster, diff } of stages) {
+    for (const stage of stages) {
+      const { cluster } = stage;
       if (this.clusters.has(cluster)) continue;
-      this.clusters.set(
-        cluster,
-        new ModelledCluster(
-          all.filter((it) => it.cluster === cluster),
-          this.clock,
-        ),
-      );
-      allowance.spent += diff.state.pods.size * WORK_PER_POD.copy;
+      const pools = all.filter((it) => it.cluster === cluster);
+      this.clusters.set(cluster, new ModelledCluster(pools, this.clock));
+      allowance.copy(stage);
     }
   }
 
@@ -153,24 +96,16 @@ class Round {
   private async playStage(stage: Stage): Promise<boolean> {
     const { clock, allowance } = this;
     const { diff, removed } = stage;
-    // A world is not made for nothing.
-    if (allowance.isSpent && this.results.size + this.running.size > 0) return false;
-    allowance.spent += diff.state.pods.size * WORK_PER_POD.start;
+    if (!allowance.admits(stage)) return false;
     const model = this.modelOf(stage).seed(stage);
     const { spec, cluster, cloud } = model;
     const seen = new Measurements(model, diff);
     this.running.set(stage, seen);
     const firstTurn = clock.turns;
-    const share = allowance.limitOf(stage);
-    let work = 0;
+    const isOver = allowance.start(stage);
     const unsubscribe = model.world.state.subscribe(() => {
-      const before = work;
-      work =
-        (clock.turns - firstTurn) * Math.max(WORK_PER_TURN, diff.machines.length) +
-        seen.podsMoved * WORK_PER_MOVED_POD;
-      allowance.spent += work - before;
-      const limit = hasSeenEnough(stage, seen) ? share : allowance.overrunOf(stage);
-      if (work <= limit || seen.podsMoved + seen.nodesDone === 0) return;
+      const progress = { turns: clock.turns - firstTurn, podsMoved: seen.podsMoved };
+      if (!isOver(progress, hasSeenEnough(stage, seen)) || seen.podsMoved + seen.nodesDone === 0) return;
       this.end(stage, {});
       this.cutShort();
     });
@@ -217,29 +152,28 @@ class Round {
 export interface DryRuns {
   /** A pool that rolls has none where the work was spent before its turn. */
   readonly results: ReadonlyMap<Stage, DryRun>;
-  /** The total allows as much work again. */
-  readonly isCheap: boolean;
+  readonly allowsReplay: boolean;
 }
 
-/**
- * The limits count work and not seconds, so that the same cluster always gives the same plan. A pool that fails
- * or is cut short leaves its world half done, so the pools after it are played in a fresh one, without it.
- */
+/** A pool that fails or is cut short leaves its world half done, so those after it are played in a fresh one, without it. */
 export async function runDry(stages: readonly Stage[], limits: WorkLimits): Promise<DryRuns> {
   const results = new Map<Stage, DryRun>();
   let left = stages.filter(({ rolls }) => rolls);
   const allowance = new Allowance(left, limits);
-  for (; left.length > 0 && !allowance.isSpent; left = left.filter((it) => !results.has(it))) {
-    // Once work is short, none goes into playing a pool again for the sake of those after it.
+  for (; left.length > 0; left = left.filter((it) => !results.has(it) && allowance.admits(it))) {
+    // Once work is short, none goes into playing a large pool again for the sake of those after it.
     const isShort = [...results.values()].some(({ outcome, failure }) => !outcome && failure === undefined);
+    const mayRepeat = (stage: Stage): boolean =>
+      results.get(stage)?.outcome !== undefined &&
+      allowance.admits(stage) &&
+      !(isShort && allowance.binds(stage));
     const isNeeded = (stage: Stage): boolean =>
-      left.includes(stage) ||
-      (!isShort && results.get(stage)?.outcome !== undefined && left.some(({ after }) => after.has(stage)));
+      left.includes(stage) || (mayRepeat(stage) && left.some(({ after }) => after.has(stage)));
     const round = new Round(stages, stages.filter(isNeeded), allowance);
     await round.play();
     // One that is played again may now end otherwise. It must then be left out, or no round would get past it.
     for (const [stage, result] of round.results)
       if (!results.has(stage) || result.outcome === undefined) results.set(stage, result);
   }
-  return { results, isCheap: 2 * allowance.spent <= allowance.total };
+  return { results, allowsReplay: allowance.allowsReplay };
 }

@@ -16,6 +16,11 @@ import { nameOf } from "./timeline";
 /** A load is a pile-up once it has grown by both this factor and this many pods. */
 const PILE_UP = { factor: 1.5, pods: 10 };
 
+const CUT_SHORT =
+  "the dry run did not reach every node: the time of the rest is extrapolated, and a stall or a pile-up there is not seen";
+const NOT_PLAYED =
+  "the dry run did not play this pool: it is timed by the pace of the others, and a stall or a pile-up in it is not seen";
+
 export function pauseWarnings({ state, spec }: PoolDiff): Finding[] {
   const request = requestIn(state.records.get(poolRecordName(spec.name)));
   if (request?.kind !== "pause") return [];
@@ -155,13 +160,12 @@ function headroomFindings({ diff }: Stage, { seen, outcome }: DryRun): Finding[]
   }));
 }
 
-function partialFinding({ diff }: Stage): Finding {
+function partialFinding({ diff }: Stage, message: string): Finding {
   return {
     code: "dry-run-partial",
     severity: "warning",
-    message:
-      "the dry run did not reach every node: the time of the rest is extrapolated, and a stall or a pile-up there is not seen",
-    fix: "none is needed: blockers were looked for on every node",
+    message,
+    fix: "`pulumi up` checks the pool's room again at its turn, and a rollout that stops can be run again",
     objects: [`Pool/${diff.spec.name}`],
   };
 }
@@ -171,11 +175,14 @@ function findingsOf(stage: Stage, dryRun: DryRun | undefined): Finding[] {
     return [
       ...turnFindings(stage, { atItsTurn: [], alone: stage.after.size > 0 }),
       ...alternateFindings(stage),
-      partialFinding(stage),
+      partialFinding(stage, NOT_PLAYED),
     ];
   const checks = [turnFindings, stallFindings, pileUpFindings, headroomFindings, alternateFindings];
   const isCutShort = dryRun.outcome === undefined && dryRun.failure === undefined;
-  return [...checks.flatMap((check) => check(stage, dryRun)), ...(isCutShort ? [partialFinding(stage)] : [])];
+  return [
+    ...checks.flatMap((check) => check(stage, dryRun)),
+    ...(isCutShort ? [partialFinding(stage, CUT_SHORT)] : []),
+  ];
 }
 
 export function forecastFindings(stage: Stage, dryRun: DryRun | undefined): Finding[] {

@@ -45,6 +45,12 @@ function outcomeOf({ spec, skipped }: PoolDiff, ms: number, outcome?: Outcome): 
   return outcome ?? (skipped.length > 0 ? "partial" : "complete");
 }
 
+/** Only a dry run shows that a rollout completes. */
+function unplayed(diff: PoolDiff, ms: number): Pick<PoolPlan, "seconds" | "outcome" | "unplayed"> {
+  const outcome = outcomeOf(diff, ms);
+  return { seconds: inSeconds(ms), unplayed: true, ...(outcome !== "complete" && { outcome }) };
+}
+
 export function verdictOf({ held, needsRun }: PoolDiff, findings: readonly Finding[]): PoolPlan["verdict"] {
   if (held !== undefined) return "held";
   if (blockersIn(findings).length > 0) return "blocked";
@@ -108,7 +114,7 @@ export function poolPlanOf(
     workloads: plannedWorkloads(stage, nodes, dryRun, stages, findings),
     ...(verdict === "held" && { outcome: "held", reason: diff.held }),
     ...timed,
-    ...(likeOthers !== undefined && { seconds: inSeconds(likeOthers), outcome: outcomeOf(diff, likeOthers) }),
+    ...(likeOthers !== undefined && unplayed(diff, likeOthers)),
     ...(dryRun?.failure !== undefined && { stall: dryRun.failure }),
     findings: [...blockersIn(findings), ...findings.filter(({ severity }) => severity === "warning")],
   };

@@ -8,9 +8,10 @@ import { inspect } from "../../preflight";
 import { withUnusedEntries } from "../../preflight/policy";
 import { inSeconds } from "../../report/pool-plan";
 import type { PoolPlan } from "../../report/pool-plan";
+import type { WorkLimits } from "./allowance";
 import { compared, stagesWithHandover } from "./comparison";
 import { runDry } from "./dry-run";
-import type { DryRun, WorkLimits } from "./dry-run";
+import type { DryRun } from "./dry-run";
 import { forecastFindings, pauseWarnings } from "./findings";
 import { poolPlanOf, verdictOf } from "./pool-plan";
 import { diffRemoval, forRemovedPool } from "./removal";
@@ -48,7 +49,7 @@ function changesNodes({ needsRun, held }: PoolDiff): boolean {
 /** Diffs and checks each pool, against the cluster as the pools before it will leave it. */
 async function checkStages(
   pools: readonly StackPool[],
-  { readOnly, playsPast = [] }: StackOptions,
+  { readOnly, playsPast = [], totalWorkLimit = Infinity }: StackOptions,
 ): Promise<Stage[]> {
   const diffOf = ({ spec, env, removed }: StackPool): Promise<PoolDiff> =>
     removed ? diffRemoval(spec, env) : diffPool(spec, env);
@@ -69,7 +70,9 @@ async function checkStages(
       ...(await Promise.all(next.map(diffOf))),
     ].filter(changesNodes);
     const diff = await diffOf(pool);
-    const options = { readOnly, serverVersion, earlier, memo };
+    // To judge each pool afresh costs the cluster's size each time.
+    const sharedBy = pools.length * diff.state.pods.size > totalWorkLimit ? pools.length : 1;
+    const options = { readOnly, serverVersion, earlier, memo, sharedBy };
     const { findings: checked, ways } = await inspect(diff, env, options);
     const findings = [...checked, ...(removed ? [] : pauseWarnings(diff))];
     stages.push({
@@ -111,10 +114,10 @@ export async function planStack(
   options: StackOptions = {},
 ): Promise<PoolPlan[]> {
   const stages = await checkStages(pools, options);
-  const { results, isCheap } = await runDry(stages, options);
+  const { results, allowsReplay } = await runDry(stages, options);
   const own = plansOf(stages, results);
   const others = await stagesWithHandover(stages);
-  const replayed = await runDry(others && isCheap ? others : [], options);
+  const replayed = await runDry(others && allowsReplay ? others : [], options);
   const plans = others ? compared(own, plansOf(others, replayed.results)) : own;
   return withUnusedEntries(pools.map(({ spec }, index) => ({ spec, plan: plans[index] as PoolPlan })));
 }
