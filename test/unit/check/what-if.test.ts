@@ -117,7 +117,8 @@ describe("what check is asked", () => {
 
   it("evicts, in place, a pod that fits only on its own node and so cannot be handed over", async () => {
     const labels = { role: "gpu" };
-    const apps = [{ on: ["n3"], budgets: [], nodeTerms: [selectorOf(labels)] }];
+    // The other workload's node goes first.
+    const apps = [{}, { name: "gpu", on: ["n3"], budgets: [], nodeTerms: [selectorOf(labels)] }];
     const options = { kubelet: "1.34", handover: true, set: ["strategy=in-place"] };
     const [plan] = await plansOf({ nodes: [{}, {}, { labels }], apps }, options);
     assert.deepEqual([plan!.stall, plan!.outcome], [undefined, "complete"]);
