@@ -32,6 +32,21 @@ export function coversPodCreation(rule: V1RuleWithOperations): boolean {
   return coversCreation(rule, "pods", "*", "*/*");
 }
 
+/** Of those that cover pods or evictions, whatever their operations, failure policy and backend. */
+export function podWebhookNames(webhooks: readonly V1ValidatingWebhook[]): string[] {
+  const covers = (rule: V1RuleWithOperations): boolean =>
+    coversCreation(
+      { ...rule, operations: ["*"] },
+      "pods",
+      "*",
+      "*/*",
+      "pods/eviction",
+      "pods/*",
+      "*/eviction",
+    );
+  return [...new Set(webhooks.flatMap(({ name, rules }) => (rules?.some(covers) ? name : [])))].sort();
+}
+
 /** Both the validating and the mutating ones. */
 export async function listWebhooks(transport: Transport): Promise<V1ValidatingWebhook[]> {
   const lists = await Promise.all(WEBHOOK_SOURCES.map((source) => list(transport, source)));

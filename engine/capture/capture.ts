@@ -36,6 +36,8 @@ export interface Capture extends Pick<
   readonly tables: CapturedTables;
   readonly failClosedWebhooks: readonly FailClosedWebhook[];
   readonly evictionWebhooks: readonly EvictionWebhook[];
+  /** Of every webhook that covers pods or evictions. A rehearsal lists them as not reproduced. */
+  readonly webhookNames?: readonly string[];
   /** Absent where no server was asked. A template that none of these lists was past the limit. */
   readonly recreation?: readonly CapturedRecreation[];
   /** With it, `tables.budgets` is empty. */

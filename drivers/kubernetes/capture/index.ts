@@ -8,7 +8,7 @@ import type { Timing } from "../connection/timing";
 import { Transport } from "../connection/transport";
 import { evictionWebhooksAmong } from "../eviction-webhooks";
 import { serverVersions } from "../server-versions";
-import { failClosedWebhooks, WEBHOOK_SOURCES } from "../webhooks";
+import { failClosedWebhooks, podWebhookNames, WEBHOOK_SOURCES } from "../webhooks";
 import { CaptureLookup } from "./lookup";
 import { Reader } from "./reader";
 import { ReadinessReader } from "./readiness";
@@ -28,7 +28,7 @@ const FLAGS = { kubeconfig: "--kubeconfig", context: "--context" };
 
 async function readWebhooks(
   reader: Reader,
-): Promise<Pick<Capture, "failClosedWebhooks" | "evictionWebhooks">> {
+): Promise<Pick<Capture, "failClosedWebhooks" | "evictionWebhooks" | "webhookNames">> {
   const lists = await Promise.all(
     WEBHOOK_SOURCES.map((source) => reader.list(source, source.name.replace(/webhook.*/, " webhooks"))),
   );
@@ -36,7 +36,11 @@ async function readWebhooks(
   const failClosed = await reader.ifAllowed({ what: "webhooks' backends", needs: "get services" }, () =>
     failClosedWebhooks(reader.transport, webhooks),
   );
-  return { failClosedWebhooks: failClosed ?? [], evictionWebhooks: evictionWebhooksAmong(webhooks) };
+  return {
+    failClosedWebhooks: failClosed ?? [],
+    evictionWebhooks: evictionWebhooksAmong(webhooks),
+    webhookNames: podWebhookNames(webhooks),
+  };
 }
 
 export async function captureCluster(ref: ClusterRef, options: CaptureOptions): Promise<Capture> {

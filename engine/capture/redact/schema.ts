@@ -43,6 +43,7 @@ export function captureSchema(keep: Filters): z.ZodType<Capture> {
     devicesForbidden: z.boolean(),
     failClosedWebhooks: list(fields<FailClosedWebhook>({ name, namespace: name, backends: selector })),
     evictionWebhooks: list(fields<EvictionWebhook>({ name, namespaces: selector.optional() })),
+    webhookNames: list(name).optional(),
     recreation: list(recreation, MOST_PODS).optional(),
     budgetsUnread: z.boolean().optional(),
     readiness: readinessSchema(keep).optional(),

@@ -2,8 +2,10 @@ import assert from "node:assert/strict";
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { captureCluster } from "../../../drivers/kubernetes/capture";
+import { decode, encode } from "../../../engine/capture/file";
 import { planCapture } from "../../../engine/capture/plan";
 import { findPools } from "../../../engine/capture/pools";
+import { redacted } from "../../../engine/capture/redact";
 import { TransientError, UserError } from "../../../engine/domain/errors";
 import { DEFAULT_SETTINGS, type RolloutSettings } from "../../../engine/domain/settings";
 import { newAuthority } from "../../../sandbox/control-plane/certificates";
@@ -123,6 +125,31 @@ describe("reading a cluster once", () => {
     ]);
     assert.match(read.volumeLimitsUnread!, /list csinodes.storage.k8s.io/);
     assert.doesNotMatch(JSON.stringify(read), /\bjo\b/);
+  });
+
+  it("names each webhook that covers pods or evictions, and keeps nothing else of it", async () => {
+    const hook = (name: string, resource: string, operation = "CREATE", failurePolicy = "Fail") => ({
+      ...{ name, failurePolicy, clientConfig: { url: "https://hunter2.invalid" } },
+      rules: [{ apiGroups: [""], operations: [operation], resources: [resource] }],
+    });
+    const put = (kind: string, ...webhooks: object[]) =>
+      server.put(`/apis/admissionregistration.k8s.io/v1/${kind}webhookconfigurations`, {
+        metadata: { name: kind },
+        webhooks,
+      });
+    await capture();
+    const requests = server.requests.length;
+    put("mutating", hook("sidecar", "pods", "CREATE", "Ignore"), hook("secrets", "secrets"));
+    put(
+      "validating",
+      hook("by-url", "*"),
+      hook("deletes", "pods", "DELETE"),
+      hook("evicts", "pods/eviction"),
+    );
+    const read = await capture();
+    assert.deepEqual(decode(encode(redacted(read))).webhookNames, ["by-url", "deletes", "evicts", "sidecar"]);
+    assert.doesNotMatch(JSON.stringify(read), /hunter2/);
+    assert.equal(server.requests.length, 2 * requests);
   });
 
   it("finds no lack of a budget without budgets", async () => {
