@@ -15,7 +15,6 @@ import type { DaemonOptions } from "./lifecycle";
 import { isAlive, Supervisor } from "./processes";
 import { RealMachines } from "./real-nodes";
 import { replicaActions } from "./replica/actions";
-import { startStandIn } from "./replica/stand-in";
 import { Storage } from "./storage";
 
 const options = JSON.parse(process.argv[2] ?? "") as DaemonOptions;
@@ -26,11 +25,7 @@ const identityFile = join(layout.data, "daemon");
 async function start(): Promise<void> {
   const controlPlane = await ControlPlane.start(layout, supervisor, options.kubernetes);
   const { api } = controlPlane;
-  const [kubelets, storage] = await Promise.all([
-    SimulatedKubelets.start(api),
-    Storage.start(api),
-    startStandIn(api),
-  ]);
+  const [kubelets, storage] = await Promise.all([SimulatedKubelets.start(api), Storage.start(api)]);
   const isBroken = (version: string): boolean => kubelets.brokenVersions.has(`v${version}`);
   const workers = options.realNodes
     ? await RealMachines.start(controlPlane.site, api, isBroken)

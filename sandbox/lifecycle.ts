@@ -132,6 +132,12 @@ async function stopEverything(layout: Layout): Promise<boolean> {
   return daemon !== undefined;
 }
 
+/** A temporary sandbox's logs are gone before anybody can open them. */
+export function startFailure({ logs }: Layout, { temporary }: SandboxOptions): UserError {
+  const where = temporary ? "its log ends with:" : `its logs are in ${logs}`;
+  return new UserError(`the sandbox did not start; ${where}\n${tailOf(join(logs, "daemon.log"))}`);
+}
+
 /** Starts an empty sandbox in the background, unless one runs there, and resolves once it is ready. */
 export async function up(dir: string, options: SandboxOptions = {}): Promise<"started" | "already-up"> {
   const obstacle = options.realNodes && realNodesObstacle();
@@ -149,8 +155,7 @@ export async function up(dir: string, options: SandboxOptions = {}): Promise<"st
     if (isUp(dir)) return running ? "already-up" : "started";
     await stopEverything(layout);
     signal?.throwIfAborted();
-    const cause = tailOf(join(layout.logs, "daemon.log"));
-    throw new UserError(`the sandbox did not start; its logs are in ${layout.logs}\n${cause}`);
+    throw startFailure(layout, options);
   };
   return exclusively(layout, start, signal);
 }

@@ -20,7 +20,8 @@ export function addRehearseCommand(program: Command): void {
         "noderoll rehearse",
         "noderoll rehearse --context prod --kubelet 1.34 --handover",
         "noderoll rehearse --snapshot prod.json --pool web --output web.html",
-      ) + "\n\nExit codes: 0 the rollout finished, 2 it did not or is blocked, 1 an error.",
+      ) +
+        "\n\nExit codes: 0 the rollout finished, 2 it did not, is blocked or is planned to stop, 1 an error.",
     )
     .action(async (options: RehearseOptions) => (await import("./index.js")).rehearse(options));
 }

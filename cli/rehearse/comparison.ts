@@ -48,6 +48,8 @@ export interface Comparison {
   readonly notCompared: readonly Omission[];
   /** The workloads that were left with no Ready replica, whether or not that was planned. */
   readonly wentDown: readonly string[];
+  /** The pools that the plan has stop, and that got further here for what may be the sandbox's own reasons. */
+  readonly unconfirmedStops: readonly string[];
 }
 
 interface Measured {
@@ -77,7 +79,17 @@ function countFigure(
   return { subject, name, planned: `${planned}`, rehearsed: `${rehearsed}`, differs: differsBy(harm) };
 }
 
+/**
+ * Only where the scheduler was to refuse a pod does the sandbox know better. Any other stop may hang on a time
+ * that is not in scale with its timeout, or on something that is not reproduced.
+ */
+function unconfirmedStop(plan: PoolPlan, { result }: PoolRun): string | undefined {
+  const { reason, code = "" } = stallOf(plan) ?? {};
+  return result === "failed" || code in SCHEDULING_CODES ? undefined : reason;
+}
+
 function poolFigures(plan: PoolPlan, run: PoolRun): Figure[] {
+  if (unconfirmedStop(plan, run) !== undefined) return [];
   const subject = `pool ${plan.pool}`;
   const stalls = stallOf(plan) !== undefined;
   const planned = stalls ? "stops" : (plan.outcome ?? "complete");
@@ -102,6 +114,11 @@ function measure({ runs, verdict, lost }: Observed): Map<string, Measured> {
   return new Map([...gone, ...recorded, ...verdict.workloads].map((it) => [it.workload, it]));
 }
 
+/** The scheduler breaks ties at random, and so decides whether a pod lands on a node that is drained later. */
+function movesByChance(planned: number): number {
+  return Math.max(2, planned / 4);
+}
+
 /**
  * The plan's fewest Ready is a bound, so more is no difference, unless an outage did not come. A rollout that
  * stops has not done all that it would, so there only what is worse than the plan counts.
@@ -122,7 +139,8 @@ function workloadFigures(
     rehearsed: ready(fewestReady),
     differs: fewestReady < planned.fewestReady ? "worse" : isSpared ? "better" : undefined,
   };
-  const moved = countFigure(subject, "pods moved", podsMoved, moves, moves - podsMoved);
+  const more = Math.abs(moves - podsMoved) > movesByChance(podsMoved) ? moves - podsMoved : 0;
+  const moved = countFigure(subject, "pods moved", podsMoved, moves, more);
   return isWhole || moves > podsMoved ? [fewest, moved] : [fewest];
 }
 
@@ -169,9 +187,20 @@ export function compare(allPlans: readonly PoolPlan[], observed: Observed): Comp
       .map(([workload, { moves }]) => countFigure(workload, "pods moved", 0, moves, moves)),
   ];
   const names = (items: readonly { pool: string }[]): string[] => items.map(({ pool }) => `pool ${pool}`);
+  const unconfirmed = plans.flatMap((plan, index) => {
+    const reason = unconfirmedStop(plan, runs[index] as PoolRun);
+    return reason === undefined ? [] : { pool: plan.pool, reason };
+  });
   const notCompared: Omission[] = [
+    {
+      what: "a planned stop that did not come, since its wait may be too short here, or its cause not reproduced",
+      objects: unconfirmed.map(({ pool, reason }) => `pool ${pool} (${reason})`),
+    },
     { what: "pools that never started", objects: names(allPlans.slice(runs.length)) },
-    { what: "how far a rollout gets where the plan says that it stops, and why", objects: names(stalls) },
+    {
+      what: "how far a rollout gets where the plan says that it stops, and why",
+      objects: names(stalls.filter(({ pool }) => !unconfirmed.some((it) => it.pool === pool))),
+    },
     {
       what: "pods that run once, only hold room, or were not seen to move",
       objects: workloads.flatMap((it) => (it.servesNothing || !measured.has(it.workload) ? it.workload : [])),
@@ -187,6 +216,7 @@ export function compare(allPlans: readonly PoolPlan[], observed: Observed): Comp
     wentDown: [...measured].flatMap(([workload, { fewestReady, moves }]) =>
       moves > 0 && fewestReady === 0 && !idle.has(workload) ? workload : [],
     ),
+    unconfirmedStops: unconfirmed.map(({ pool }) => pool),
     notCompared: notCompared.filter(({ objects }) => objects.length > 0),
   };
 }

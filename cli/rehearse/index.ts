@@ -13,6 +13,7 @@ import type { QuestionOptions } from "../check/question";
 import { catchSignals, exitCodeAfter } from "../interruption";
 import { checkWritable, writePage } from "../report/output";
 import { painterFor } from "../terminal";
+import { withControlPlaneFirst } from "./control-plane";
 import { rehearsalPage } from "./page";
 import { isFinished } from "./summary";
 import type { Rehearsal } from "./summary";
@@ -40,18 +41,19 @@ function temporaryFolder(): string {
 /** A rollout refuses to start on a blocked plan, by the same preflight, so a sandbox would show nothing more. */
 async function rehearsalOf(options: QuestionOptions, trial: TrialOptions): Promise<Rehearsal> {
   const inquiry = await readInquiry(options);
-  const { capture, question } = inquiry;
+  const { question } = inquiry;
+  const { capture = inquiry.capture, premise } = withControlPlaneFirst(inquiry.capture, question) ?? {};
   checkSize(capture);
   trial.log(`planning the replacement of ${counted(question.pools.length, "pool")}`);
   const plans = await planCapture(capture, question, { thorough: true });
-  if (plans.some(({ verdict }) => verdict === "blocked")) return { plans };
-  return { plans, trial: await runTrial(inquiry, plans, trial) };
+  if (plans.some(({ verdict }) => verdict === "blocked")) return { plans, premise };
+  return { plans, premise, trial: await runTrial({ ...inquiry, capture }, plans, trial) };
 }
 
 export async function rehearse(options: RehearseOptions): Promise<void> {
   const { output } = options;
   const kubernetes = options.kubernetes === undefined ? undefined : installableKubernetes(options.kubernetes);
-  await checkWritable(output);
+  await checkWritable(output, { "--snapshot": options.snapshot, "--kubeconfig": options.kubeconfig });
 
   const signal = catchSignals();
   const log = (line: string): void => void (signal.aborted || console.error(plainLine(line)));

@@ -4,6 +4,7 @@ import { summarize } from "../../engine/report/plan-text/summary";
 import { fullItem } from "../../engine/report/plan-text/top";
 import { type Html, markup } from "../report/html";
 import { article, page } from "../report/page";
+import { hasFinished } from "./comparison";
 import type { Figure, Omission } from "./comparison";
 import { describeOmission, differencesIn, headline, isFinished, outcomeLines, pastBlockers } from "./summary";
 import type { Rehearsal, Trial } from "./summary";
@@ -49,14 +50,15 @@ function findingsSection({ plans, trial }: Rehearsal): Html | false {
 }
 
 function overview(rehearsal: Rehearsal): Html {
-  const { plans, trial } = rehearsal;
+  const { plans, premise, trial } = rehearsal;
   const isWorse = trial?.figures.some(({ differs }) => differs === "worse");
   const [mood, badge] = isFinished(rehearsal)
     ? [isWorse ? "warn" : "good", "finished"]
-    : ["bad", trial ? "did not finish" : "blocked"];
+    : ["bad", !trial ? "blocked" : trial.runs.every(hasFinished) ? "planned to stop" : "did not finish"];
 
   return markup`<article class="rehearsal"><header class="${mood}">
       <h1>Rehearsal <span class="badge">${badge}</span></h1><p>${sentence(headline(rehearsal))}</p>
+      ${premise && markup`<p>${sentence(premise)}</p>`}
       <p class="message">${trial ? outcomeLines(trial, MOST_OBJECTS).join("\n") : sentence(pastBlockers(plans))}</p>
       ${trial && markup`<p class="note">In a sandbox, ${trial.time}.</p>`}</header>
     ${trial && comparisonSection(trial)}

@@ -15,12 +15,15 @@ export interface Trial extends Comparison {
 
 export interface Rehearsal {
   readonly plans: readonly PoolPlan[];
+  /** What was taken for granted that is not so in the cluster. */
+  readonly premise?: string;
   /** Absent where the plan is blocked. */
   readonly trial?: Trial;
 }
 
+/** Here, and with no word from the plan against it that still stands. */
 export function isFinished({ trial }: Rehearsal): boolean {
-  return trial?.runs.every(hasFinished) ?? false;
+  return trial !== undefined && trial.runs.every(hasFinished) && trial.unconfirmedStops.length === 0;
 }
 
 export function differencesIn({ figures }: Comparison): Figure[] {
@@ -29,6 +32,9 @@ export function differencesIn({ figures }: Comparison): Figure[] {
 
 export function headline(rehearsal: Rehearsal): string {
   if (!rehearsal.trial) return "the plan is blocked, so a rollout would refuse to start";
+  const { runs, unconfirmedStops } = rehearsal.trial;
+  if (runs.every(hasFinished) && unconfirmedStops.length > 0)
+    return `the plan says that the rollout stops in pool ${firstFew(unconfirmedStops)}; it finished here, which does not show that it would in the cluster`;
   const count = differencesIn(rehearsal.trial).length;
   const ending = isFinished(rehearsal) ? "finished" : "did not finish";
   return `the rollout ${ending}, with ${count > 0 ? counted(count, "difference") : "no difference"} from the plan in what was compared`;

@@ -20,18 +20,21 @@ function describeDifference({ subject, name, planned, rehearsed, differs }: Figu
 }
 
 export function rehearsalText(rehearsal: Rehearsal, paint: Paint): string {
-  const { plans, trial } = rehearsal;
-  const top = paint("bold", paint(isFinished(rehearsal) ? "green" : "red", headline(rehearsal)));
+  const { plans, premise, trial } = rehearsal;
+  const top = [
+    paint("bold", paint(isFinished(rehearsal) ? "green" : "red", plainLine(headline(rehearsal)))),
+    ...list(premise ? [premise] : []),
+  ];
   if (!trial) {
     const blockers = blockersIn(summarize(plans).findings);
     const lines = list(blockers.map(({ code, message, fix }) => `${code}: ${message}; fix: ${fix}`));
-    return [top, ...lines, "", pastBlockers(plans)].join("\n");
+    return [...top, ...lines, "", pastBlockers(plans)].join("\n");
   }
   const section = (title: string, lines: readonly string[]): string[] =>
     lines.length > 0 ? ["", paint("bold", title), ...list(lines)] : [];
 
   return [
-    top,
+    ...top,
     ...list(outcomeLines(trial)),
     ...section("differences from the plan", differencesIn(trial).map(describeDifference)),
     ...section(

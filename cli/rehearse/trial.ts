@@ -10,7 +10,7 @@ import type { Inquiry } from "../check/question";
 import { compare } from "./comparison";
 import type { Omission } from "./comparison";
 import { runRollouts } from "./rollouts";
-import { describeTime, TIME_SCALE } from "./settings";
+import { describeTime, rehearsedSettings, TIME_SCALE } from "./settings";
 import type { Trial } from "./summary";
 
 export interface TrialOptions {
@@ -24,7 +24,7 @@ export interface TrialOptions {
 const PROGRESS_EVERY = 3 * SECOND;
 
 const NEVER_REPRODUCED: Omission = {
-  what: "what the containers do, their traffic, the new nodes' image, and the cloud",
+  what: "node autoscalers, what the containers do, their traffic, the new nodes' image, and the cloud",
   objects: [],
 };
 
@@ -45,6 +45,15 @@ function buildProgress(log: TrialOptions["log"]): (progress: ReplicaProgress) =>
   };
 }
 
+/** The sandbox renames a pool whose name is no DNS label. The result puts the source's names back in a text. */
+export function sourceNames(
+  specs: readonly { name: string }[],
+  plans: readonly { pool: string }[],
+): (text: string) => string {
+  return (text) =>
+    specs.reduce((said, { name }, index) => said.replaceAll(name, () => plans[index]?.pool ?? name), text);
+}
+
 export async function runTrial(
   { capture, question }: Inquiry,
   plans: readonly PoolPlan[],
@@ -59,14 +68,20 @@ export async function runTrial(
   log(`building ${counted(tables.nodes.length, "node")} and ${counted(tables.pods.length, "pod")} in it`);
   const replica = await buildReplica(dir, capture, question, {
     timeScale: TIME_SCALE,
+    settings: rehearsedSettings(question.settings),
     signal,
     onProgress: buildProgress(log),
   });
-  const observed = await runRollouts(dir, replica.specs, { serverVersions, signal, log });
+  const named = sourceNames(replica.specs, plans);
+  const observed = await runRollouts(dir, replica.specs, {
+    serverVersions,
+    signal,
+    log: (line) => log(named(line)),
+  });
 
   const own: Omission[] = [
     {
-      what: `the control plane's release (the sandbox ran ${release}, and skew was judged by the source's)`,
+      what: `the control plane's release (the sandbox ran ${release}, and skew was judged by this one)`,
       objects: minorOf(source) === minorOf(release) ? [] : [source],
     },
     {
@@ -76,8 +91,11 @@ export async function runTrial(
     { what: "what did not come to the source's state before the rollout began", objects: replica.unsettled },
   ];
   return {
-    // The sandbox renames a pool whose name is no DNS label.
-    runs: observed.runs.map((run, index) => ({ ...run, pool: plans[index]?.pool ?? run.pool })),
+    runs: observed.runs.map((run) => ({
+      ...run,
+      pool: named(run.pool),
+      message: run.message && named(run.message),
+    })),
     ...compare(plans, observed),
     notReproduced: [
       ...own.filter(({ objects }) => objects.length > 0),

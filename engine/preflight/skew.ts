@@ -10,7 +10,7 @@ import type { Context } from "./context";
 import { upgradesInPlace } from "../strategies";
 
 const minorText = ({ major, minor }: Version, offset = 0): string => `${major}.${minor + offset}`;
-const allowedLag = ({ minor }: Version): number => (minor < 25 ? 2 : 3);
+export const allowedLag = ({ minor }: Version): number => (minor < 25 ? 2 : 3);
 
 interface Servers {
   readonly oldest: Version;

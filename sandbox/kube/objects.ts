@@ -120,3 +120,6 @@ export function claimsOf({ metadata, spec }: Pod): string[] {
 export function podPath({ metadata }: Pod): string {
   return `/api/v1/namespaces/${metadata.namespace}/pods/${metadata.name}`;
 }
+
+/** The keys of the taints that follow a node's Ready condition. */
+export const OF_HEALTH = /^node\.kubernetes\.io\/(not-ready|unreachable)$/;

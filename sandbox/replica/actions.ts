@@ -6,6 +6,7 @@ import { hardware, labels, taints } from "../cloud/server";
 import type { Actions } from "../cloud/server";
 import type { ControlPlane } from "../control-plane";
 import type { SimulatedKubelets } from "../kubelet";
+import { startStandIn } from "./stand-in";
 
 const node = hardware.extend({
   // It becomes part of a path.
@@ -20,7 +21,9 @@ export function replicaActions(
   kubelets: SimulatedKubelets,
   controlPlane: ControlPlane,
 ): Actions {
+  let standIn: Promise<void> | undefined;
   return {
+    "/startStandIn": () => (standIn ??= startStandIn(controlPlane.api)),
     "/runControllers": (body) =>
       controlPlane.runControllers(z.object({ running: z.boolean() }).parse(body).running),
     "/importGroup": (body) => {

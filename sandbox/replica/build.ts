@@ -22,7 +22,7 @@ import { autoscalerManifests, budgetManifest, budgetsToBuild, hashUserManifest }
 import { podName, podsToBuild } from "./selection";
 import { budgetDifferences, nodeDifferences, noteAdditions, podDifferences, settle } from "./settle";
 import { readSource } from "./source";
-import type { Source } from "./source";
+import type { Pace, Source } from "./source";
 import { claimManifest, volumeManifests } from "./volumes";
 import { Workloads } from "./workloads";
 import type { Owners } from "./workloads";
@@ -35,9 +35,7 @@ export interface ReplicaProgress {
   readonly total: number;
 }
 
-export interface ReplicaOptions {
-  /** How many times faster than in the forecast nodes boot, and pods start, run and stop. */
-  readonly timeScale: number;
+export interface ReplicaOptions extends Pace {
   readonly signal?: AbortSignal;
   onProgress?(progress: ReplicaProgress): void;
 }
@@ -79,6 +77,7 @@ class Build {
     await this.each("volumes", volumes, (it) => writer.create(it));
     await this.addWorkloads(byWorkload);
     await this.addPolicies();
+    await client.call("startStandIn", {});
     await client.call("runControllers", { running: true });
 
     const cluster = await openCluster({ kubeconfig: kubeconfigFile(client.dir) });
@@ -179,7 +178,8 @@ class Build {
   /** From here on, time passes for the pods. */
   private async release(): Promise<void> {
     const { source, writer } = this;
-    await this.client.fault({ kind: "slow-detach", seconds: source.seconds(source.timings.detach("")) });
+    const seconds = source.waitSeconds(source.timings.detach(""), (it) => it.volumeTimeoutMs);
+    await this.client.fault({ kind: "slow-detach", seconds });
     const patches = this.pods.map(({ pod, made }) => {
       const annotations = releaseOf(pod, made.metadata.annotations ?? {}, source);
       return annotations && writer.patch(made, { metadata: { annotations } });
@@ -214,9 +214,9 @@ export async function buildReplica(
   question: Question,
   options: ReplicaOptions,
 ): Promise<Replica> {
-  const { timeScale, signal = new AbortController().signal, onProgress = (): void => undefined } = options;
+  const { signal = new AbortController().signal, onProgress = (): void => undefined } = options;
   checkSize(capture);
-  const source = await readSource(capture, question, timeScale);
+  const source = await readSource(capture, question, options);
   signal.throwIfAborted();
   const api = KubeApi.fromKubeconfig(kubeconfigFile(dir));
   const build = new Build(

@@ -4,8 +4,8 @@ import { groupBy } from "../../engine/domain/group-by";
 import { matchesNode, repellingTaint } from "../../engine/domain/matching";
 import { workloadKey } from "../../engine/domain/objects";
 
-/** What builds in about two minutes on two cores. */
-export const REPLICA_LIMIT = { nodes: 300, pods: 6000 };
+/** What two cores can roll. With three times as much, a drain times out on the busy control plane. */
+export const REPLICA_LIMIT = { nodes: 100, pods: 2000 };
 
 function requireAtMost(most: number, what: string, count: number): void {
   if (count <= most) return;

@@ -10,6 +10,7 @@ import { SECOND } from "../../engine/domain/settings";
 import type { PoolSpec } from "../../engine/domain/spec";
 import type { NodeShape } from "../../engine/simulation";
 import { shapesOf } from "../../engine/simulation/forecast/shapes";
+import { OF_HEALTH } from "../kube/objects";
 import type { NodeSpec } from "../kubelet";
 import { nodeManifest } from "../kubelet/node-status";
 import { quantitiesOf } from "./placement";
@@ -25,7 +26,6 @@ const CONDITIONS = new Map([
   ["node.kubernetes.io/disk-pressure", "DiskPressure"],
   ["node.kubernetes.io/pid-pressure", "PIDPressure"],
 ]);
-export const OF_HEALTH = /^node\.kubernetes\.io\/(not-ready|unreachable)$/;
 
 function hardwareOf({ architecture, allocatable }: NodeShape): Hardware {
   const limits = Object.entries(allocatable)
@@ -91,7 +91,7 @@ export class Groups {
       const id = await this.add(spec.name, nodes);
       const [instance] = group.instances;
       if (id === undefined || !instance) continue;
-      const bootMs = source.seconds(source.timings.boot(instance)) * SECOND;
+      const bootMs = source.waitSeconds(source.timings.boot(instance), (it) => it.joinTimeoutMs) * SECOND;
       const next = await client.createTemplate({ ...templateOf(spec.name, NEXT, shapeOf(group.id)), bootMs });
       await client.updateGroup(id, { template: next.id });
       groups.push({ id });

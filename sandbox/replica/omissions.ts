@@ -1,7 +1,10 @@
 // What a replica lacks, by name.
 import type { Capture } from "../../engine/capture/capture";
 import { workloadKey } from "../../engine/domain/objects";
+import { isLive } from "../../engine/preflight/budget-terms";
 import { templateKey } from "../../engine/preflight/recreation";
+import { workloadOf } from "../../engine/simulation/forecast/pod-measurements";
+import { OF_HEALTH } from "../kube/objects";
 
 export interface NotReproduced {
   /** A phrase of ours. */
@@ -20,6 +23,10 @@ const PHRASES = {
   evictionWebhooks: "webhooks that see evictions",
   webhooks: "admission webhooks",
   admission: "admission rules, quotas and missing inputs, which refuse new pods in the source",
+  podOrder:
+    "the order of a StatefulSet's pods, which all start in parallel, so that OrderedReady stalls nothing",
+  backoffLimits: "the backoffLimit of Jobs, which is 1000, so that no eviction fails one",
+  tolerationSeconds: "tolerationSeconds, so that a NoExecute taint is tolerated for good",
   schedulers: "other schedulers, whose pods kube-scheduler places",
   devices: "DRA devices, which are only counted, if that",
   namespaceSelectors: "affinity to namespaces by labels that were not read",
@@ -42,8 +49,8 @@ export class Omissions {
   /** Starts with what no replica has. */
   constructor(capture: Capture) {
     for (const { what } of capture.unread) this.add("unread", what);
-    for (const { name } of capture.evictionWebhooks) this.add("evictionWebhooks", name);
-    for (const { name } of capture.failClosedWebhooks) this.add("webhooks", name);
+    this.addWebhooks(capture);
+    this.addUncaptured(capture);
     const refused = new Set(
       capture.recreation?.flatMap((it) => (it.refusals.length > 0 || it.ofExtraPod ? it.templates : [])),
     );
@@ -55,6 +62,28 @@ export class Omissions {
 
   add(kind: keyof typeof PHRASES, object: string): void {
     this.found.get(kind)?.add(object);
+  }
+
+  private addWebhooks({ evictionWebhooks, failClosedWebhooks, webhookNames }: Capture): void {
+    const ofEvictions = new Set(evictionWebhooks.map(({ name }) => name));
+    for (const name of [...ofEvictions, ...(webhookNames ?? failClosedWebhooks.map((it) => it.name))])
+      this.add(ofEvictions.has(name) ? "evictionWebhooks" : "webhooks", name);
+  }
+
+  /** A capture lacks these settings, so each workload in which one could matter is named. */
+  private addUncaptured({ tables: { workloads, nodes, pods } }: Capture): void {
+    for (const { kind, namespace, name, replicas } of workloads)
+      if (kind === "StatefulSet" && replicas > 1) this.add("podOrder", workloadKey(kind, namespace, name));
+    const unhealthy = new Set(nodes.flatMap(({ name, health }) => (health === "ready" ? [] : name)));
+    for (const pod of pods.filter(isLive)) {
+      if (pod.workload?.startsWith("Job/")) this.add("backoffLimits", pod.workload);
+      // Every pod is given tolerations for a node's health, which count only once that has failed.
+      const mayExpire = pod.placement.tolerations.some(
+        ({ key = "", effect }) =>
+          effect === "NoExecute" && (!OF_HEALTH.test(key) || unhealthy.has(pod.node ?? "")),
+      );
+      if (mayExpire) this.add("tolerationSeconds", workloadOf(pod));
+    }
   }
 
   list(): NotReproduced[] {

@@ -2,7 +2,7 @@
 import parseDuration from "parse-duration";
 import { DO_NOT_DISRUPT, POD_ANNOTATIONS } from "../../engine/domain/marks";
 import type { Labels, Pod } from "../../engine/domain/objects";
-import { SECOND } from "../../engine/domain/settings";
+import { recoveryTimeoutOf, SECOND } from "../../engine/domain/settings";
 import { deadlineOf } from "../../engine/pods/classify";
 import { newPod } from "../../engine/simulation/pods";
 import { podSpecOf } from "./placement";
@@ -12,6 +12,12 @@ import type { Manifest, OwnerReference } from "./writer";
 const RUNNING_SINCE = "sandbox.noderoll/running-since";
 export const STUCK = "sandbox.noderoll/stuck";
 const RUN_SECONDS = "sandbox.noderoll/run-seconds";
+
+/**
+ * The Job controller takes a second, which does not scale, to lift its finalizer from an evicted pod. One that
+ * stopped sooner would seem to be held by it.
+ */
+const LEAST_JOB_STOP_SECONDS = 3;
 
 export const CLAIM_SPEC = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
 
@@ -53,10 +59,20 @@ function volumesOf(pod: Pod, source: Source): object[] {
   return [...emptyDirs, ...claims];
 }
 
-function containerOf({ image, emptyDirs, emptyDirMounts = [], preStopSeconds }: Pod, source: Source): object {
+/** A time that counts from the pod's eviction, in the sandbox. */
+function stopSeconds({ workload, gracePeriodSeconds }: Pod, ms: number, source: Source): number {
+  const least = workload?.startsWith("Job/") ? Math.min(LEAST_JOB_STOP_SECONDS, gracePeriodSeconds) : 0;
+  return Math.max(
+    least,
+    source.waitSeconds(ms, (it) => it.drainTimeoutMs),
+  );
+}
+
+function containerOf(pod: Pod, source: Source): object {
+  const { image, emptyDirs, emptyDirMounts = [], preStopSeconds } = pod;
   // Two of the source's containers may have used one path.
   const mounts = new Map(emptyDirMounts.map(({ path }, index) => [path, emptyDirs[index]]));
-  const sleep = preStopSeconds && ["sleep", `${source.seconds(preStopSeconds * SECOND)}`];
+  const sleep = preStopSeconds && ["sleep", `${stopSeconds(pod, preStopSeconds * SECOND, source)}`];
   return {
     name: "main",
     image: image || "unknown",
@@ -67,7 +83,7 @@ function containerOf({ image, emptyDirs, emptyDirMounts = [], preStopSeconds }: 
 
 /** `ageMs`: for how long it has run. Its deadlines count from its start, and only what is left of them is scaled. */
 function manifestOf(pod: Pod, source: Source, ageMs: number): Template {
-  const { timings, seconds, state, takenAt } = source;
+  const { timings, seconds, waitSeconds, state, takenAt } = source;
   const secondsUntil = (ms: number): number =>
     Math.ceil(Math.min(ms, ageMs) / SECOND + seconds(Math.max(0, ms - ageMs)));
   const fresh = newPod(pod, "", takenAt);
@@ -77,15 +93,15 @@ function manifestOf(pod: Pod, source: Source, ageMs: number): Template {
   const annotations = {
     ...Object.fromEntries(Object.entries(pod.annotations).filter(([key]) => POD_ANNOTATIONS.includes(key))),
     ...(protectedMs && { [DO_NOT_DISRUPT]: `${secondsUntil(protectedMs)}s` }),
-    "sandbox.noderoll/start-seconds": `${seconds(anyNode ? timings.podStart(fresh, anyNode) : 0)}`,
-    "sandbox.noderoll/stop-seconds": `${seconds(stopMs)}`,
+    "sandbox.noderoll/start-seconds": `${waitSeconds(anyNode ? timings.podStart(fresh, anyNode) : 0, recoveryTimeoutOf)}`,
+    "sandbox.noderoll/stop-seconds": `${stopSeconds(pod, stopMs, source)}`,
     [RUN_SECONDS]: `${seconds(timings.podRun(fresh))}`,
   };
   const spec = {
     ...podSpecOf(pod.placement, containerOf(pod, source)),
     volumes: volumesOf(pod, source),
     restartPolicy: pod.runsOnce ? "Never" : "Always",
-    terminationGracePeriodSeconds: Math.ceil(seconds(pod.gracePeriodSeconds * SECOND)),
+    terminationGracePeriodSeconds: Math.ceil(stopSeconds(pod, pod.gracePeriodSeconds * SECOND, source)),
     activeDeadlineSeconds: pod.activeDeadlineSeconds && secondsUntil(pod.activeDeadlineSeconds * SECOND),
     automountServiceAccountToken: false,
   };

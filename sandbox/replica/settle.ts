@@ -3,8 +3,8 @@ import type { ClusterState } from "../../engine/domain/cluster-state";
 import { qualifiedName } from "../../engine/domain/objects";
 import type { Budget, Node, Pod } from "../../engine/domain/objects";
 import { MINUTE, SECOND } from "../../engine/domain/settings";
+import { OF_HEALTH } from "../kube/objects";
 import { until } from "../wait";
-import { OF_HEALTH } from "./nodes";
 import type { Omissions } from "./omissions";
 import { podName } from "./selection";
 

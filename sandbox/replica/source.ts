@@ -8,10 +8,20 @@ import type { ClusterState } from "../../engine/domain/cluster-state";
 import type { PoolDiff } from "../../engine/domain/pool-diff";
 import { contentHash } from "../../engine/domain/revision";
 import { SECOND } from "../../engine/domain/settings";
+import type { RolloutSettings } from "../../engine/domain/settings";
 import { inspect } from "../../engine/preflight";
 import type { Timings } from "../../engine/simulation";
 import { observedTimings } from "../../engine/simulation/forecast/timings";
 import { Omissions } from "./omissions";
+
+export interface Pace {
+  /** How many times faster than in the forecast nodes boot, and pods start, run and stop. */
+  readonly timeScale: number;
+  /** Those that the replica will be rolled with. @default the question's */
+  readonly settings?: RolloutSettings;
+}
+
+type TimeoutOf = (settings: RolloutSettings) => number;
 
 export interface Source {
   readonly state: ClusterState;
@@ -25,7 +35,12 @@ export interface Source {
   readonly omissions: Omissions;
   /** A time in the source, as seconds in the sandbox. */
   seconds(ms: number): number;
+  /** The same for a wait that has a timeout. If it outlasts that in the source, it does in the sandbox. */
+  waitSeconds(ms: number, timeoutOf: TimeoutOf): number;
 }
+
+/** A timeout counts from when the rollout sees the wait, which on a busy machine is later than it began. */
+const PAST_TIMEOUT = 15 * SECOND;
 
 /** A pool's name goes into a label, and into the names of its record and its Lease. */
 function withUsableName(pool: FoundPool): FoundPool {
@@ -34,7 +49,11 @@ function withUsableName(pool: FoundPool): FoundPool {
   return { ...pool, name: [...words, contentHash(pool.name)].join("-").slice(-40).replace(/^-/, "") };
 }
 
-export async function readSource(capture: Capture, question: Question, timeScale: number): Promise<Source> {
+export async function readSource(
+  capture: Capture,
+  question: Question,
+  { timeScale, settings = question.settings }: Pace,
+): Promise<Source> {
   const stack = stackOf(capture, {
     ...question,
     pools: question.pools.map(withUsableName),
@@ -50,6 +69,7 @@ export async function readSource(capture: Capture, question: Question, timeScale
   }
   const [first] = diffs;
   if (!first) throw new Error("a replica needs a pool to replace");
+  const seconds = (ms: number): number => Math.round(ms / timeScale) / SECOND;
   return {
     state: first.state,
     takenAt: capture.takenAt,
@@ -57,6 +77,10 @@ export async function readSource(capture: Capture, question: Question, timeScale
     timings: observedTimings(first, { grainMs: 50 }),
     behindOperators,
     omissions: new Omissions(capture),
-    seconds: (ms) => Math.round(ms / timeScale) / SECOND,
+    seconds,
+    waitSeconds: (ms, timeoutOf) =>
+      ms > timeoutOf(question.settings)
+        ? Math.max(seconds(ms), (timeoutOf(settings) + PAST_TIMEOUT) / SECOND)
+        : seconds(ms),
   };
 }

@@ -206,6 +206,7 @@ describe("noderoll rehearse, on a cluster that noderoll did not make", function 
     const unwritable = await offline("--output", join(cwd, "missing", "a.html")).done;
     assert.equal(unwritable.code, 1);
     assert.match(unwritable.stderr, /^error: cannot write --output/);
+    assert.match((await offline("--output", snapshot).done).stderr, /^error: .*it is the file of --snapshot/);
   });
 
   it("frees a budget that still counts a Ready pod as evicted, which Kubernetes does after two minutes", async () => {

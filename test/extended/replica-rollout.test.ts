@@ -10,7 +10,8 @@ import { DEVICES, VOLUME_SLOTS } from "../../engine/domain/placement";
 import { DEFAULT_SETTINGS } from "../../engine/domain/settings";
 import { Referee } from "../../sandbox/referee";
 import { buildReplica, type Replica, type ReplicaProgress } from "../../sandbox/replica";
-import { isReady, until, useSandbox } from "../support/sandbox";
+import { RECREATED_LABEL } from "../../sandbox/replica/stand-in";
+import { barePod, isReady, until, useSandbox } from "../support/sandbox";
 import { captureOf, CONTROL_PLANE, eks } from "../unit/check/clusters";
 
 const ADDRESS = "203.0.113.7";
@@ -80,6 +81,11 @@ describe("a replica", () => {
   let replica: Replica;
 
   it("settles with its nodes and pods as they were, without what the API server refuses", async () => {
+    // No stand-in runs before the build, so this one is not among the pods below.
+    const path = "/api/v1/namespaces/default/pods";
+    const metadata = { name: "early", labels: { [RECREATED_LABEL]: "true" } };
+    await sandbox.apply({ ...barePod("early"), metadata });
+    await sandbox.api.delete(`${path}/early`);
     replica = await buildReplica(sandbox.dir, capture, question, { timeScale: 100 });
     assert.deepEqual(replica.unsettled, []);
     const nodes = await sandbox.nodes();
@@ -115,6 +121,7 @@ describe("a replica", () => {
       ["budgets that only an operator opens", ["PodDisruptionBudget/shop/kafka-pdb"]],
       ["operators", ["Broker.example.com/shop/queue", "PodSet.example.com/shop/kafka"]],
       ["admission webhooks", ["policy.example.com"]],
+      ["the backoffLimit of Jobs", ["Job/shop/report"]],
       ["other schedulers", ["Deployment/shop/web"]],
       ["DRA devices", ["Deployment/shop/big"]],
       ["etcd and the API servers of control-plane nodes", ["control-plane"]],

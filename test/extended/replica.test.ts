@@ -183,7 +183,12 @@ describe("a replica of the corpus", function () {
       "Machine.virtual.example.com/machines/guest",
       "Workflow.flows.example.com/batch/nightly",
     ];
-    assert.deepEqual(replica.notReproduced, [{ what: "controllers whose pods are not made again", objects }]);
+    const [first, ...others] = replica.notReproduced;
+    assert.deepEqual(first, { what: "controllers whose pods are not made again", objects });
+    assert.deepEqual(
+      others.map(({ what }) => what.split(",")[0]),
+      ["the order of a StatefulSet's pods", "the backoffLimit of Jobs"],
+    );
   });
 
   it("was taken over by the controllers as it stood", async () => {

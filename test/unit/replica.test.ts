@@ -1,16 +1,23 @@
 import assert from "node:assert/strict";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { rehearsedSettings, TIME_SCALE } from "../../cli/rehearse/settings";
 import { placementOf } from "../../drivers/kubernetes/slim/placement";
 import { findPools } from "../../engine/capture/pools";
 import { DO_NOT_DISRUPT } from "../../engine/domain/marks";
 import type { Labels, Placement } from "../../engine/domain/objects";
-import { DEFAULT_SETTINGS, HOUR, SECOND } from "../../engine/domain/settings";
+import { DEFAULT_SETTINGS, HOUR, MINUTE, SECOND } from "../../engine/domain/settings";
 import type { KubeApi } from "../../sandbox/kube/api";
+import { layoutOf } from "../../sandbox/layout";
+import { startFailure } from "../../sandbox/lifecycle";
 import { checkSize, REPLICA_LIMIT } from "../../sandbox/replica/limit";
+import { Omissions } from "../../sandbox/replica/omissions";
 import { podSpecOf } from "../../sandbox/replica/placement";
 import { podManifest, releaseOf, STUCK, templateOf } from "../../sandbox/replica/pods";
 import { podsToBuild } from "../../sandbox/replica/selection";
 import { budgetDifferences, podDifferences } from "../../sandbox/replica/settle";
-import { readSource } from "../../sandbox/replica/source";
+import { type Pace, readSource } from "../../sandbox/replica/source";
 import { volumeManifests } from "../../sandbox/replica/volumes";
 import { Writer } from "../../sandbox/replica/writer";
 import { nearestKubernetes } from "../../sandbox/toolchain";
@@ -20,12 +27,12 @@ import { type Case, NOW } from "./preflight/support";
 
 const plain = <T>(value: T) => JSON.parse(JSON.stringify(value)) as T;
 
-async function sourceOf(given: Case) {
+async function sourceOf(given: Case, pace: Pace = { timeScale: 10 }) {
   const capture = captureOf(given);
   const source = await readSource(
     capture,
-    { pools: findPools(capture.tables.nodes), settings: DEFAULT_SETTINGS },
-    10,
+    { pools: findPools(capture.tables.nodes), settings: { ...DEFAULT_SETTINGS, ...given.settings } },
+    pace,
   );
   return { source, pod: capture.tables.pods[0]! };
 }
@@ -34,17 +41,17 @@ describe("a replica's size", () => {
   it("is refused past the limit, with both numbers", () => {
     const nodes = (length: number) => captureOf({ nodes: Array.from({ length }, () => ({})) });
     checkSize(nodes(REPLICA_LIMIT.nodes));
-    assert.throws(() => checkSize(nodes(301)), /has 301 nodes, and a rehearsal holds at most 300 nodes/);
+    assert.throws(() => checkSize(nodes(101)), /has 101 nodes, and a rehearsal holds at most 100 nodes/);
   });
 
   it("counts the replicas that a controller would add", () => {
     assert.throws(() => checkSize(captureOf({ apps: [{ replicas: 1e6 }] })), /has 1000000 pods/);
-    const apps = Array.from({ length: 2001 }, (_, index) => ({
+    const apps = Array.from({ length: 667 }, (_, index) => ({
       name: `d${index}`,
       kind: "DaemonSet",
       on: [],
     }));
-    assert.throws(() => checkSize(captureOf({ apps })), /has 6003 pods/);
+    assert.throws(() => checkSize(captureOf({ apps })), /has 2001 pods/);
   });
 
   it("takes the nearest control plane that the sandbox has", () => {
@@ -83,6 +90,33 @@ describe("a replica's pods", () => {
       "sandbox.noderoll/run-seconds": "Infinity",
     });
     assert.equal((spec as { terminationGracePeriodSeconds: number }).terminationGracePeriodSeconds, 5);
+  });
+
+  async function rehearsed(given: Case) {
+    const settings = rehearsedSettings({ ...DEFAULT_SETTINGS, ...given.settings });
+    const { source, pod } = await sourceOf(given, { timeScale: TIME_SCALE, settings });
+    const { metadata, spec } = templateOf(pod, {}, source);
+    const graceMs =
+      (spec as { terminationGracePeriodSeconds: number }).terminationGracePeriodSeconds * SECOND;
+    const msOf = (step: string) => Number(metadata.annotations[`sandbox.noderoll/${step}-seconds`]) * SECOND;
+    return { ...settings, startMs: msOf("start"), stopMs: Math.min(msOf("stop"), graceMs) };
+  }
+
+  it("outlast a rehearsal's timeout just where they outlast the real one", async () => {
+    const ms = 4 * MINUTE;
+    const times = { startedAt: NOW - HOUR, readyAt: NOW - HOUR + ms };
+    const pod = { ...times, preStopSeconds: ms / SECOND, gracePeriodSeconds: 300 };
+    for (const minutes of [0.1, 1, 3.9, 4.1, 30, 120]) {
+      const it = await rehearsed({ apps: [{ pod }], settings: { drainTimeoutMs: minutes * MINUTE } });
+      const outlasts = [it.stopMs > it.drainTimeoutMs, it.startMs > it.recoveryTimeoutMs!];
+      assert.deepEqual(outlasts, [minutes < 4, minutes < 4], `${minutes}m`);
+    }
+  });
+
+  it("give the Job controller its second to lift its finalizer", async () => {
+    const stopOf = async (kind: string) => (await rehearsed({ apps: [{ kind }] })).stopMs;
+    assert.ok((await stopOf("Job")) > 2 * SECOND);
+    assert.ok((await stopOf("Deployment")) < SECOND);
   });
 
   it("keep their age, so only the rest of a protection is scaled, and no other annotation", async () => {
@@ -141,6 +175,57 @@ describe("a replica's pods", () => {
     assert.deepEqual(budgetDifferences([...source.state.budgets.values()], state), [
       "PodDisruptionBudget/shop/web-pdb allows 0 disruptions, and 1 in the source",
     ]);
+  });
+});
+
+describe("what no replica has", () => {
+  const listed = (given: Case, more = {}) =>
+    new Omissions({ ...captureOf(given), ...more })
+      .list()
+      .map(({ what, objects }) => `${what}: ${objects.join()}`);
+
+  it("is every webhook, or those that an older snapshot names", () => {
+    const older = { evictionWebhooks: [{ name: "guard" }], failClosedWebhooks: [{ name: "policy" }] };
+    assert.deepEqual(listed({}, { ...older, webhookNames: ["guard", "istio", "policy"] }), [
+      "webhooks that see evictions: guard",
+      "admission webhooks: istio,policy",
+    ]);
+    assert.equal(listed({}, older)[1], "admission webhooks: policy");
+  });
+
+  it("is a StatefulSet's order, a Job's backoffLimit, and tolerationSeconds, where they could matter", () => {
+    const tolerating = (key: string) => [{ key, operator: "Exists" as const, effect: "NoExecute" }];
+    const usual = tolerating("node.kubernetes.io/not-ready");
+    const [order, backoff, tolerations, ...more] = listed({
+      nodes: [{}, {}, { health: "not-ready" }],
+      apps: [
+        { name: "db", kind: "StatefulSet" },
+        { name: "alone", kind: "StatefulSet", on: ["n1"] },
+        { name: "etl", kind: "Job" },
+        { name: "web", tolerations: usual },
+        { name: "stranded", tolerations: usual, on: ["n3"] },
+        { name: "spot", tolerations: tolerating("spot") },
+      ],
+    });
+    assert.match(order!, /OrderedReady.*: StatefulSet\/shop\/db$/);
+    assert.match(backoff!, /backoffLimit.*: Job\/shop\/etl$/);
+    assert.match(tolerations!, /^tolerationSeconds.*: Deployment\/shop\/spot,Deployment\/shop\/stranded$/);
+    assert.deepEqual(more, []);
+  });
+});
+
+describe("a sandbox that does not start", () => {
+  it("quotes its log, and names the folder only if that stays", () => {
+    const layout = layoutOf(mkdtempSync(join(tmpdir(), "noderoll-")));
+    try {
+      mkdirSync(layout.logs);
+      writeFileSync(join(layout.logs, "daemon.log"), "etcd: no space left\n");
+      const [kept, temporary] = [false, true].map((it) => startFailure(layout, { temporary: it }).message);
+      assert.ok(kept?.endsWith(`${layout.logs}\netcd: no space left`));
+      assert.equal(temporary, "the sandbox did not start; its log ends with:\netcd: no space left");
+    } finally {
+      rmSync(layout.dir, { recursive: true });
+    }
   });
 });
 

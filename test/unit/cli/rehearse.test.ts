@@ -1,17 +1,22 @@
 import assert from "node:assert/strict";
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { compare, type Observed, type PoolRun } from "../../../cli/rehearse/comparison";
+import { withControlPlaneFirst } from "../../../cli/rehearse/control-plane";
 import { rehearsalPage } from "../../../cli/rehearse/page";
 import { describeTime, rehearsedSettings } from "../../../cli/rehearse/settings";
 import { differencesIn, isFinished, type Rehearsal } from "../../../cli/rehearse/summary";
 import { rehearsalText } from "../../../cli/rehearse/text";
+import { sourceNames } from "../../../cli/rehearse/trial";
 import { checkWritable } from "../../../cli/report/output";
 import { plain } from "../../../cli/terminal";
+import { planCapture } from "../../../engine/capture/plan";
 import { DEFAULT_SETTINGS, HOUR, MINUTE } from "../../../engine/domain/settings";
 import type { PlannedWorkload, PoolPlan } from "../../../engine/report/pool-plan";
 import type { WorkloadVerdict } from "../../../sandbox/referee/verdict";
+import { ask, CONTROL_PLANE } from "../check/clusters";
+import type { Case } from "../preflight/support";
 import { blockedPlan, finding, sampleHistory, samplePlan, times } from "./samples";
 
 const WEB = "Deployment/shop/web-0";
@@ -65,13 +70,26 @@ describe("a rehearsal beside its plan", () => {
   });
 
   it("tells of a workload that fared worse or better, the worse first", () => {
-    assert.deepEqual(differences([planOf()], observed({ workloads: [seen({ fewestReady: 0, moves: 5 })] })), [
+    assert.deepEqual(differences([planOf()], observed({ workloads: [seen({ fewestReady: 0, moves: 2 })] })), [
       `${WEB} | fewest Ready | at least 5 of 6 | 0 of 6, down | worse`,
-      `${WEB} | pods moved | 6 | 5 | better`,
+      `${WEB} | pods moved | 6 | 2 | better`,
     ]);
     assert.deepEqual(
-      differences([planOf({ fewestReady: 0 })], observed({ workloads: [seen({ moves: 7 })] })),
-      [`${WEB} | pods moved | 6 | 7 | worse`, `${WEB} | fewest Ready | 0 of 6, down | 5 of 6 | better`],
+      differences([planOf({ fewestReady: 0 })], observed({ workloads: [seen({ moves: 10 })] })),
+      [`${WEB} | pods moved | 6 | 10 | worse`, `${WEB} | fewest Ready | 0 of 6, down | 5 of 6 | better`],
+    );
+  });
+
+  it("takes two pods moved, or a quarter of those planned, for chance", () => {
+    const differs = (podsMoved: number, moves: number) =>
+      differences([planOf({ podsMoved })], observed({ workloads: [seen({ moves })] })).length > 0;
+    assert.deepEqual(
+      [0, 2, 4, 5].map((moves) => differs(2, moves)),
+      [false, false, false, true],
+    );
+    assert.deepEqual(
+      [29, 30, 50, 51].map((moves) => differs(40, moves)),
+      [true, false, false, true],
     );
   });
 
@@ -109,7 +127,34 @@ describe("a rehearsal beside its plan", () => {
     const stopped = observed({ runs: [FAILED] });
     assert.deepEqual(differences(plans, stopped), []);
     assert.match(compare(plans, stopped).notCompared[0]?.what ?? "", /plan says that it stops, and why/);
-    assert.deepEqual(differences(plans, observed()), ["pool workers | outcome | stops | complete | better"]);
+  });
+
+  it("does not pass a rollout that the plan has stop, unless the scheduler has shown the plan wrong", () => {
+    const ignoring = (code: string) => [
+      planOf(
+        {},
+        {
+          findings: [
+            finding({ code, message: "why", severity: "warning", ignored: { severity: "blocker" } }),
+          ],
+        },
+      ),
+    ];
+    for (const plans of [[planOf({}, { stall: "why" })], ignoring("long-grace-period")]) {
+      assert.deepEqual(differences(plans, observed()), []);
+      const passed = rehearsal(plans, observed());
+      assert.equal(isFinished(passed), false);
+      for (const said of [rehearsalText(passed, plain), rehearsalPage(passed)]) {
+        assert.match(
+          said,
+          /plan says that the rollout stops.*ot compared.*did not come.*pool workers \(why\)/s,
+        );
+        assert.doesNotMatch(said, /better|no difference/);
+      }
+    }
+    const placed = ignoring("spread-counts-drained-node");
+    assert.deepEqual(differences(placed, observed()), ["pool workers | outcome | stops | complete | better"]);
+    assert.equal(isFinished(rehearsal(placed, observed())), true);
   });
 
   it("sums the pools, and takes the rollout's own record where the referee follows no such workload", () => {
@@ -175,6 +220,19 @@ describe("what a rehearsal says", () => {
     }
   });
 
+  it("has what it took for granted, also where the plan is blocked", () => {
+    for (const one of [rehearsal([planOf()], observed()), { plans: [blockedPlan()] }])
+      for (const said of both({ ...one, premise: "it is as if" })) assert.match(said, /t is as if/);
+  });
+
+  it("calls a pool that the sandbox renamed by its own name", () => {
+    const named = sourceNames(
+      [{ name: "web" }, { name: "web-apps-dec" }],
+      [{ pool: "web" }, { pool: "Web_$&" }],
+    );
+    assert.equal(named("web-apps-dec: after web, web-apps-dec-1"), "Web_$&: after web, Web_$&-1");
+  });
+
   it("prints a few lines however much differs, and keeps all of it on the page", () => {
     const workloads = times(300, (index) => seen({ workload: `Deployment/a/${index}` }));
     const [text = "", page = ""] = both(rehearsal([planOf()], observed({ workloads })));
@@ -198,6 +256,34 @@ describe("what a rehearsal says", () => {
   });
 });
 
+describe("rehearsing a kubelet that the control plane lacks", () => {
+  async function planned(given: Case, kubelet: string, pool?: string[]) {
+    const { capture, question } = await ask(given, { kubelet, pool });
+    const first = withControlPlaneFirst(capture, question);
+    const findings = (await planCapture(first?.capture ?? capture, question)).flatMap((it) => it.findings);
+    return { ...first, blockers: findings.flatMap((it) => (it.severity === "blocker" ? it.code : [])) };
+  }
+
+  it("is as if the control plane had gone first, and says so", async () => {
+    const { blockers, premise } = await planned({ servers: ["v1.33.4"] }, "1.34");
+    assert.deepEqual(blockers, []);
+    assert.match(premise ?? "", /upgraded to 1.34 first: it is at 1.33/);
+    assert.equal((await planned({ servers: ["v1.34.0"] }, "1.34.3")).premise, undefined);
+  });
+
+  it("stays blocked by a skew that no upgrade of the control plane lifts", async () => {
+    const results = [
+      await planned({}, "1.30"),
+      await planned({ servers: ["v1.33.4"], nodes: [{ kubeletVersion: "v1.30.1" }, {}] }, "1.34"),
+      await planned({ servers: ["v1.32.1"], nodes: [CONTROL_PLANE, {}] }, "1.34", ["control-plane"]),
+    ];
+    assert.deepEqual(
+      results.map(({ premise, blockers }) => premise ?? blockers.find((it) => /skew|skipped/.test(it))),
+      ["version-skew", "version-skew", "minor-skipped"],
+    );
+  });
+});
+
 describe("a rehearsal's settings", () => {
   it("scale every wait, keep timeouts above the control plane's latency, and lengthen none", () => {
     const { drainTimeoutMs, joinTimeoutMs, volumeTimeoutMs, soakMs, jobWaitMs } = rehearsedSettings({
@@ -212,7 +298,7 @@ describe("a rehearsal's settings", () => {
 });
 
 describe("checking where a report will go", () => {
-  it("refuses a path that cannot be written, and leaves one that can as it was", async () => {
+  it("refuses a path that cannot be written or is an input, and leaves one that can as it was", async () => {
     const dir = mkdtempSync(join(tmpdir(), "noderoll-"));
     try {
       const [earlier, fresh] = [join(dir, "earlier.html"), join(dir, "fresh.html")];
@@ -221,6 +307,11 @@ describe("checking where a report will go", () => {
       assert.deepEqual([readFileSync(earlier, "utf8"), existsSync(fresh)], ["kept", false]);
       for (const bad of [dir, join(dir, "missing", "a.html")])
         await assert.rejects(checkWritable(bad), /cannot write --output/);
+      const link = join(dir, "link");
+      symlinkSync(earlier, link);
+      for (const same of [earlier, link])
+        await assert.rejects(checkWritable(same, { "--snapshot": earlier }), /it is the file of --snapshot/);
+      await checkWritable(fresh, { "--snapshot": join(dir, "missing") });
     } finally {
       rmSync(dir, { recursive: true });
     }

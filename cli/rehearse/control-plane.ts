@@ -1,0 +1,31 @@
+// People rehearse a release before their control plane has it.
+import type { Capture } from "../../engine/capture/capture";
+import type { Question } from "../../engine/capture/plan";
+import { compareVersions, minorsAhead, minorText, parseVersion } from "../../engine/domain/versions";
+import { allowedLag } from "../../engine/preflight/skew";
+
+/**
+ * The capture with its API servers at the new kubelet's release, and that in words. Nothing where they have it
+ * already, or could not be given it, so that preflight's blocker stands.
+ */
+export function withControlPlaneFirst(
+  capture: Capture,
+  { kubelet = "", pools }: Question,
+): { capture: Capture; premise: string } | undefined {
+  const { serverVersions, tables } = capture;
+  const [target, oldest] = [kubelet, serverVersions.toSorted(compareVersions)[0] ?? ""].map(parseVersion);
+  if (!target || !oldest || minorsAhead(target, oldest) <= 0) return undefined;
+  const skipsMinor = minorsAhead(target, oldest) > 1 && pools.some(({ role }) => role === "control-plane");
+  const leavesNodeBehind = tables.nodes
+    .flatMap(({ kubeletVersion }) => parseVersion(kubeletVersion) ?? [])
+    .some((version) => minorsAhead(target, version) > allowedLag(version));
+  if (skipsMinor || leavesNodeBehind) return undefined;
+
+  const upgraded = serverVersions.map((it) => (compareVersions(it, kubelet) < 0 ? `v${kubelet}` : it));
+  return {
+    capture: { ...capture, serverVersions: upgraded },
+    premise:
+      `this is as if the control plane had been upgraded to ${minorText(target)} first: ` +
+      `it is at ${minorText(oldest)}, and until then a real rollout is blocked by version-skew`,
+  };
+}
