@@ -49,7 +49,7 @@ export async function captureCluster(ref: ClusterRef, options: CaptureOptions): 
   const [reader, lookup] = [new Reader(transport, forRelease?.see), new CaptureLookup(transport)];
   try {
     const [state, versions, webhooks] = await Promise.all([
-      readState(reader, (pod, whole) => lookup.keep(pod, whole)),
+      readState(reader, (pod, whole) => lookup.keep(pod, whole), forRelease?.askKubelets),
       serverVersions(transport),
       readWebhooks(reader),
     ]);
@@ -74,6 +74,7 @@ export async function captureCluster(ref: ClusterRef, options: CaptureOptions): 
       unread: reader.unread.toSorted((a, b) => a.what.localeCompare(b.what)),
     };
   } finally {
+    forRelease?.close();
     transport.close();
   }
 }

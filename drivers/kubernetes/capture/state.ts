@@ -2,7 +2,7 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import { ClusterState } from "../../../engine/domain/cluster-state";
 import { UserError } from "../../../engine/domain/errors";
-import type { Pod } from "../../../engine/domain/objects";
+import type { Node, Pod } from "../../../engine/domain/objects";
 import type { Table } from "../../../engine/domain/table";
 import type { Raw } from "../connection/answers";
 import { HashUsers } from "../hash-users";
@@ -17,10 +17,11 @@ function withUnreadDaemonSet(pod: Pod): Pod {
   return workload?.startsWith("DaemonSet/") ? { ...pod, workload: workload.replace("/", ".apps/") } : pod;
 }
 
-/** `onPod` sees each pod whole, before it is cut down. */
+/** `onPod` sees each pod whole, before it is cut down. `onNodes` does not have to wait for the pods. */
 export async function readState(
   reader: Reader,
   onPod: (pod: Pod, whole: Raw<V1Pod>) => void,
+  onNodes?: (nodes: readonly Node[]) => void,
 ): Promise<ClusterState> {
   const state = new ClusterState();
   const facts = new SchedulingFacts(reader.tryList, state);
@@ -55,7 +56,10 @@ export async function readState(
   };
 
   const [nodes, pods, hasSlices, hasBudgets, hasDaemonSets] = await Promise.all([
-    reader.require(SOURCES.nodes),
+    reader.require(SOURCES.nodes).then((rows) => {
+      onNodes?.(rows);
+      return rows;
+    }),
     reader.require({ ...SOURCES.pods, slim: slimPod }),
     readSlices(),
     fill(state.budgets, SOURCES.budgets, "disruption budgets"),

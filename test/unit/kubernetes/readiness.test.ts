@@ -112,6 +112,14 @@ describe("reading a cluster's readiness", () => {
       assert.deepEqual((await read()).kubelets, [{ node: "a" }]);
     });
 
+    it("asks them before the pods are listed", async () => {
+      const asked = new Promise<void>((resolve) => {
+        pages[proxy("metrics")] = (response) => response.end("kubelet_cgroup_version 1\n", resolve);
+      });
+      pages["/api/v1/pods"] = (response) => asked.then(() => response.end('{"metadata":{},"items":[]}'));
+      assert.deepEqual((await read()).kubelets, [{ node: "a", cgroupVersion: 1 }]);
+    });
+
     it("gives up on one that never answers, or stops halfway", async () => {
       pages[proxy("configz")] = () => {};
       pages[proxy("metrics")] = (response) => response.write("kubelet_cgroup_version 1\n");

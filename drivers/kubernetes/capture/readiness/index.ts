@@ -2,6 +2,7 @@
 import type { V1CSINode } from "@kubernetes/client-node";
 import type { ApiWrite, KubeadmKubelet, Readiness } from "../../../../engine/capture/readiness/facts";
 import type { ClusterState } from "../../../../engine/domain/cluster-state";
+import type { Node } from "../../../../engine/domain/objects";
 import { REMOVED_VOLUME_TYPES } from "../../../../engine/domain/release-removals";
 import type { Raw } from "../../connection/answers";
 import type { Transport } from "../../connection/transport";
@@ -58,6 +59,8 @@ export class ReadinessReader {
   /** Its own, since its gaps matter only to whoever names a release. */
   private readonly reader: Reader;
   private readonly writes: ApiWrite[] = [];
+  private readonly tooLate = new AbortController();
+  private asked?: { at: number; answers: ReturnType<typeof readKubelets> };
 
   constructor(private readonly transport: Transport) {
     this.reader = new Reader(transport);
@@ -66,12 +69,30 @@ export class ReadinessReader {
   /** For each object that the capture lists anyway. */
   readonly see = (path: string, object: ApiObject): void => void this.writes.push(...writesIn(path, object));
 
+  /** While the other lists come in, since a kubelet may never answer. */
+  readonly askKubelets = (nodes: Iterable<Node>): NonNullable<typeof this.asked> => {
+    this.asked ??= {
+      at: performance.now(),
+      answers: readKubelets(this.transport, nodes, this.tooLate.signal),
+    };
+    // `read` throws it, unless the lists fail first.
+    this.asked.answers.catch(() => undefined);
+    return this.asked;
+  };
+
+  close(): void {
+    this.tooLate.abort();
+  }
+
   /** Once the capture's lists are in. */
   async read(state: ClusterState, options: ReadinessOptions): Promise<Readiness> {
-    const { reader, transport } = this;
+    const { reader } = this;
     const { kubeletsMs, metricsMs } = options.deadlines ?? DEADLINES;
+    const { at, answers } = this.askKubelets(state.nodes.values());
+    // Parsing the lists kept the process busy, so some of the kubelets' time is always still to come.
+    setTimeout(() => this.close(), Math.max(kubeletsMs / 2, at + kubeletsMs - performance.now())).unref();
     const [kubelets, kubeadm, ipvs, csiDrivers, requests, writes] = await Promise.all([
-      readKubelets(transport, state.nodes.values(), AbortSignal.timeout(kubeletsMs)),
+      answers,
       readKubeadm(reader),
       usesIpvs(reader, state.pods.values()),
       readCsiDrivers(reader, state),
