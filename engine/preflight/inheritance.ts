@@ -74,11 +74,12 @@ export function labelInheritance(
       return spec.role === "control-plane" ? "present" : "absent";
     if (key.startsWith("noderoll/")) return key === POOL_LABEL && !isForeign ? "present" : "absent";
     const setter = setterOf(old, key);
-    // Who set a label says more than what its key looks like.
-    // What a person set on a part of a pool, no template sets.
+    // Who set a label says more than what its key looks like. Today's template set none that some nodes lack.
     if (setter === "person") return spec.details?.likeToday && !usual.has(key) ? "absent" : unlessScripted;
     if (PLACE_LABEL.test(key) && old.labels[key] === old.labels[ZONE_LABEL]) return "present";
-    if (proven.has(key) || spec.details?.likeToday) return "present";
+    if (proven.has(key)) return "present";
+    if (spec.details?.likeToday)
+      return setter === "unknown" && old.labelManagers?.[key] ? "unsure" : "present";
     if (spec.labels && Object.hasOwn(journal?.spec.labels ?? {}, key)) return "absent";
     if (setter === "agent" || AGENT_LABEL.test(key)) return usual.has(key) ? "present" : "unsure";
     // What another pool's kubelet registers with is most likely that pool's own.

@@ -84,7 +84,8 @@ describe("what check is asked", () => {
       );
     };
     assert.deepEqual(await codesWith("kubelet"), []);
-    assert.deepEqual(await codesWith("kubectl-label"), ["warning label-may-be-missing"]);
+    for (const manager of ["kubectl-label", "python-requests"])
+      assert.deepEqual(await codesWith(manager), ["warning label-may-be-missing"]);
   });
 
   it("loses a label that a person set on a part of a pool", async () => {

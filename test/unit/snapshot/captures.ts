@@ -5,12 +5,13 @@ import { wholeCorpus } from "../../../bench/truth/scenario";
 import { install } from "../../../bench/truth/trial";
 import { CAPTURED_NAMES } from "../../../engine/capture/capture";
 import type { Capture, CapturedTables } from "../../../engine/capture/capture";
+import { POOL_LABEL } from "../../../engine/domain/marks";
 import type { Pod } from "../../../engine/domain/objects";
 
 /** Every system of the corpus, or else these hazards, running in the model. */
 export async function corpusCapture(hazards?: readonly (keyof typeof HAZARDS)[]): Promise<Capture> {
   const whole = wholeCorpus();
-  const site = { platform: {}, apps: {}, pool: "compute", nodes: 3 };
+  const site = { platform: {}, apps: {}, pool: "compute", poolLabel: POOL_LABEL, nodes: 3 };
   const systems = hazards?.map(
     (name) => [name, HAZARDS[name]({ ...site, random: new Random(name) })] as const,
   );

@@ -29,7 +29,11 @@ describe("a redacted capture", () => {
       const capture = await corpusCapture(hazards);
       for (const options of [{}, { handover: true }]) {
         const plans = await plansOf(capture, options);
-        assert.ok(plans.flatMap((it) => it.findings).length > 3);
+        const codes = plans.flatMap((it) => it.findings.map(({ code }) => code));
+        const expected = hazards
+          ? ["budget-overlap", "do-not-disrupt", "label-may-be-missing"]
+          : ["empty-dir"];
+        for (const code of expected) assert.ok(codes.includes(code), code);
         assert.deepEqual(await plansOf(redacted(capture), options), plans);
       }
     });
