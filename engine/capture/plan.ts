@@ -32,7 +32,7 @@ export interface Question {
 /** Much less than a preview's, which gates a rollout. It plays several hundred moves of a pod. */
 const TOTAL_WORK_LIMIT = 90_000;
 /** Up to this size, a cluster is planned as in a preview. */
-const SMALL = { nodes: 50, pods: 1500 };
+const SMALL = { nodes: 50, pods: 900 };
 const PLAY_MORE = "`noderoll check --thorough` plays as much as a preview does, which takes longer";
 
 /** As for adopted groups: nothing is known of their template but what their nodes show. */
