@@ -15,7 +15,8 @@ export function withControlPlaneFirst(
   const { serverVersions, tables } = capture;
   const [target, oldest] = [kubelet, serverVersions.toSorted(compareVersions)[0] ?? ""].map(parseVersion);
   if (!target || !oldest || minorsAhead(target, oldest) <= 0) return undefined;
-  const skipsMinor = minorsAhead(target, oldest) > 1 && pools.some(({ role }) => role === "control-plane");
+  const bringsServers = pools.some(({ role }) => role === "control-plane");
+  const skipsMinor = minorsAhead(target, oldest) > 1 && bringsServers;
   const leavesNodeBehind = tables.nodes
     .flatMap(({ kubeletVersion }) => parseVersion(kubeletVersion) ?? [])
     .some((version) => minorsAhead(target, version) > allowedLag(version));
@@ -26,6 +27,6 @@ export function withControlPlaneFirst(
     capture: { ...capture, serverVersions: upgraded },
     premise:
       `this is as if the control plane had been upgraded to ${minorText(target)} first: ` +
-      `it is at ${minorText(oldest)}, and until then a real rollout is blocked by version-skew`,
+      `it is at ${minorText(oldest)}${bringsServers ? "" : ", and until then a real rollout is blocked by version-skew"}`,
   };
 }

@@ -1,6 +1,7 @@
 // Which labels and taints of today's nodes a new node gets without its template naming them.
 import { CONTROL_PLANE_LABEL, EXCLUDE_FROM_BALANCERS, HOSTNAME_LABEL } from "../domain/marks";
 import { POOL_LABEL, REVISION_LABEL, ZONE_LABEL } from "../domain/marks";
+import { repellingTaint } from "../domain/matching";
 import type { Node, Taint } from "../domain/objects";
 import { PLACE_LABEL } from "../domain/places";
 import type { PoolDiff } from "../domain/pool-diff";
@@ -23,6 +24,8 @@ const ANONYMOUS =
 /** Taints that come and go, or that an agent removes once the node is up. */
 const TRANSIENT_TAINT =
   /^(node\.(cloudprovider\.)?kubernetes\.io\/|noderoll\/|karpenter\.sh\/|aws-node-termination-handler\/|(startup|status)-taint\.)|ClusterAutoscaler$|\/(agent-not-ready|impending-node-termination)$/;
+/** Names that tell of a node's state, on a taint that only a part of a pool has. */
+const PASSING_TAINT = /not-?ready|uninitiali[sz]ed|reboot|kured/i;
 /** Where node-feature-discovery lists the taints that it set. */
 const DISCOVERED_TAINTS = "nfd.node.kubernetes.io/taints";
 
@@ -101,7 +104,7 @@ function keepsBootstrap({ spec, journal }: PoolDiff): boolean {
 }
 
 /** Makes the taints that a new node has once it is up from those of an old one. */
-export function taintInheritance({ spec, journal, machines }: PoolDiff): (old: Node) => Taint[] {
+export function taintInheritance({ spec, journal, machines, state }: PoolDiff): (old: Node) => Taint[] {
   const ready = nodesOf(machines).filter(({ health }) => health === "ready");
   const usual = keysOnAll(ready, ({ taints }) => taints.map(({ key }) => key));
   // A taint that nodes were born with and no longer have is a start-up taint, whatever its name.
@@ -112,13 +115,20 @@ export function taintInheritance({ spec, journal, machines }: PoolDiff): (old: N
     );
   const shed = new Set(journal?.spec.taints?.filter(isShed).map(({ key }) => key));
   const lasts = (taint: Taint): boolean => isLasting(taint) && !shed.has(taint.key);
-  return ({ taints, annotations, taintManager = "" }) => {
+  return ({ name, taints, annotations, taintManager = "" }) => {
     const discovered = annotations[DISCOVERED_TAINTS]?.split(",").map((it) => it.split(/[=:]/)[0]) ?? [];
     const isTemplates = !spec.taints && !BY_HAND.test(taintManager);
-    const inherited = taints.filter(({ key }) =>
+    // A pod that runs there without tolerating the taint was there before it.
+    const isFromBirth = (taint: Taint): boolean =>
+      !PASSING_TAINT.test(taint.key) &&
+      !state.podsByNode.some(
+        name,
+        (pod) => !pod.mirror && !!repellingTaint(pod.placement.tolerations, [taint]),
+      );
+    const inherited = taints.filter((taint) =>
       spec.details?.likeToday
-        ? usual.has(key) || isTemplates
-        : usual.has(key) && (isTemplates || discovered.includes(key)),
+        ? usual.has(taint.key) || (isTemplates && isFromBirth(taint))
+        : usual.has(taint.key) && (isTemplates || discovered.includes(taint.key)),
     );
     return [...(spec.taints ?? []), ...inherited].filter(lasts);
   };

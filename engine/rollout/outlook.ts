@@ -2,10 +2,9 @@
 import { ZONE_LABEL } from "../domain/marks";
 import { matchesNode, repellingTaint } from "../domain/matching";
 import type { Pod } from "../domain/objects";
-import { isUpToDate } from "../machines/machine";
+import { isInPlace, isUpToDate } from "../machines/machine";
 import type { Machine } from "../machines/machine";
 import type { Outlook } from "../pods/handover-room";
-import { upgradesInPlace } from "../strategies";
 import type { PlanContext } from "./context";
 
 function isRoomComing({ inventory, limits, status }: PlanContext): boolean {
@@ -21,10 +20,11 @@ function isNewAndServing(machine: Machine): boolean {
 }
 
 /** The zone is left out of it, since the pod's own zone may not have a new node yet. */
-function isShutOut({ node: name, placement }: Pod, { inventory, spec }: PlanContext): boolean {
+function isShutOut({ node: name, placement }: Pod, { inventory }: PlanContext): boolean {
+  const own = inventory.byName(name);
   // In place, the node that takes it now comes back.
-  if (upgradesInPlace(spec.settings)) return false;
-  const zone = inventory.byName(name)?.node?.labels[ZONE_LABEL] ?? "";
+  if (own && isInPlace(own)) return false;
+  const zone = own?.node?.labels[ZONE_LABEL] ?? "";
   const takesIt = ({ node }: Machine): boolean =>
     !!node &&
     !repellingTaint(placement.tolerations, node.taints) &&

@@ -7,6 +7,7 @@ import { IPVS } from "../../domain/release-removals";
 import type { VersionTuple } from "../../domain/spec";
 import { compareVersions, parseVersion, tagOfImage } from "../../domain/versions";
 import type { Version } from "../../domain/versions";
+import { staticKubeProxyAmong } from "../../pods/static-kube-proxy";
 import { KUBE_PROXY } from "../../rollout/kube-proxy";
 import type { Capture } from "../capture";
 import type { FoundPool } from "../pools";
@@ -25,10 +26,10 @@ const UNREAD: Readiness = {
 
 /** A DaemonSet's kube-proxy stays as it is. Any other comes with the node, and is taken to follow its kubelet. */
 export function tupleOf(state: ClusterState, { nodes }: FoundPool, kubelet: string): VersionTuple {
-  const own = nodes
-    .flatMap(({ name }) => state.podsByNode.get(name))
-    .filter((it) => it.workload === KUBE_PROXY);
-  const [oldest] = (own.length > 0 ? own : state.podsByWorkload.get(KUBE_PROXY))
+  const pods = nodes.flatMap(({ name }) => state.podsByNode.get(name));
+  const own = pods.filter((it) => it.workload === KUBE_PROXY);
+  // A pool that runs none, as on Windows, must not seem to be ahead of the DaemonSet.
+  const [oldest] = (own.length > 0 || staticKubeProxyAmong(pods) ? own : state.podsByWorkload.get(KUBE_PROXY))
     .flatMap(({ image }) => tagOfImage(image) ?? [])
     .filter(parseVersion)
     .sort(compareVersions);

@@ -165,7 +165,7 @@ function partialFinding({ diff }: Stage, message: string): Finding {
     code: "dry-run-partial",
     severity: "warning",
     message,
-    fix: "`pulumi up` checks the pool's room again at its turn, and a rollout that stops can be run again",
+    fix: "a rollout checks the pool's room again at its turn, and one that stops can be run again",
     objects: [`Pool/${diff.spec.name}`],
   };
 }

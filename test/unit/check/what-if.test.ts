@@ -106,7 +106,33 @@ describe("what check is asked", () => {
       return (await plansOf({ nodes, apps }, { maxSurge: "0" }))[1]!.verdict;
     };
     assert.equal(await verdictWith("dedicated"), "blocked");
-    assert.equal(await verdictWith("aws-node-termination-handler/spot-itn"), "ready");
+    for (const key of ["aws-node-termination-handler/spot-itn", "cni.istio.io/not-ready"])
+      assert.equal(await verdictWith(key), "ready");
+  });
+
+  it("drops a taint that came to one node after its pods", async () => {
+    const labels = { fits: "yes" };
+    const nodes = [{ labels, taints: [{ key: "maintenance", effect: "NoSchedule" as const }] }, {}];
+    const apps = [{ on: ["n1", "n1"], nodeTerms: [selectorOf(labels)] }];
+    assert.equal((await plansOf({ nodes, apps }))[0]!.outcome, "complete");
+  });
+
+  it("takes a pool's kube-proxy from the DaemonSet, unless it has a static one", async () => {
+    const pod = { namespace: "kube-system", image: "k/kube-proxy:v1.33.1" };
+    const daemonSet = { name: "kube-proxy", kind: "DaemonSet", on: ["n1"], budgets: [], pod };
+    const mirror = {
+      name: "kube-proxy-n3",
+      kind: "Pod",
+      on: ["n3"],
+      budgets: [],
+      pod: { ...pod, mirror: true },
+    };
+    const nodes = ["a", "b", "c"].map((name) => ({ labels: eks(name) }));
+    const plans = await plansOf({ nodes, apps: [daemonSet, mirror] }, { kubelet: "1.34.3" });
+    assert.deepEqual(
+      plans.map(({ to }) => to.tuple?.kubeProxy),
+      ["1.33.1", "1.33.1", "1.34.3"],
+    );
   });
 
   it("keeps noderoll's own label on new nodes, where --group-by names their pool otherwise", async () => {
