@@ -49,7 +49,7 @@ export function addCheckCommand(program: Command): void {
         "noderoll check --pool web --max-surge 3 --handover",
         "noderoll check --snapshot prod.json --format markdown",
       ) +
-        "\n\nExit codes: 0 no blocker, 2 blocked, 1 an error. With --thorough --set blockOn=may-stall, a rollout that would stop is blocked too.",
+        "\n\nExit codes: 0 no blocker, 2 blocked, 1 an error. With --thorough --set blockOn=may-stall, a stop that the dry run finds is a blocker too.",
     )
     .action(async (options: CheckOptions & { printRole?: boolean }) => {
       if (!options.printRole) return (await import("./index.js")).check(options);

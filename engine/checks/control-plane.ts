@@ -131,13 +131,15 @@ export function quorumObjection(
   return `no API server but the one on ${node} answers`;
 }
 
+export function isStaticServer({ mirror, namespace, labels }: Pod): boolean {
+  return mirror && namespace === "kube-system" && labels.component === "kube-apiserver";
+}
+
 /** A balancer may hide an API server from `/version`. Where they are static pods, their images tell. */
 export function staticServerVersions(state: ClusterState): string[] {
   const versions: string[] = [];
-  for (const { mirror, ready, namespace, labels, image } of state.pods.values()) {
-    if (mirror && ready && namespace === "kube-system" && labels.component === "kube-apiserver") {
-      versions.push(tagOfImage(image) ?? "");
-    }
+  for (const pod of state.pods.values()) {
+    if (pod.ready && isStaticServer(pod)) versions.push(tagOfImage(pod.image) ?? "");
   }
   return versions;
 }

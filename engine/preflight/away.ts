@@ -49,7 +49,7 @@ export function untriedFindings(
     code: "scheduling-unchecked",
     severity: "warning",
     message: `with no surge, whether ${question} was tried for the fullest nodes only, and not for ${listed("node", untried)}`,
-    fix: "a lower rollout.maxUnavailable lets more nodes be tried, and a surge needs no room on the other nodes",
+    fix: "a rollout.maxSurge of 1 or more needs no room on the other nodes, and a rollout.maxUnavailable of 1 has the most nodes tried",
     objects: [`Pool/${context.spec.name}`],
   }));
 }

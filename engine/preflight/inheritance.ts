@@ -1,10 +1,12 @@
 // Which labels and taints of today's nodes a new node gets without its template naming them.
+import type { ClusterState } from "../domain/cluster-state";
 import { CONTROL_PLANE_LABEL, EXCLUDE_FROM_BALANCERS, HOSTNAME_LABEL } from "../domain/marks";
 import { POOL_LABEL, REVISION_LABEL, ZONE_LABEL } from "../domain/marks";
 import { repellingTaint } from "../domain/matching";
-import type { Node, Taint } from "../domain/objects";
+import type { Node, Pod, Taint } from "../domain/objects";
 import { PLACE_LABEL } from "../domain/places";
 import type { PoolDiff } from "../domain/pool-diff";
+import { hasFinished } from "../pods/classify";
 import { isOnTarget, nodesOf } from "./context";
 
 export type Outlook = "present" | "absent" | "unsure";
@@ -24,7 +26,7 @@ const ANONYMOUS =
 /** Taints that come and go, or that an agent removes once the node is up. */
 const TRANSIENT_TAINT =
   /^(node\.(cloudprovider\.)?kubernetes\.io\/|noderoll\/|karpenter\.sh\/|aws-node-termination-handler\/|(startup|status)-taint\.)|ClusterAutoscaler$|\/(agent-not-ready|impending-node-termination)$/;
-/** Names that tell of a node's state, on a taint that only a part of a pool has. */
+/** Names that tell of a node's state. */
 const PASSING_TAINT = /not-?ready|uninitiali[sz]ed|reboot|kured/i;
 /** Where node-feature-discovery lists the taints that it set. */
 const DISCOVERED_TAINTS = "nfd.node.kubernetes.io/taints";
@@ -103,6 +105,20 @@ function keepsBootstrap({ spec, journal }: PoolDiff): boolean {
   return spec.machine === journal.spec.machine || scripts(spec) === scripts(journal.spec);
 }
 
+/** A pod that the scheduler put on a node without tolerating its taint was there before it. */
+function lateTaintKeys({ name, taints }: Node, state: ClusterState): string[] {
+  const isScheduled = (pod: Pod): boolean =>
+    !!pod.workload && !pod.mirror && !hasFinished(pod) && !state.workloads.get(pod.workload)?.nodeName;
+  return taints
+    .filter((taint) =>
+      state.podsByNode.some(
+        name,
+        (pod) => isScheduled(pod) && !!repellingTaint(pod.placement.tolerations, [taint]),
+      ),
+    )
+    .map(({ key }) => key);
+}
+
 /** Makes the taints that a new node has once it is up from those of an old one. */
 export function taintInheritance({ spec, journal, machines, state }: PoolDiff): (old: Node) => Taint[] {
   const ready = nodesOf(machines).filter(({ health }) => health === "ready");
@@ -115,20 +131,19 @@ export function taintInheritance({ spec, journal, machines, state }: PoolDiff): 
     );
   const shed = new Set(journal?.spec.taints?.filter(isShed).map(({ key }) => key));
   const lasts = (taint: Taint): boolean => isLasting(taint) && !shed.has(taint.key);
-  return ({ name, taints, annotations, taintManager = "" }) => {
+  const late = new Set(
+    spec.details?.likeToday ? nodesOf(machines).flatMap((node) => lateTaintKeys(node, state)) : [],
+  );
+  // What several nodes all have is their pool's, even if it came late: EKS and GKE taint running nodes.
+  const isPassing = (key: string): boolean =>
+    !(usual.has(key) && ready.length > 1) && (late.has(key) || PASSING_TAINT.test(key));
+  return ({ taints, annotations, taintManager = "" }) => {
     const discovered = annotations[DISCOVERED_TAINTS]?.split(",").map((it) => it.split(/[=:]/)[0]) ?? [];
     const isTemplates = !spec.taints && !BY_HAND.test(taintManager);
-    // A pod that runs there without tolerating the taint was there before it.
-    const isFromBirth = (taint: Taint): boolean =>
-      !PASSING_TAINT.test(taint.key) &&
-      !state.podsByNode.some(
-        name,
-        (pod) => !pod.mirror && !!repellingTaint(pod.placement.tolerations, [taint]),
-      );
-    const inherited = taints.filter((taint) =>
+    const inherited = taints.filter(({ key }) =>
       spec.details?.likeToday
-        ? usual.has(taint.key) || (isTemplates && isFromBirth(taint))
-        : usual.has(taint.key) && (isTemplates || discovered.includes(taint.key)),
+        ? discovered.includes(key) || ((usual.has(key) || isTemplates) && !isPassing(key))
+        : usual.has(key) && (isTemplates || discovered.includes(key)),
     );
     return [...(spec.taints ?? []), ...inherited].filter(lasts);
   };

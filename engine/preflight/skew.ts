@@ -96,7 +96,7 @@ function workerSkew(context: Context, tuple: VersionTuple, version: Version, ser
 }
 
 /** An upgrade in place changes the kubelet alone, and leaves the API server beside it as it is. */
-function bringsServers({ role, settings }: Context["spec"]): boolean {
+export function bringsServers({ role, settings }: Pick<Context["spec"], "role" | "settings">): boolean {
   return role === "control-plane" && !upgradesInPlace(settings);
 }
 

@@ -95,26 +95,42 @@ describe("what check is asked", () => {
   });
 
   it("keeps a taint that only one node of a pool registered with, unless it marks the node's end", async () => {
-    const verdictWith = async (key: string) => {
+    const verdictWith = async (key: string, beside = {}, annotations = {}) => {
       const labels = { fits: "yes" };
       const tainted = {
+        annotations,
         labels: { ...labels, ...eks("a") },
         taints: [{ key, effect: "NoSchedule" as const }],
       };
       const nodes = [tainted, { labels: eks("a") }, { labels: { ...labels, ...eks("b") } }];
-      const apps = [{ on: ["n3", "n3"], nodeTerms: [selectorOf(labels)] }];
+      const apps = [
+        { on: ["n3", "n3"], nodeTerms: [selectorOf(labels)] },
+        { name: "beside", on: ["n2"], budgets: [], ...beside },
+      ];
       return (await plansOf({ nodes, apps }, { maxSurge: "0" }))[1]!.verdict;
     };
     assert.equal(await verdictWith("dedicated"), "blocked");
+    const finished = { on: ["n1"], kind: "Job", pod: { phase: "Succeeded", ready: false } };
+    assert.equal(await verdictWith("dedicated", finished), "blocked");
+    const daemon = { on: ["n1"], kind: "DaemonSet" };
+    assert.equal(await verdictWith("gpu", daemon), "ready");
+    assert.equal(
+      await verdictWith("gpu", daemon, { "nfd.node.kubernetes.io/taints": "gpu:NoSchedule" }),
+      "blocked",
+    );
     for (const key of ["aws-node-termination-handler/spot-itn", "cni.istio.io/not-ready"])
       assert.equal(await verdictWith(key), "ready");
   });
 
-  it("drops a taint that came to one node after its pods", async () => {
+  it("drops a taint that came to a node after its pods, unless several nodes have it and none lacks it", async () => {
     const labels = { fits: "yes" };
-    const nodes = [{ labels, taints: [{ key: "maintenance", effect: "NoSchedule" as const }] }, {}];
-    const apps = [{ on: ["n1", "n1"], nodeTerms: [selectorOf(labels)] }];
-    assert.equal((await plansOf({ nodes, apps }))[0]!.outcome, "complete");
+    const tainted = { labels, taints: [{ key: "maintenance", effect: "NoSchedule" as const }] };
+    const planned = async (nodes, on: string) =>
+      (await plansOf({ nodes, apps: [{ on: [on, on], nodeTerms: [selectorOf(labels)] }] }))[0]!;
+    assert.equal((await planned([tainted], "n1")).outcome, "complete");
+    for (const on of ["n1", "n2"])
+      assert.equal((await planned([tainted, tainted, {}], on)).outcome, "complete");
+    assert.equal((await planned([tainted, tainted], "n1")).verdict, "blocked");
   });
 
   it("takes a pool's kube-proxy from the DaemonSet, unless it has a static one", async () => {

@@ -15,7 +15,7 @@ import { planCapture } from "../../../engine/capture/plan";
 import { DEFAULT_SETTINGS, HOUR, MINUTE } from "../../../engine/domain/settings";
 import type { PlannedWorkload, PoolPlan } from "../../../engine/report/pool-plan";
 import type { WorkloadVerdict } from "../../../sandbox/referee/verdict";
-import { ask, CONTROL_PLANE } from "../check/clusters";
+import { ask, CONTROL_PLANE, eks } from "../check/clusters";
 import type { Case } from "../preflight/support";
 import { blockedPlan, finding, sampleHistory, samplePlan, times } from "./samples";
 
@@ -257,8 +257,8 @@ describe("what a rehearsal says", () => {
 });
 
 describe("rehearsing a kubelet that the control plane lacks", () => {
-  async function planned(given: Case, kubelet: string, pool?: string[]) {
-    const { capture, question } = await ask(given, { kubelet, pool });
+  async function planned(given: Case, kubelet: string, pool?: string[], set?: string[]) {
+    const { capture, question } = await ask(given, { kubelet, pool, set });
     const first = withControlPlaneFirst(capture, question);
     const findings = (await planCapture(first?.capture ?? capture, question)).flatMap((it) => it.findings);
     return { ...first, blockers: findings.flatMap((it) => (it.severity === "blocker" ? it.code : [])) };
@@ -269,6 +269,26 @@ describe("rehearsing a kubelet that the control plane lacks", () => {
     assert.deepEqual(blockers, []);
     assert.match(premise ?? "", /upgraded to 1.34 first: it is at 1.33/);
     assert.equal((await planned({ servers: ["v1.34.0"] }, "1.34.3")).premise, undefined);
+  });
+
+  it("upgrades API servers that are static pods too", async () => {
+    const labels = { component: "kube-apiserver" };
+    const pod = { namespace: "kube-system", mirror: true, image: "k/kube-apiserver:v1.33.4", labels };
+    const apps = [{ name: "kube-apiserver-n1", kind: "Pod", on: ["n1"], budgets: [], pod }];
+    const { blockers } = await planned(
+      { servers: ["v1.33.4"], nodes: [CONTROL_PLANE, {}, {}], apps },
+      "1.34",
+    );
+    assert.deepEqual(blockers, []);
+  });
+
+  it("says that a real rollout is blocked, unless it only replaces the control plane", async () => {
+    const nodes = [CONTROL_PLANE, CONTROL_PLANE, CONTROL_PLANE, { labels: eks("web") }];
+    const warns = async (pool: string[], set?: string[]) =>
+      (await planned({ servers: ["v1.33.4"], nodes }, "1.34", pool, set)).premise?.includes("is blocked");
+    assert.equal(await warns(["control-plane"]), false);
+    assert.equal(await warns(["control-plane"], ["strategy=in-place"]), true);
+    assert.equal(await warns(["control-plane", "web"]), true);
   });
 
   it("stays blocked by a skew that no upgrade of the control plane lifts", async () => {
