@@ -94,7 +94,7 @@ describe("noderoll check on the whole corpus", function () {
   this.timeout(300_000);
   const sandbox = useSandbox();
   const live = new Map<string, CheckDocument>();
-  let view: Cluster, webhooks: WebhookServer, snapshot: string;
+  let watcher: Cluster, view: Cluster, webhooks: WebhookServer, snapshot: string;
 
   async function check(...args: string[]): Promise<CheckDocument> {
     const { code, stdout, stderr } = await sandbox.run("noderoll", ["check", "--format", "json", ...args]);
@@ -108,12 +108,15 @@ describe("noderoll check on the whole corpus", function () {
   before(async () => {
     await bootForeignNodes(await sandbox.kubelets(), POOLS);
     await sandbox.untilNodes(12);
-    view = await openCluster({ kubeconfig: sandbox.kubeconfig });
-    await view.sync();
-    webhooks = await serveWebhooks(view.state);
-    const api = new SandboxApi({ api: sandbox.api, view }, webhooks);
+    watcher = await openCluster({ kubeconfig: sandbox.kubeconfig });
+    await watcher.sync();
+    webhooks = await serveWebhooks(watcher.state);
+    const api = new SandboxApi({ api: sandbox.api, view: watcher }, webhooks);
     const settle = async (condition: () => boolean) => void (await until("the corpus", condition, 120_000));
     await install({ api, settle }, { systems: corpus() });
+    // A plan lists the cluster afresh, and which of several like pods it names follows that list's order.
+    view = await openCluster({ kubeconfig: sandbox.kubeconfig });
+    await view.sync();
     snapshot = join(sandbox.dir, "corpus.json");
     const { code, stderr } = await sandbox.run("noderoll", ["snapshot", "--output", snapshot]);
     assert.equal(code, 0, stderr);
@@ -122,6 +125,7 @@ describe("noderoll check on the whole corpus", function () {
   });
   after(async () => {
     webhooks?.close();
+    await watcher?.close();
     await view?.close();
   });
 
