@@ -2,7 +2,13 @@
 import type { Capture } from "../../engine/capture/capture";
 import type { Question } from "../../engine/capture/plan";
 import { isStaticServer } from "../../engine/checks/control-plane";
-import { compareVersions, minorsAhead, minorText, parseVersion } from "../../engine/domain/versions";
+import {
+  compareVersions,
+  minorsAhead,
+  minorText,
+  parseVersion,
+  tagOfImage,
+} from "../../engine/domain/versions";
 import { allowedLag, bringsServers } from "../../engine/preflight/skew";
 
 /**
@@ -14,7 +20,11 @@ export function withControlPlaneFirst(
   { kubelet = "", pools, settings }: Question,
 ): { capture: Capture; premise: string } | undefined {
   const { serverVersions, tables } = capture;
-  const [target, oldest] = [kubelet, serverVersions.toSorted(compareVersions)[0] ?? ""].map(parseVersion);
+  const ofPods = tables.pods.flatMap(
+    (pod) => (pod.ready && isStaticServer(pod) && tagOfImage(pod.image)) || [],
+  );
+  const [first = ""] = [...serverVersions, ...ofPods].filter(parseVersion).sort(compareVersions);
+  const [target, oldest] = [kubelet, first].map(parseVersion);
   if (!target || !oldest || minorsAhead(target, oldest) <= 0) return undefined;
   const withServers = pools.filter(({ role }) => bringsServers({ role, settings }));
   const skipsMinor = minorsAhead(target, oldest) > 1 && withServers.length > 0;

@@ -6,7 +6,7 @@ import { repellingTaint } from "../domain/matching";
 import type { Node, Pod, Taint } from "../domain/objects";
 import { PLACE_LABEL } from "../domain/places";
 import type { PoolDiff } from "../domain/pool-diff";
-import { hasFinished } from "../pods/classify";
+import { hasFinished, staysOnNode } from "../pods/classify";
 import { isOnTarget, nodesOf } from "./context";
 
 export type Outlook = "present" | "absent" | "unsure";
@@ -105,18 +105,28 @@ function keepsBootstrap({ spec, journal }: PoolDiff): boolean {
   return spec.machine === journal.spec.machine || scripts(spec) === scripts(journal.spec);
 }
 
+function idOf({ key, value = "", effect }: Taint): string {
+  return `${key}=${value}:${effect}`;
+}
+
 /** A pod that the scheduler put on a node without tolerating its taint was there before it. */
-function lateTaintKeys({ name, taints }: Node, state: ClusterState): string[] {
-  const isScheduled = (pod: Pod): boolean =>
-    !!pod.workload && !pod.mirror && !hasFinished(pod) && !state.workloads.get(pod.workload)?.nodeName;
-  return taints
-    .filter((taint) =>
+function lateTaints(nodes: readonly Node[], state: ClusterState): Set<string> {
+  // A pool's only node keeps its daemons when the pool gets a taint, so they prove nothing there.
+  const isWitness = (pod: Pod): boolean =>
+    !!pod.workload &&
+    !pod.mirror &&
+    !hasFinished(pod) &&
+    !state.workloads.get(pod.workload)?.nodeName &&
+    (nodes.length > 1 || !staysOnNode(pod, state));
+  const late = nodes.flatMap(({ name, taints }) =>
+    taints.filter((taint) =>
       state.podsByNode.some(
         name,
-        (pod) => isScheduled(pod) && !!repellingTaint(pod.placement.tolerations, [taint]),
+        (pod) => isWitness(pod) && !!repellingTaint(pod.placement.tolerations, [taint]),
       ),
-    )
-    .map(({ key }) => key);
+    ),
+  );
+  return new Set(late.map(idOf));
 }
 
 /** Makes the taints that a new node has once it is up from those of an old one. */
@@ -131,20 +141,19 @@ export function taintInheritance({ spec, journal, machines, state }: PoolDiff): 
     );
   const shed = new Set(journal?.spec.taints?.filter(isShed).map(({ key }) => key));
   const lasts = (taint: Taint): boolean => isLasting(taint) && !shed.has(taint.key);
-  const late = new Set(
-    spec.details?.likeToday ? nodesOf(machines).flatMap((node) => lateTaintKeys(node, state)) : [],
-  );
+  const late = lateTaints(spec.details?.likeToday ? nodesOf(machines) : [], state);
   // What several nodes all have is their pool's, even if it came late: EKS and GKE taint running nodes.
-  const isPassing = (key: string): boolean =>
-    !(usual.has(key) && ready.length > 1) && (late.has(key) || PASSING_TAINT.test(key));
+  const isPassing = (taint: Taint): boolean =>
+    !(usual.has(taint.key) && ready.length > 1) && (late.has(idOf(taint)) || PASSING_TAINT.test(taint.key));
   return ({ taints, annotations, taintManager = "" }) => {
     const discovered = annotations[DISCOVERED_TAINTS]?.split(",").map((it) => it.split(/[=:]/)[0]) ?? [];
     const isTemplates = !spec.taints && !BY_HAND.test(taintManager);
-    const inherited = taints.filter(({ key }) =>
-      spec.details?.likeToday
-        ? discovered.includes(key) || ((usual.has(key) || isTemplates) && !isPassing(key))
-        : usual.has(key) && (isTemplates || discovered.includes(key)),
-    );
+    const inherited = taints.filter((taint) => {
+      const [isUsual, isDiscovered] = [usual.has(taint.key), discovered.includes(taint.key)];
+      return spec.details?.likeToday
+        ? isDiscovered || ((isUsual || isTemplates) && !isPassing(taint))
+        : isUsual && (isTemplates || isDiscovered);
+    });
     return [...(spec.taints ?? []), ...inherited].filter(lasts);
   };
 }

@@ -133,6 +133,23 @@ describe("what check is asked", () => {
     assert.equal((await planned([tainted, tainted], "n1")).verdict, "blocked");
   });
 
+  it("keeps a taint that a daemon outlasted on a pool's only node, or that shares a late one's key", async () => {
+    const node = (pool: string, fits: string, value?: string) => ({
+      labels: { fits, ...eks(pool) },
+      taints: value ? [{ key: "dedicated", value, effect: "NoSchedule" as const }] : [],
+    });
+    const verdictWith = async (others, daemon: string) => {
+      const nodes = [node("b", "yes"), node("a", "yes", "gpu"), ...others];
+      const apps = [
+        { on: ["n1", "n1"], nodeTerms: [selectorOf({ fits: "yes" })] },
+        { name: "logs", kind: "DaemonSet", on: [daemon], budgets: [] },
+      ];
+      return (await plansOf({ nodes, apps }, { maxSurge: "0" }))[1]!.verdict;
+    };
+    assert.equal(await verdictWith([], "n2"), "blocked");
+    assert.equal(await verdictWith([node("a", "no", "db"), node("a", "no")], "n3"), "blocked");
+  });
+
   it("takes a pool's kube-proxy from the DaemonSet, unless it has a static one", async () => {
     const pod = { namespace: "kube-system", image: "k/kube-proxy:v1.33.1" };
     const daemonSet = { name: "kube-proxy", kind: "DaemonSet", on: ["n1"], budgets: [], pod };

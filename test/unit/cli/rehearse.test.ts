@@ -275,11 +275,10 @@ describe("rehearsing a kubelet that the control plane lacks", () => {
     const labels = { component: "kube-apiserver" };
     const pod = { namespace: "kube-system", mirror: true, image: "k/kube-apiserver:v1.33.4", labels };
     const apps = [{ name: "kube-apiserver-n1", kind: "Pod", on: ["n1"], budgets: [], pod }];
-    const { blockers } = await planned(
-      { servers: ["v1.33.4"], nodes: [CONTROL_PLANE, {}, {}], apps },
-      "1.34",
-    );
-    assert.deepEqual(blockers, []);
+    for (const served of ["v1.33.4", "v1.34.3"]) {
+      const { blockers } = await planned({ servers: [served], nodes: [CONTROL_PLANE, {}, {}], apps }, "1.34");
+      assert.deepEqual(blockers, []);
+    }
   });
 
   it("says that a real rollout is blocked, unless it only replaces the control plane", async () => {
