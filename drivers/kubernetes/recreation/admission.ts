@@ -5,6 +5,7 @@ import type { Pod } from "../../../engine/domain/objects";
 import { MINUTE } from "../../../engine/domain/settings";
 import { bodyOf } from "../connection/answers";
 import { KINDS } from "./kinds";
+import { allInOrder } from "./lookup";
 import type { Lookup } from "./lookup";
 import { enforcesPodSecurity, podSecurityViolation } from "./pod-security";
 import { limitRangeViolation, quotaViolation, withDefaults } from "./quotas";
@@ -39,7 +40,7 @@ async function checkNamespace(lookup: Lookup, pod: Pod, replacement: Replacement
   if (!namespace || !enforcesPodSecurity(namespace.labels)) return [];
   // Exemptions are in the API server's own config. A pod that was admitted under these labels meets them or has one.
   if (pod.createdAt > namespace.enforcedSince && replacement.from !== "new-template") return [];
-  const [mutated, minor] = await Promise.all([asMutated(lookup, pod, replacement), serverMinor(lookup)]);
+  const [mutated, minor] = await allInOrder([asMutated(lookup, pod, replacement), serverMinor(lookup)]);
   const message = podSecurityViolation(mutated, namespace.labels, minor);
   return message ? [{ code: "pod-security", message }] : [];
 }
@@ -57,7 +58,7 @@ async function beforeDefaults(lookup: Lookup, pod: Pod, replacement: Replacement
 }
 
 export async function checkQuotas(lookup: Lookup, pod: Pod, replacement: Replacement): Check {
-  const [quotas, ranges] = await Promise.all([
+  const [quotas, ranges] = await allInOrder([
     lookup.list(KINDS.quotas, pod.namespace),
     lookup.list(KINDS.limitRanges, pod.namespace),
   ]);

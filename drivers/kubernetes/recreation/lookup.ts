@@ -48,6 +48,14 @@ export function gapOf(error: unknown, what: string): Gap {
   return { what: `${what} (${excerpt(messageOf(error), 200)})`, unquoted: `${what} (a request failed)` };
 }
 
+/** Of several failures it gives the first in the list, so that the permission that is named is no matter of timing. */
+export async function allInOrder<T extends readonly unknown[] | []>(
+  reads: T,
+): Promise<{ -readonly [K in keyof T]: Awaited<T[K]> }> {
+  await Promise.allSettled(reads);
+  return Promise.all(reads);
+}
+
 interface Shared {
   /** `at` is Infinity until there is an answer. */
   readonly answers: Map<string, { at: number; readonly value: Promise<unknown> }>;

@@ -8,6 +8,7 @@ import { MINUTE } from "../../../engine/domain/settings";
 import { bodyOf } from "../connection/answers";
 import { labelSelectorOf } from "../slim/shared";
 import { KINDS } from "./kinds";
+import { allInOrder } from "./lookup";
 import type { Lookup } from "./lookup";
 import { coversPodCreation } from "../webhooks";
 import type { Manifest } from "./replacement";
@@ -17,7 +18,7 @@ const NAME_LABEL = "kubernetes.io/metadata.name";
 const START_ALLOWANCE = 5 * MINUTE;
 
 export async function webhooksOf(lookup: Lookup): Promise<V1ValidatingWebhook[]> {
-  const lists = await Promise.all([
+  const lists = await allInOrder([
     lookup.list(KINDS.mutatingWebhooks),
     lookup.list(KINDS.validatingWebhooks),
   ]);
@@ -81,7 +82,7 @@ export async function unavailableWebhooks(
   const failClosed = (await webhooksOf(lookup)).filter(
     (it) => it.failurePolicy !== "Ignore" && it.rules?.some(coversPodCreation),
   );
-  const refusals = await Promise.all(
+  const refusals = await allInOrder(
     failClosed.map(async (webhook) => {
       const refusal = await backendRefusal(lookup, state, webhook);
       return refusal && (await surelyCovers(lookup, webhook, pod)) ? [refusal] : [];
