@@ -2,8 +2,9 @@
 import type { Capture, CapturedName, CapturedTables } from "../../engine/capture/capture";
 import { groupBy } from "../../engine/domain/group-by";
 import { HOSTNAME_LABEL, TEMPLATE_HASH_LABEL, ZONE_LABEL } from "../../engine/domain/marks";
+import { selectorOf } from "../../engine/domain/matching";
 import { workloadKey } from "../../engine/domain/objects";
-import type { Node, Placement, Pod, PodTerm, Selector } from "../../engine/domain/objects";
+import type { Node, Placement, Pod, PodTerm } from "../../engine/domain/objects";
 import { HOUR, SECOND } from "../../engine/domain/settings";
 import { ANYWHERE, newPod } from "../../engine/simulation/pods";
 import type { PodTemplate } from "../../engine/simulation/pods";
@@ -26,10 +27,6 @@ const GROUP_LABEL = "eks.amazonaws.com/nodegroup";
 const NOW = Date.UTC(2026, 0, 1);
 const BORN = NOW - 100 * HOUR;
 const GIB = 2 ** 30;
-
-function having(key: string, value = ""): Selector {
-  return [{ key, operator: "In", values: [value] }];
-}
 
 function uidOf(serial: number): string {
   return `00000000-0000-4000-8000-${String(serial).padStart(12, "0")}`;
@@ -73,7 +70,7 @@ function addDaemonSet(rows: Rows, name: string): void {
   rows.daemonSets.push({ ...set, hostNetwork: true });
   const workload = workloadKey("DaemonSet", set.namespace, name);
   rows.nodes.forEach((node, index) => {
-    const own = { ...placement, nodeTerms: [having("metadata.name", node.name)] };
+    const own = { ...placement, nodeTerms: [selectorOf({ "metadata.name": node.name })] };
     addPod(rows, { ...set, name: `${name}-${index}`, workload, placement: own }, node);
   });
 }
@@ -82,7 +79,7 @@ function addDaemonSet(rows: Rows, name: string): void {
 function addDisk(rows: Rows, namespace: string, pod: string, node: Node): string {
   const [name, volume] = [`data-${pod}`, `pvc-${uidOf(2e6 + rows.volumes.length)}`];
   const handle = `kubernetes.io/csi/ebs.csi.aws.com^vol-${rows.volumes.length}`;
-  const nodeTerms = [having(ZONE_LABEL, node.labels[ZONE_LABEL])];
+  const nodeTerms = [selectorOf({ [ZONE_LABEL]: node.labels[ZONE_LABEL] ?? "" })];
   rows.claims.push({ namespace, name, volume });
   rows.volumes.push({ name: volume, handle, nodeTerms, local: false, shared: false });
   rows.attachments.push({ name: `csi-${volume}`, node: node.name, volume });
@@ -95,14 +92,14 @@ function addWorkload(rows: Rows, hosts: readonly Node[], isPinned: boolean, { bl
   const serial = rows.workloads.length;
   const kind = serial % 10 === 9 ? "StatefulSet" : "Deployment";
   const [namespace, name, replicas] = [`team-${serial % 200}`, `app-${serial}`, hosts.length];
-  const selector = having("app", name);
+  const selector = selectorOf({ app: name });
   const over = (topologyKey: string): PodTerm => ({ topologyKey, selector, namespaces: [namespace] });
   const spread = { ...over(ZONE_LABEL), maxSkew: 2, minDomains: 1 };
   const isApart = serial % 7 === 0 && replicas <= 3 && new Set(hosts).size === replicas;
   const placement: Placement = {
     ...ANYWHERE,
     requests: { cpu: 100 * (1 + (serial % 5)), memory: GIB / (1 + (serial % 3)) },
-    ...(isPinned && { nodeTerms: [having(GROUP_LABEL, hosts[0]?.labels[GROUP_LABEL])] }),
+    ...(isPinned && { nodeTerms: [selectorOf({ [GROUP_LABEL]: hosts[0]?.labels[GROUP_LABEL] ?? "" })] }),
     ...(serial % 4 === 0 &&
       !isPinned && { spread: [{ ...spread, honoursAffinity: true, honoursTaints: false }] }),
     ...(isApart && { antiAffinity: [over(HOSTNAME_LABEL)] }),

@@ -1,14 +1,8 @@
 // People rehearse a release before their control plane has it.
 import type { Capture } from "../../engine/capture/capture";
 import type { Question } from "../../engine/capture/plan";
-import { isStaticServer } from "../../engine/checks/control-plane";
-import {
-  compareVersions,
-  minorsAhead,
-  minorText,
-  parseVersion,
-  tagOfImage,
-} from "../../engine/domain/versions";
+import { isStaticServer, staticServerVersions } from "../../engine/checks/control-plane";
+import { compareVersions, minorsAhead, minorText, parseVersion } from "../../engine/domain/versions";
 import { allowedLag, bringsServers } from "../../engine/preflight/skew";
 
 /**
@@ -20,10 +14,9 @@ export function withControlPlaneFirst(
   { kubelet = "", pools, settings }: Question,
 ): { capture: Capture; premise: string } | undefined {
   const { serverVersions, tables } = capture;
-  const ofPods = tables.pods.flatMap(
-    (pod) => (pod.ready && isStaticServer(pod) && tagOfImage(pod.image)) || [],
-  );
-  const [first = ""] = [...serverVersions, ...ofPods].filter(parseVersion).sort(compareVersions);
+  const [first = ""] = [...serverVersions, ...staticServerVersions(tables.pods)]
+    .filter(parseVersion)
+    .sort(compareVersions);
   const [target, oldest] = [kubelet, first].map(parseVersion);
   if (!target || !oldest || minorsAhead(target, oldest) <= 0) return undefined;
   const withServers = pools.filter(({ role }) => bringsServers({ role, settings }));

@@ -136,9 +136,9 @@ export function isStaticServer({ mirror, namespace, labels }: Pod): boolean {
 }
 
 /** A balancer may hide an API server from `/version`. Where they are static pods, their images tell. */
-export function staticServerVersions(state: ClusterState): string[] {
+export function staticServerVersions(pods: Iterable<Pod>): string[] {
   const versions: string[] = [];
-  for (const pod of state.pods.values()) {
+  for (const pod of pods) {
     if (pod.ready && isStaticServer(pod)) versions.push(tagOfImage(pod.image) ?? "");
   }
   return versions;

@@ -34,7 +34,7 @@ async function obstacleTo(
     const other = parseVersion(text);
     return version && other ? minorsAhead(version, other) : Infinity;
   };
-  const servers = [...(await cluster.serverVersions()), ...staticServerVersions(cluster.state)];
+  const servers = [...(await cluster.serverVersions()), ...staticServerVersions(cluster.state.pods.values())];
   const server = servers.find((text) => aheadOf(text) > 0);
   if (server !== undefined) return `the version-skew policy forbids that beside API server ${server}`;
   const node = [...cluster.state.nodes.values()].find(

@@ -186,3 +186,13 @@ export function workloadKey(kind: string, namespace: string, name: string): stri
 export function qualifiedName(object: { namespace: string; name: string }): string {
   return `${object.namespace}/${object.name}`;
 }
+
+/** The name of a kind's collection: `NetworkPolicy` gives `networkpolicies`. */
+export function pluralOf(kind: string): string {
+  return `${kind.toLowerCase().replace(/s$/, "se").replace(/y$/, "ie")}s`;
+}
+
+/** Of a StatefulSet's pod. */
+export function ordinalOf({ name }: Pod): number {
+  return Number(name.slice(name.lastIndexOf("-") + 1));
+}

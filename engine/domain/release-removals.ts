@@ -6,6 +6,7 @@
 // - Volume types: https://kubernetes.io/docs/concepts/storage/persistent-volumes/#types-of-persistent-volumes,
 //   core/v1/types.go of kubernetes/api for the drivers, and pkg/features/kube_features.go for the gates.
 // - ipvs: https://github.com/kubernetes/enhancements/issues/5495
+import { pluralOf } from "./objects";
 
 export interface RemovedApi {
   /** The first release of Kubernetes 1 that does not serve it. */
@@ -24,10 +25,13 @@ function removed(
   kinds: readonly string[],
   replacement: string | null = apiVersion.replace(/\/.*/, "/v1"),
 ): RemovedApi[] {
-  return kinds.map((kind) => {
-    const resource = `${kind.toLowerCase().replace(/y$/, "ie").replace(/s$/, "se")}s`;
-    return { minor, apiVersion, kind, resource, ...(replacement && { replacement }) };
-  });
+  return kinds.map((kind) => ({
+    minor,
+    apiVersion,
+    kind,
+    resource: pluralOf(kind),
+    ...(replacement && { replacement }),
+  }));
 }
 
 const FLOW_CONTROL = ["FlowSchema", "PriorityLevelConfiguration"];

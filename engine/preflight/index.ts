@@ -76,7 +76,9 @@ async function checkSkew(
   if (!context.target.tuple) return [];
   if (serverVersion && context.spec.role === "worker") return skewFindings(context, [serverVersion]);
   const served = await cluster.serverVersions();
-  const ofPods = ofCluster(context, "server versions", () => staticServerVersions(context.state));
+  const ofPods = ofCluster(context, "server versions", () =>
+    staticServerVersions(context.state.pods.values()),
+  );
   return skewFindings(context, [...served, ...ofPods]);
 }
 

@@ -29,7 +29,7 @@ const TRANSIENT_TAINT =
 /** Names that tell of a node's state. */
 const PASSING_TAINT = /not-?ready|uninitiali[sz]ed|reboot|kured/i;
 /** Where node-feature-discovery lists the taints that it set. */
-const DISCOVERED_TAINTS = "nfd.node.kubernetes.io/taints";
+export const DISCOVERED_TAINTS = "nfd.node.kubernetes.io/taints";
 
 export function isLasting({ key }: Taint): boolean {
   return !TRANSIENT_TAINT.test(key);

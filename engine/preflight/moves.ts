@@ -1,4 +1,5 @@
 import type { ClusterState } from "../domain/cluster-state";
+import { ordinalOf } from "../domain/objects";
 import type { Pod, Requirement } from "../domain/objects";
 import { DEVICES } from "../domain/placement";
 import { classify, hasFinished, templateOf } from "../pods/classify";
@@ -39,7 +40,7 @@ export function movesOf(context: Context): Move[] {
 export function asRecreated(pod: Pod, state: ClusterState): Pod {
   const update = pod.workload?.startsWith("StatefulSet/") && state.workloads.get(pod.workload)?.update;
   if (!update || templateOf(pod) === update.revision) return pod;
-  if (Number(pod.name.slice(pod.name.lastIndexOf("-") + 1)) < update.fromOrdinal) return pod;
+  if (ordinalOf(pod) < update.fromOrdinal) return pod;
   // What no template shows is kept: a LimitRange's defaults, claimed devices, added tolerations and the priority.
   const { requests, tolerations, priority, preemptionPolicy } = pod.placement;
   const kept = Object.entries(requests).filter(

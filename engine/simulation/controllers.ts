@@ -1,3 +1,4 @@
+import { ordinalOf } from "../domain/objects";
 import type { Pod, Workload } from "../domain/objects";
 import { isJobPod } from "../pods/classify";
 import { isActive, kindOf, newPod } from "./pods";
@@ -26,10 +27,6 @@ function byWorth(a: Pod, b: Pod): number {
   const stageOf = ({ node, phase, ready }: Pod): number =>
     Number(!!node) + Number(phase === "Running") + Number(ready);
   return stageOf(b) - stageOf(a) || a.createdAt - b.createdAt;
-}
-
-function ordinalOf(pod: Pod): number {
-  return Number(pod.name.slice(pod.name.lastIndexOf("-") + 1));
 }
 
 function isPinned({ placement }: Pod): boolean {

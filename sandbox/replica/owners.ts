@@ -1,11 +1,12 @@
 // The controllers that Kubernetes does not have. An object of the same kind and name stands for each.
 import { randomUUID } from "node:crypto";
 import { groupBy } from "../../engine/domain/group-by";
+import { pluralOf } from "../../engine/domain/objects";
 import type { Pod } from "../../engine/domain/objects";
 import { isLive } from "../../engine/preflight/budget-terms";
 import { succeeds, until } from "../wait";
 import type { Source } from "./source";
-import { pluralOf, referenceTo } from "./writer";
+import { referenceTo } from "./writer";
 import type { OwnerReference, Writer } from "./writer";
 
 /** The parts of a `workloadKey`. */

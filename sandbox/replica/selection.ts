@@ -4,6 +4,7 @@ import { qualifiedName } from "../../engine/domain/objects";
 import type { Pod } from "../../engine/domain/objects";
 import { DEVICES } from "../../engine/domain/placement";
 import { hasFinished, isUpgradePod } from "../../engine/pods/classify";
+import { workloadOf } from "../../engine/simulation/forecast/pod-measurements";
 import type { Source } from "./source";
 
 export const JOB_FINALIZER = "batch.kubernetes.io/job-tracking";
@@ -14,7 +15,7 @@ export function podName(pod: Pod): string {
 
 function noteLosses(pod: Pod, { omissions }: Source): void {
   const { scheduler, uncountedDevices, requests, affinity = [], antiAffinity } = pod.placement;
-  const name = pod.mirror ? podName(pod) : (pod.workload ?? podName(pod));
+  const name = pod.mirror ? podName(pod) : workloadOf(pod);
   if (scheduler) omissions.add("schedulers", `${name}: ${scheduler}`);
   if (uncountedDevices || Object.keys(requests).some((it) => it.startsWith(DEVICES)))
     omissions.add("devices", name);

@@ -3,6 +3,7 @@ import type { ClusterState } from "../../engine/domain/cluster-state";
 import { qualifiedName } from "../../engine/domain/objects";
 import type { Budget, Node, Pod } from "../../engine/domain/objects";
 import { MINUTE, SECOND } from "../../engine/domain/settings";
+import { workloadOf } from "../../engine/simulation/forecast/pod-measurements";
 import { OF_HEALTH } from "../kube/objects";
 import { until } from "../wait";
 import type { Omissions } from "./omissions";
@@ -74,7 +75,7 @@ export async function settle(
 export function noteAdditions(pods: BuiltPods, state: ClusterState, omissions: Omissions): void {
   for (const pod of state.pods.values()) {
     const original = pods.get(pod.uid);
-    if (!original) omissions.add("added", pod.workload ?? podName(pod));
+    if (!original) omissions.add("added", workloadOf(pod));
     else if (pod.node && !original.node && original.problem !== undefined)
       omissions.add("placed", podName(pod));
   }

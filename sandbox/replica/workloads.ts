@@ -1,6 +1,7 @@
 // The controllers of a replica's pods. Each is made so that it finds its pods as it wants them.
 import { POD_MOVES, TEMPLATE_HASH_LABEL } from "../../engine/domain/marks";
 import { matches } from "../../engine/domain/matching";
+import { ordinalOf } from "../../engine/domain/objects";
 import type { DaemonSet, Labels, Pod, Workload } from "../../engine/domain/objects";
 import { contentHash } from "../../engine/domain/revision";
 import { SECOND } from "../../engine/domain/settings";
@@ -30,10 +31,6 @@ const GIVEN_LABELS = [
 
 /** Nothing, for a pod whose controller was refused. */
 export type Owners = (pod: Pod) => Ownership | undefined;
-
-function ordinalOf({ name }: Pod): number {
-  return Number(name.slice(name.lastIndexOf("-") + 1)) || 0;
-}
 
 /** One workload and its pods. */
 class Controller {
@@ -102,7 +99,7 @@ function statefulSetOf(controller: Controller): Manifest {
   const update = workload?.update;
   const { priority, preemptionPolicy } = newest.placement;
   const pod = update ? { ...newest, placement: { ...update.placement, priority, preemptionPolicy } } : newest;
-  const ordinals = pods.map(ordinalOf);
+  const ordinals = pods.map((pod) => ordinalOf(pod) || 0);
   return controller.manifest("apps/v1", {
     replicas: 0,
     serviceName: "none",
@@ -249,7 +246,7 @@ export class Workloads {
 
   private noteDifferences({ key, pods, workload, labels }: Controller): void {
     const { state, omissions } = this.source;
-    const isPartitioned = pods.some((pod) => ordinalOf(pod) < (workload?.update?.fromOrdinal ?? 0));
+    const isPartitioned = pods.some((pod) => (ordinalOf(pod) || 0) < (workload?.update?.fromOrdinal ?? 0));
     if (workload?.releasing || isPartitioned) omissions.add("releases", key);
     for (const pod of pods) {
       const given = Object.entries(pod.labels).filter(([name]) => GIVEN_LABELS.includes(name));

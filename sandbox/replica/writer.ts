@@ -1,6 +1,7 @@
 // Creates a replica's objects. One that the API server refuses is listed, and the build goes on.
 import pLimit from "p-limit";
 import { excerpt } from "../../drivers/excerpt";
+import { pluralOf } from "../../engine/domain/objects";
 import { ApiError } from "../kube/api";
 import type { KubeApi } from "../kube/api";
 import type { KubeObject } from "../kube/objects";
@@ -22,10 +23,6 @@ export interface OwnerReference {
 }
 
 const AT_ONCE = 16;
-
-export function pluralOf(kind: string): string {
-  return `${kind.toLowerCase().replace(/s$/, "se").replace(/y$/, "ie")}s`;
-}
 
 export function nameOf({ kind, metadata: { namespace, name } }: Pick<Manifest, "kind" | "metadata">): string {
   return [kind, namespace, name].filter((it) => it !== undefined).join("/");

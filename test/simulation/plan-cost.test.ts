@@ -9,7 +9,7 @@ import { compared } from "../../engine/simulation/forecast/comparison";
 import { silentHost } from "../../engine/simulation/host";
 import { simulate } from "./support";
 import type { Rollouts, WorkloadScenario } from "./support";
-import { codesOf, plan } from "./support/stack-plans";
+import { codesOf, CROWDING, plan } from "./support/stack-plans";
 
 const NAMES = ["a", "b", "c", "d"].map((it) => `pool-${it}`);
 const LAST = { tier: "pool-d" };
@@ -136,23 +136,7 @@ describe("a plan of pools of unequal size", () => {
       ],
       workloads: [
         { name: "dns", replicas: 6, ...on("sys") },
-        { name: "guest", replicas: 2, cpu: 1800, on: nodesOf("first", 1, 2), budget: { maxUnavailable: 2 } },
-        {
-          name: "big",
-          replicas: 2,
-          cpu: 1800,
-          on: ["workers-a-2", "workers-a-2"],
-          nodeSelector: { tier: "web" },
-          budget: { maxUnavailable: 1 },
-        },
-        { name: "tiny", cpu: 10, on: ["workers-a-2"] },
-        {
-          name: "fill",
-          replicas: 40,
-          cpu: 250,
-          on: nodesOf("workers", 6, 10).slice(20),
-          budget: { maxUnavailable: 10 },
-        },
+        ...CROWDING,
         { name: "bulk", replicas: 5000, on: nodesOf("large", 200, 25), ...on("large") },
       ],
     });

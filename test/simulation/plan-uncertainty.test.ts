@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { headlineOf } from "../../engine/report/plan-text/headline";
 import { summarize } from "../../engine/report/plan-text/summary";
-import { codesOf, deployed, plan } from "./support/stack-plans";
+import { codesOf, CROWDING, deployed, plan } from "./support/stack-plans";
 
 const NO_SURGE = { maxSurge: 0, maxUnavailable: 1 };
 
@@ -143,37 +143,12 @@ describe("a plan, where the rollout may differ from its dry run,", () => {
 
   describe("for a pool with no surge that an earlier one fills,", () => {
     async function planned(settings = {}, workLimit?: number) {
-      const rest = [3, 4, 5, 6].map((it) => `workers-a-${it}`);
       const sim = await deployed({
         pools: [
           { name: "first", size: 1 },
           { size: 6, labels: { tier: "web" } },
         ],
-        workloads: [
-          {
-            name: "guest",
-            replicas: 2,
-            cpu: 1800,
-            on: ["first-a-1", "first-a-1"],
-            budget: { maxUnavailable: 2 },
-          },
-          {
-            name: "big",
-            replicas: 2,
-            cpu: 1800,
-            on: ["workers-a-2", "workers-a-2"],
-            nodeSelector: { tier: "web" },
-            budget: { maxUnavailable: 1 },
-          },
-          { name: "tiny", cpu: 10, on: ["workers-a-2"] },
-          {
-            name: "fill",
-            replicas: 40,
-            cpu: 250,
-            on: rest.flatMap((it) => Array(10).fill(it)),
-            budget: { maxUnavailable: 10 },
-          },
-        ],
+        workloads: CROWDING,
       });
       const plans = await plan(
         sim,

@@ -20,10 +20,9 @@ interface Use {
 function usesOf({ setups, state }: Subject): Use[] {
   const ofPod = (pod: Pod, setup: Setup): Use[] => [
     ...(pod.removedVolumeTypes ?? []).map((type) => ({ type, pod, setup })),
-    ...pod.claims.flatMap((claim) => {
-      const volume = state.volumes.get(state.claims.get(`${pod.namespace}/${claim}`)?.volume ?? "");
-      return volume?.removedType ? { type: volume.removedType, pod, setup, volume } : [];
-    }),
+    ...state
+      .volumesOf(pod)
+      .flatMap((volume) => (volume.removedType ? { type: volume.removedType, pod, setup, volume } : [])),
   ];
   return setups.flatMap((setup) =>
     setup.nodes

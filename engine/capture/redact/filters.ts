@@ -6,6 +6,7 @@ import { drainMarkOf } from "../../domain/records/drain-mark";
 import { parseVersion, tagOfImage } from "../../domain/versions";
 import { PAUSE_IMAGE } from "../../pods/classify";
 import { DATA, DATABASE, PLAIN_SCRATCH, SCRATCH } from "../../preflight/empty-dirs";
+import { DISCOVERED_TAINTS } from "../../preflight/inheritance";
 import type { Capture } from "../capture";
 import { knownPhrasesOf } from "./messages";
 import { NAME, WORD } from "./parts";
@@ -71,7 +72,7 @@ function annotationFilters({ name, word, image }: Omit<Filters, "annotation">): 
   return new Map([
     ...each(word, [marks.SAFE_TO_EVICT, marks.DO_NOT_EVICT, marks.POD_MOVES, marks.SCALED_UP, marks.REPLACE]),
     ...each(word, [marks.AFTER_JOIN, marks.TERMINATING, marks.SHIELDED, marks.SCALE_DOWN_DISABLED]),
-    ...each(firstWords, [marks.SAFE_TO_EVICT_VOLUMES, "nfd.node.kubernetes.io/taints"]),
+    ...each(firstWords, [marks.SAFE_TO_EVICT_VOLUMES, DISCOVERED_TAINTS]),
     ...each(image, [marks.KUBE_PROXY_FROM, marks.KUBE_PROXY_FAILED]),
     ...each(
       name,

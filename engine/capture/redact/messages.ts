@@ -1,7 +1,7 @@
 // What is kept of the words of a kubelet, a controller, a webhook or a container, which may quote anything.
 import { tellsOfMissingInput } from "../../domain/recreation";
 
-export const REDACTED = "(redacted)";
+const REDACTED = "(redacted)";
 
 /** Kubernetes' own reasons and phrases. */
 const PHRASES = [
