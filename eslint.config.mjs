@@ -42,9 +42,14 @@ function layerRule([layer, allowed]) {
   const others = Object.keys(mayImport).filter((name) => name !== layer && !allowed.includes(name));
   // A cloud's components share with its driver the names by which they speak to it.
   // A source of checks holds its own config keys.
+  // A stack reads its project's other stacks, as `fleet` does.
   // `check` reads its flags by the config's rules.
   const exception =
-    { components: "(?!drivers/(\\w+/names|checks)$)", cli: "(?!components/config/rollout$)" }[layer] ?? "";
+    {
+      components: "(?!drivers/(\\w+/names|checks)$)",
+      stacks: "(?!drivers/project/)",
+      cli: "(?!components/config/rollout$)",
+    }[layer] ?? "";
   return [0, 1, 2, 3].map((depth) => ({
     files: [`${layer}/${"*/".repeat(depth)}*.ts`],
     rules: {

@@ -2,7 +2,7 @@ import * as pulumi from "@pulumi/pulumi";
 import type { z } from "zod";
 import type { ClusterRef } from "../engine/domain/spec";
 import { isMapping } from "../engine/config/forms";
-import { clusterSchema } from "./config/pool";
+import { clusterSchema } from "../engine/config/cluster";
 import { parseArgs, type Problem, problemsIn } from "../engine/config/problems";
 import { refusingSecrets } from "./secrets";
 

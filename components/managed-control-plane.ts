@@ -11,7 +11,7 @@ import type { FindingPolicy } from "../engine/preflight/policy";
 import { type PreviewOnly, textOf } from "../providers/preview-only";
 import { StubResource } from "../providers/resource";
 import { findingSettings } from "./config/ignore";
-import { clusterSchema } from "./config/pool";
+import { clusterSchema } from "../engine/config/cluster";
 import { type RolloutArgs, rolloutSchema } from "./config/rollout";
 import { parseCluster, problemsNow } from "./inputs";
 import type { CloudInput } from "./machines";

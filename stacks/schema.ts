@@ -3,7 +3,8 @@ import { z } from "zod";
 import { addons } from "../components/config/addons";
 import { flag, listOf, oneOf } from "../engine/config/forms";
 import { inClusterSchema } from "../components/config/in-cluster";
-import { clusterSchema, poolKeys, poolName, versionOverrides, zoneList } from "../components/config/pool";
+import { clusterSchema } from "../engine/config/cluster";
+import { poolKeys, poolName, versionOverrides, zoneList } from "../components/config/pool";
 import { rolloutSchema } from "../components/config/rollout";
 import { CLOUD_NAMES } from "./cloud";
 

@@ -5,7 +5,6 @@ import { parseVersion } from "../../engine/domain/versions";
 import {
   count,
   expected,
-  flag,
   form,
   isMapping,
   listOf,
@@ -66,21 +65,6 @@ export const versionOverrides = section({
   ...versionKeys,
   kubelet: version.optional().describe("The kubelet's version."),
 });
-
-const kubeconfigPath = form<string, string>({ form: "path", type: "string" }, (value) =>
-  typeof value === "string" && /^[^\n{][^\n]*$/.test(value)
-    ? value
-    : new Refusal("must be the path of a kubeconfig and not its content, which would be stored in state"),
-);
-
-export const clusterSchema = section({
-  kubeconfig: kubeconfigPath.optional().describe("Left out: `KUBECONFIG`, then `~/.kube/config`."),
-  context: text().optional().describe("Left out: the kubeconfig's current context."),
-  inCluster: flag.optional().describe("Use the service account of the pod that Pulumi runs in."),
-}).refine(
-  ({ kubeconfig, context, inCluster }) => Boolean(kubeconfig ?? context) !== Boolean(inCluster),
-  "must name its cluster, by kubeconfig, context or both, or else by inCluster alone",
-);
 
 export const zoneList = listOf(
   text({ pattern: /^[a-z0-9][a-z0-9-]{0,62}$/, is: "a zone's name, in lowercase" }),

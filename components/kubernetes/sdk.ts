@@ -5,7 +5,7 @@ import { loadPeer } from "../../engine/ports/peer-dependencies";
 import type { ClusterRef } from "../../engine/domain/spec";
 import { pluginConfigFor } from "../../providers/plugin-kubeconfig";
 import { section } from "../../engine/config/forms";
-import { clusterSchema } from "../config/pool";
+import { clusterSchema } from "../../engine/config/cluster";
 import { problemsIn, refuse } from "../../engine/config/problems";
 import { parseCluster, problemsNow } from "../inputs";
 import { outputProblems } from "../secrets";

@@ -2,8 +2,8 @@
 import type { Progress } from "../domain/progress";
 import type { Journal } from "../domain/records/journal";
 import { decodeProgress, PROGRESS } from "../domain/records/lease";
-import { journalIn, poolOf, poolRecordName, requestIn } from "../domain/records/pool-record";
-import type { Request } from "../domain/records/pool-record";
+import { journalIn, poolOf, poolRecordName, queuedIn, requestIn } from "../domain/records/pool-record";
+import type { Queued, Request } from "../domain/records/pool-record";
 import { DamagedRecordError, orDamage } from "../domain/records/stored";
 import type { Cluster } from "../ports/cluster";
 import { readLiveLease, writeRequest } from "../ports/records";
@@ -11,6 +11,7 @@ import { readLiveLease, writeRequest } from "../ports/records";
 export interface PoolStatus {
   readonly journal?: Journal;
   readonly request?: Request["kind"];
+  readonly queued?: Queued;
   /** Who is driving the pool; absent once their Lease has lapsed. */
   readonly holder?: string;
   readonly progress?: Progress;
@@ -35,7 +36,8 @@ export async function readStatus(cluster: Cluster, pool: string, now: number): P
     cluster.readRecord(poolRecordName(pool)),
     readLiveRun(cluster, pool, now),
   ]);
-  return { journal: journalIn(record), request: requestIn(record)?.kind, ...run };
+  const journal = journalIn(record);
+  return { journal, request: requestIn(record)?.kind, queued: queuedIn(record, journal), ...run };
 }
 
 /** `resume` ends a pause if there is one, and otherwise lifts the hold. */

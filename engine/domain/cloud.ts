@@ -124,3 +124,10 @@ export function revisionOfMachine({
 export function lastBootOf({ bootedAt, launchedAt }: Instance): number | undefined {
   return bootedAt ?? launchedAt;
 }
+
+/** What a cloud knows of a machine image. */
+export interface ImageFacts {
+  /** As its publisher names it: the same in every region and account, although it may name an architecture. */
+  readonly name: string;
+  readonly createdAt?: number;
+}

@@ -4,7 +4,7 @@ import { z } from "zod";
 import type { Taint } from "./objects";
 import { LONGEST_CHECK_NAME, MOST_CHECKS } from "./settings";
 import type { Amount, RolloutSettings } from "./settings";
-import type { CloudRef, PoolSpec, VersionTuple } from "./spec";
+import type { CloudRef, PoolSpec, RingWait, VersionTuple } from "./spec";
 
 function isSchedule({ schedule, timeZone }: { schedule: string; timeZone: string }): boolean {
   try {
@@ -101,6 +101,12 @@ export const tupleSchema: z.ZodType<VersionTuple> = z.object({
   kubeProxy: text,
   runtime: text.optional(),
   image: text.optional(),
+});
+
+export const ringWaitSchema: z.ZodType<RingWait> = z.object({
+  reason: text,
+  until: z.number().min(0).max(8.64e15).optional(),
+  clusters: z.array(text).optional(),
 });
 
 export const cloudRefSchema: z.ZodType<CloudRef> = z.object({ kind: text });

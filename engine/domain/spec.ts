@@ -39,6 +39,16 @@ export interface ClusterRef {
   readonly inCluster?: boolean;
 }
 
+/** Why a pool may not take its version yet, by the clusters that it follows. */
+export interface RingWait {
+  /** Names the cluster. It holds no time that has passed, so a preview and its update agree on it. */
+  readonly reason: string;
+  /** When the wait ends, if nothing else changes. Absent: it ends only by what happens there. */
+  readonly until?: number;
+  /** The ids of the clusters that it waits for, and of those that they wait for. */
+  readonly clusters?: readonly string[];
+}
+
 /** Picks a driver, which reads the other keys. It never holds a credential. */
 export interface CloudRef {
   readonly kind: string;

@@ -1,4 +1,4 @@
-import type { Bounds, Group, GroupDefinition, MachineType, Vacancies } from "../domain/cloud";
+import type { Bounds, Group, GroupDefinition, ImageFacts, MachineType, Vacancies } from "../domain/cloud";
 import type { Finding } from "../domain/findings";
 import type { Labels } from "../domain/objects";
 import type { PoolSpec } from "../domain/spec";
@@ -83,6 +83,8 @@ export interface Cloud {
   machineTypes?(spec: PoolSpec, groups: readonly Group[]): Promise<MachineType[]>;
   /** A template's settings under the cloud's own names, for a plan to compare. What may be secret is `hidden`. */
   templateFields?(templateId: string): Promise<Labels | undefined>;
+  /** Of the image that the spec's tuple names. Nothing where it names none, or one that the cloud does not know. */
+  describeImage?(spec: PoolSpec): Promise<ImageFacts | undefined>;
   credentialExpiry(): Promise<number | undefined>;
 
   /**

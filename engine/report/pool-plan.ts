@@ -48,6 +48,14 @@ export interface PoolPlan {
   readonly unplayed?: true;
   /** Why a held pool is left alone. */
   readonly reason?: string;
+  /** The revision that the config asks for, while the clusters that the pool follows keep it waiting. */
+  readonly waiting?: {
+    readonly revision: string;
+    readonly tuple?: VersionTuple;
+    readonly reason: string;
+    /** ISO 8601. Absent: no time ends the wait. */
+    readonly until?: string;
+  };
   readonly findings: readonly Finding[];
   /** Only in the plan of a whole stack, for which that would save something. */
   readonly withHandover?: WithHandover;

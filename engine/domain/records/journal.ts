@@ -7,10 +7,15 @@ const text = z.string();
 const time = z.number().min(-8.64e15).max(8.64e15);
 const count = z.number().nonnegative();
 
+/** See `ImageFacts`. */
+const imageSchema = z.object({ name: text, createdAt: time.optional() });
+
 /** A target together with the template that launches it, by `GroupSpec.id`. */
 export const releaseSchema = z.object({
   revision: text,
   tuple: tupleSchema.optional(),
+  /** What the cloud said of the tuple's image. Absent where it was not asked, or could not tell. */
+  image: imageSchema.optional(),
   machine: text.optional(),
   templates: z.record(text, text),
   /** See `Target.fields`. */
@@ -164,4 +169,9 @@ export type Journal = Readonly<z.infer<typeof journalSchema>>;
 /** A hold with no `failed` field tells an operator's doing only by its reason. */
 export function isFailure({ failed, reason }: Hold): boolean {
   return failed ?? !/^(aborted|rolled back) by /.test(reason);
+}
+
+/** The revision that the release's config hashed to. */
+export function declaredRevision(release: Release | undefined): string | undefined {
+  return release?.definition?.declaredAs ?? release?.revision;
 }

@@ -1,7 +1,8 @@
-// A pool's record has three keys, so that an operator's write and the rollout's never overwrite each other.
+// A pool's record has several keys, so that an operator's write and the rollout's never overwrite each other.
 import { z } from "zod";
 import type { StoredRecord } from "../objects";
-import { journalSchema } from "./journal";
+import { ringWaitSchema, tupleSchema } from "../spec-schema";
+import { declaredRevision, journalSchema } from "./journal";
 import type { Journal } from "./journal";
 import { parseStored } from "./stored";
 
@@ -12,6 +13,8 @@ const requestSchema = z.object({
   kind: z.enum(["pause", "abort", "rollback"]),
   by: z.string(),
   at: z.number(),
+  /** The operator's `--reason`. */
+  reason: z.string().optional(),
   /** Set by `pauseAfter`: the pool is done, and those after it wait. */
   after: z.boolean().optional(),
 });
@@ -19,6 +22,17 @@ const requestSchema = z.object({
 /** Voids the hold that was placed at this time. */
 const liftSchema = z.object({ format: z.literal(1), holdAt: z.number() });
 
+/** What `pulumi up` has asked of the pool, while the pool has not started on it or may not go on. */
+const queuedSchema = z.object({
+  format: z.literal(1),
+  revision: z.string(),
+  tuple: tupleSchema.optional(),
+  since: z.number(),
+  /** Absent: it waits only for its turn in its stack. */
+  wait: ringWaitSchema.optional(),
+});
+
+export type Queued = Readonly<z.infer<typeof queuedSchema>>;
 export type Request = Readonly<z.infer<typeof requestSchema>>;
 export type Lift = Readonly<z.infer<typeof liftSchema>>;
 
@@ -49,4 +63,12 @@ export function journalIn(record: StoredRecord | undefined): Journal | undefined
 
 export function requestIn(record: StoredRecord | undefined): Request | undefined {
   return parseStored(record, "request", requestSchema, "`noderoll resume` does that too");
+}
+
+/** An earlier noderoll leaves the key behind when it rolls the pool. */
+export function queuedIn(record: StoredRecord | undefined, journal: Journal | undefined): Queued | undefined {
+  const queued = parseStored(record, "queued", queuedSchema, "`pulumi up` writes it anew");
+  const { release, completed } = journal ?? {};
+  const isDone = completed === release?.revision && queued?.revision === declaredRevision(release);
+  return isDone ? undefined : queued;
 }
