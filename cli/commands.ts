@@ -7,7 +7,7 @@ import type { StatusOptions } from "./status";
 import type { RunOptions } from "./stored-run";
 import type { TargetOptions } from "./targets";
 
-function poolCommand(program: Command, name: string, summary: string, details = ""): Command {
+export function poolCommand(program: Command, name: string, summary: string, details = ""): Command {
   const sentence = `${summary.charAt(0).toUpperCase()}${summary.slice(1)}. ${details}`;
   return program
     .command(name)

@@ -4,6 +4,9 @@ import { Command } from "commander";
 import { UserError } from "../engine/domain/errors";
 import { addCheckCommand } from "./check/command";
 import { addDemoCommand } from "./demo/command";
+import { addBumpCommand } from "./bump/command";
+import { addFleetCommand } from "./fleet/command";
+import { addHistoryCommand } from "./history/command";
 import { addInitCommand } from "./init";
 import { addRehearseCommand } from "./rehearse/command";
 import { addSandboxCommands } from "./sandbox";
@@ -52,6 +55,9 @@ addRehearseCommand(program);
 addDemoCommand(program);
 addInitCommand(program);
 addOperatingCommands(program);
+addBumpCommand(program);
+addFleetCommand(program);
+addHistoryCommand(program);
 addSandboxCommands(program);
 
 // A reader that has seen enough, such as `head`, is no failure, and must not end a rollout halfway.
