@@ -1,4 +1,5 @@
 import { join, resolve } from "node:path";
+import { MARKER } from "../drivers/sandbox/names";
 
 /** Where a sandbox keeps what. `up` clears all of it. */
 export interface Layout {
@@ -17,7 +18,7 @@ export function layoutOf(folder: string): Layout {
   const dir = resolve(folder);
   return {
     dir,
-    marker: join(dir, ".noderoll-sandbox"),
+    marker: join(dir, MARKER),
     bin: join(dir, "bin"),
     logs: join(dir, "logs"),
     pulumi: join(dir, "pulumi"),

@@ -1,4 +1,5 @@
 import { sandboxCluster, sandboxMachines } from "../components/sandbox";
+import type { ClusterRef } from "../engine/domain/spec";
 import { defineCloud } from "./cloud";
 
 export const cloud = defineCloud({
@@ -6,5 +7,9 @@ export const cloud = defineCloud({
   poolKeys: {},
   defaultCluster: sandboxCluster,
   defaultZones: ["a"],
-  machines: () => sandboxMachines,
+  machines(stack) {
+    // A cloud is handed the stack's common keys beside its own.
+    const { cluster } = stack as { cluster?: ClusterRef };
+    return ({ zones }) => sandboxMachines({ zones, kubeconfig: cluster?.kubeconfig });
+  },
 });

@@ -1,4 +1,6 @@
+import { existsSync, realpathSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { sandboxOf } from "../../drivers/sandbox/names";
 import { UserError } from "../../engine/domain/errors";
 import { StubResource } from "../../providers/resource";
 import type { ExistingGroups, Machines } from "../machines";
@@ -12,13 +14,29 @@ function selectedSandbox(): string {
   );
 }
 
+/** Where both name one folder, the selection's spelling stands: it is in state, and a change replaces the groups. */
+function sandboxFor(kubeconfig: string | undefined): string {
+  const own = kubeconfig === undefined ? undefined : sandboxOf(kubeconfig);
+  const selected = process.env.NODEROLL_SANDBOX;
+  if (!own) return selectedSandbox();
+  return selected && existsSync(selected) && realpathSync(selected) === realpathSync(own)
+    ? resolve(selected)
+    : own;
+}
+
+export interface SandboxMachinesArgs {
+  /** Any names. @default one zone, `a` */
+  readonly zones?: readonly string[];
+  /** A sandbox's own kubeconfig, for machines in that sandbox. @default the selected sandbox */
+  readonly kubeconfig?: string;
+}
+
 export function sandboxCluster(): { kubeconfig: string } {
   return { kubeconfig: join(selectedSandbox(), "kubeconfig") };
 }
 
-/** @param args.zones Any names. By default there is one zone, `a`. */
-export function sandboxMachines({ zones = ["a"] }: { readonly zones?: readonly string[] } = {}): Machines {
-  const dir = selectedSandbox();
+export function sandboxMachines({ zones = ["a"], kubeconfig }: SandboxMachinesArgs = {}): Machines {
+  const dir = sandboxFor(kubeconfig);
   return {
     cloud: { kind: "sandbox", dir },
     zones,

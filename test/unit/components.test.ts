@@ -1,4 +1,7 @@
 import assert from "node:assert/strict";
+import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
 import { NodePool, type NodePoolArgs, NodeRollout, RolloutGate } from "../../components";
 import { sandboxGroups, sandboxMachines } from "../../components/sandbox";
@@ -45,6 +48,24 @@ describe("the components", () => {
     assert.deepEqual(kinds.slice(0, 3), ["NodePool", "Gate", "SandboxTemplate"]);
     assert.deepEqual(kinds.slice(3).sort(), ["Guard", "Guard", "Rollout", "SandboxGroup", "SandboxGroup"]);
     assert.equal(kinds.at(-1), "Rollout");
+  });
+
+  it("use the sandbox whose kubeconfig is named, and spell a selected one as it was selected", () => {
+    const root = mkdtempSync(join(tmpdir(), "noderoll-"));
+    const [own, link] = [join(root, "own"), join(root, "link")];
+    const dirFor = (kubeconfig: string) => sandboxMachines({ kubeconfig }).cloud.dir;
+    try {
+      mkdirSync(own);
+      symlinkSync(own, link);
+      assert.equal(dirFor(join(own, "kubeconfig")), "/sandbox");
+      writeFileSync(join(own, ".noderoll-sandbox"), "");
+      assert.deepEqual([dirFor(join(own, "kubeconfig")), dirFor(join(own, "other"))], [own, "/sandbox"]);
+      process.env.NODEROLL_SANDBOX = link;
+      assert.equal(dirFor(join(own, "kubeconfig")), link);
+    } finally {
+      process.env.NODEROLL_SANDBOX = "/sandbox";
+      rmSync(root, { recursive: true });
+    }
   });
 
   it("refuse a pool whose name and zone give another's resource name", async () => {
