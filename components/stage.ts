@@ -221,6 +221,7 @@ export class Stage {
       cluster: this.cluster,
       spec: { ...this.spec, owner: this.owner, groups, laterPools, otherPools },
       standstill: this.decided("standstill"),
+      __stack: currentStack(),
       __change: this.owner.apply(() => ofThisRun(this.program.changeId())),
       __startedAt:
         this.spec.settings.maxDurationMs === undefined

@@ -37,11 +37,12 @@ function untouched(
 }
 
 async function run(inputs: RolloutInputs): Promise<RolloutState> {
-  const { spec, standstill, __startedAt: startedAt, __change: change } = inputs;
+  const { standstill, __startedAt: startedAt, __change: change } = inputs;
+  const spec = { ...inputs.spec, stack: inputs.__stack?.stack };
   const summary = standstill?.behind
     ? untouched(await withEnvironment(inputs, (env) => diffPool(spec, env)), standstill)
     : await withEnvironment(
-        inputs,
+        { ...inputs, spec },
         (env) => runRollout(spec, env, { startedAt, change, purpose: "declared" }),
         {
           close: true,

@@ -106,6 +106,8 @@ export interface GuardState extends PoolState {
 
 export interface RolloutInputs extends PoolState {
   readonly standstill?: Standstill;
+  /** It is never a reason to update the rollout. */
+  readonly __stack?: StackId;
   /** Identifies the stack's configured revisions. It is never a reason to update the rollout. */
   readonly __change?: string;
   /** When the program began; only where `maxDuration` needs it. */

@@ -122,6 +122,7 @@ export const taintsSchema: z.ZodType<readonly Taint[]> = z.array(
 export const specSchema: z.ZodType<PoolSpec> = z.object({
   name: text,
   owner: text,
+  stack: text.optional(),
   role: z.enum(["worker", "control-plane"]),
   cloud: cloudRefSchema,
   size: z.discriminatedUnion("kind", [

@@ -105,6 +105,8 @@ export interface PoolSpec {
   readonly name: string;
   /** Tells this stack's pool from any other of the same name; stamped on its templates. */
   readonly owner: string;
+  /** The name of the stack that last ran it, for people. Absent in a plan, and where release 0.1.0 did. */
+  readonly stack?: string;
   readonly role: "worker" | "control-plane";
   readonly cloud: CloudRef;
   readonly size: PoolSize;
