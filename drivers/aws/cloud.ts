@@ -1,5 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
+import type { ImageFacts } from "../../engine/domain/cloud";
 import { TransientError, UserError } from "../../engine/domain/errors";
 import type { Finding } from "../../engine/domain/findings";
 import type { Labels } from "../../engine/domain/objects";
@@ -11,6 +12,7 @@ import { setServing } from "./balancers";
 import { fixedExpiry } from "./credentials";
 import { Describer } from "./describe";
 import { Refusal } from "./errors";
+import { describeAmi } from "./images";
 import { InstanceTypes } from "./instance-types";
 import { instanceTypesOf, parsePlanId } from "./launch-plan";
 import { headcount, RETAINED, stateOf } from "./members";
@@ -89,6 +91,10 @@ export class AwsCloud implements Cloud {
 
   async templateFields(templateId: string): Promise<Labels | undefined> {
     return (await this.sources.byId(parsePlanId(templateId).main))?.fields;
+  }
+
+  async describeImage({ tuple }: PoolSpec): Promise<ImageFacts | undefined> {
+    return tuple?.image ? describeAmi(this.session, tuple.image) : undefined;
   }
 
   async credentialExpiry(): Promise<number | undefined> {

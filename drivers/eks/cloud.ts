@@ -1,4 +1,5 @@
 import type { Nodegroup } from "@aws-sdk/client-eks";
+import type { ImageFacts } from "../../engine/domain/cloud";
 import { TransientError, UserError } from "../../engine/domain/errors";
 import type { Finding } from "../../engine/domain/findings";
 import type { Labels } from "../../engine/domain/objects";
@@ -7,13 +8,15 @@ import type { Bounds, Cloud, Group, MachineType, ProviderPools, Vacancies } from
 import type { Cluster } from "../../engine/ports/cluster";
 import { AwsCloud } from "../aws/cloud";
 import { describeMembers, fieldsOf, wantedBy } from "./describe";
+import { describeDraft } from "./images";
+import { setId } from "./names";
 import { NodeGroups } from "./node-groups";
 import { preflight } from "./preflight";
 import { readAllNodeGroups, readNodeGroup } from "./reads";
 import { parseRef, type EksRef } from "./ref";
-import { draftOf } from "./request";
+import { draftOf, type Draft } from "./request";
 import { completeScalingGroup } from "./scaling-group";
-import { readSets, scalingGroupOf, stateOf } from "./sets";
+import { readSets, scalingGroupOf, standingIn, stateOf } from "./sets";
 import { settingsOf } from "./settings";
 import { isLaunchTemplate, parseGroupId } from "./stamp";
 
@@ -65,6 +68,20 @@ export class EksCloud implements Cloud {
     if (isLaunchTemplate(templateId)) return this.aws.templateFields(templateId);
     const nodeGroup = await this.find(templateId);
     return nodeGroup && fieldsOf(nodeGroup, this.aws.sources);
+  }
+
+  async describeImage(spec: PoolSpec): Promise<ImageFacts | undefined> {
+    const draft = spec.tuple && (await this.draftFor(spec));
+    return draft && describeDraft(this.aws.session, draft);
+  }
+
+  /** The node group that the spec asks for. Nothing, where an adopted pool has none to copy. */
+  async draftFor(spec: PoolSpec): Promise<Draft | undefined> {
+    const { cluster, adopt } = parseRef(spec.cloud);
+    if (!adopt) return draftOf(spec, undefined, this.aws);
+    const members = await readSets(this.aws.session, [setId({ cluster, owner: spec.owner })], adopt);
+    const standing = standingIn(members.map(({ nodeGroup }) => nodeGroup));
+    return standing && draftOf(spec, settingsOf(standing), this.aws);
   }
 
   credentialExpiry(): Promise<number | undefined> {

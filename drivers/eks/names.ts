@@ -32,6 +32,17 @@ export function kubeletOf(release: string | undefined): string | undefined {
   return /^(\d+\.\d+\.\d+)-20\d{6}$/.exec(release ?? "")?.[1];
 }
 
+/** The day that an Amazon Linux or Windows release is named for. */
+export function dayOf(release: string): number | undefined {
+  const [, year, month, day] = /^\d+\.\d+(?:\.\d+)?-(20\d\d)\.?(\d\d)\.?(\d\d)$/.exec(release) ?? [];
+  return Date.parse(`${year}-${month}-${day}`) || undefined;
+}
+
+/** What a release means, whatever the architecture and drivers: `AL2023 1.34.1-20251103`. Journals keep it. */
+export function releaseName(amiType: string, release: string): string {
+  return `${amiType.replace(/_(x86|ARM)_64.*/, "")} ${release}`;
+}
+
 /** The public SSM parameter that holds the version of this release, or else of the latest. Windows has none. */
 export function releaseParameter(amiType: string, minor: string, release?: string): string | undefined {
   const architecture = amiType.includes("ARM_64") ? "arm64" : "x86_64";

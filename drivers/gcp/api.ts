@@ -97,6 +97,7 @@ export interface MachineType {
 }
 
 export interface Image {
+  readonly creationTimestamp?: Maybe<string>;
   readonly architecture?: Maybe<string>;
   readonly deprecated?: { readonly state?: Maybe<string> };
   readonly guestOsFeatures?: readonly { readonly type?: Maybe<string> }[];

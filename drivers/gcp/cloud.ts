@@ -1,3 +1,4 @@
+import type { ImageFacts } from "../../engine/domain/cloud";
 import { UserError } from "../../engine/domain/errors";
 import type { Finding } from "../../engine/domain/findings";
 import type { Labels } from "../../engine/domain/objects";
@@ -12,6 +13,7 @@ import { withoutAutoRepair } from "./auto-repair";
 import { GoogleClient, isEmulated, unlessMissing } from "./client";
 import { groupFindings, ownRoller } from "./group-findings";
 import { listManagers, readMig, templatesOf, templatesUsedBy, toGroup, type Mig } from "./groups";
+import { describeImage, imagePath } from "./images";
 import { launchFindings } from "./launch-findings";
 import { LaunchTimes } from "./launch-times";
 import { nextMachineTypes } from "./machine-types";
@@ -95,6 +97,10 @@ export class GcpCloud implements Cloud {
 
   templateFields(templateId: string): Promise<Labels | undefined> {
     return this.templates.fields(templateId);
+  }
+
+  async describeImage({ tuple }: PoolSpec): Promise<ImageFacts | undefined> {
+    return tuple?.image ? describeImage(this.client, imagePath(tuple.image, this.ref.project)) : undefined;
   }
 
   credentialExpiry(): Promise<number | undefined> {

@@ -5,7 +5,8 @@ import type { Image, Reservation } from "./api";
 import { Refused, unlessMissing, type GoogleClient } from "./client";
 import { blocker, warning } from "./finding";
 import { machineTypesOf, templatesOf, zonesOf, type Mig } from "./groups";
-import { isBareMetal, LACKS_VTPM, pathOf } from "./names";
+import { imagePath, isFamily } from "./images";
+import { isBareMetal, LACKS_VTPM } from "./names";
 import { lastPart } from "./paths";
 import type { GcpRef } from "./ref";
 import { gpusIn, type Templates } from "./templates";
@@ -85,8 +86,8 @@ export async function launchesOf(
 
 async function machineFindings(launch: Launch, { client, templates, ref }: Access): Promise<Finding[]> {
   const found: Finding[] = [];
-  const named = launch.image && pathOf(launch.image).replace(/^global\/images\//, "");
-  const path = named?.startsWith("projects/") ? named : `projects/${ref.project}/global/images/${named}`;
+  const named = launch.image;
+  const path = imagePath(named ?? "", ref.project);
   // A family is refused unread, since reading one takes a permission of its own.
   const image = named && !isFamily(path) ? await unlessMissing(client.get<Image>(path)) : undefined;
   if (named) found.push(...imageFindings(path, image, launch));
@@ -110,10 +111,6 @@ async function machineFindings(launch: Launch, { client, templates, ref }: Acces
     }
   }
   return found;
-}
-
-function isFamily(path: string): boolean {
-  return path.includes("/family/");
 }
 
 function isArchitecture(text: string | null | undefined): text is string {

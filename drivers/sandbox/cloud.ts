@@ -1,6 +1,8 @@
 import { setTimeout as delay } from "node:timers/promises";
+import type { ImageFacts } from "../../engine/domain/cloud";
 import { UserError } from "../../engine/domain/errors";
 import type { Finding } from "../../engine/domain/findings";
+import type { PoolSpec } from "../../engine/domain/spec";
 import type { Bounds, Cloud, Group, Vacancies } from "../../engine/ports/cloud";
 import { PROVIDER_PREFIX, SHUTDOWN_MS, type SandboxGroup } from "./api";
 import type { SandboxClient } from "./client";
@@ -48,6 +50,10 @@ export class SandboxCloud implements Cloud {
 
   async preflight(): Promise<Finding[]> {
     return [];
+  }
+
+  async describeImage({ tuple }: PoolSpec): Promise<ImageFacts | undefined> {
+    return tuple?.image ? { name: tuple.image } : undefined;
   }
 
   async credentialExpiry(): Promise<undefined> {

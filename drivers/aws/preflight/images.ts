@@ -3,7 +3,7 @@ import type { Image } from "@aws-sdk/client-ec2";
 import type { Finding } from "../../../engine/domain/findings";
 import type { PoolSpec } from "../../../engine/domain/spec";
 import { minorText, parseVersion, sameVersion } from "../../../engine/domain/versions";
-import { unless } from "../errors";
+import { parameterIn, readImage } from "../images";
 import type { InstanceTypes } from "../instance-types";
 import { isDeleted, type LaunchPlan } from "../launch-plan";
 import type { Launches } from "../ref";
@@ -15,16 +15,6 @@ const FAMILIES = [
   { bootstrap: "nodeadm", name: /^amazon-eks-node-al2023-.*-(\d+\.\d+)-v\d+/, lacksGpuDriver: /-standard-/ },
   { bootstrap: "bottlerocket", name: /^bottlerocket-aws-k8s-(\d+\.\d+)-/, lacksGpuDriver: /^(?!.*-nvidia-)/ },
 ];
-
-async function readImage(session: Session, id: string): Promise<Image | undefined> {
-  const answer = await unless(
-    /^InvalidAMIID\./,
-    session.call("ec2:DescribeImages", (ec2) =>
-      ec2.describeImages({ ImageIds: [id], IncludeDeprecated: true }),
-    ),
-  );
-  return answer?.Images?.find(({ State }) => State === "available");
-}
 
 export function unknownTypeFindings(session: Session, image: string, unknown: readonly string[]): Finding[] {
   return those(
@@ -206,8 +196,8 @@ export async function adoptedImageFindings(
         ),
       ];
     }
-    if (source.image?.startsWith("resolve:ssm:")) {
-      const parameter = source.image.slice("resolve:ssm:".length);
+    const parameter = parameterIn(source.image);
+    if (parameter) {
       return [
         blocker(
           "moving-image",

@@ -2,7 +2,7 @@
 import type { Finding } from "../../../engine/domain/findings";
 import type { VersionTuple } from "../../../engine/domain/spec";
 import { compareVersions, sameVersion } from "../../../engine/domain/versions";
-import { unless } from "../../aws/errors";
+import { readParameter } from "../../aws/images";
 import { findingsAbout, ifPossible, those } from "../../aws/preflight/finding";
 import type { Session } from "../../aws/session";
 import { kubeletOf, minorOf, releaseParameter } from "../names";
@@ -18,10 +18,7 @@ async function releaseFindings(session: Session, settings: Settings): Promise<Fi
   const ofRelease = releaseParameter(amiType, version, releaseVersion);
   const ofLatest = releaseParameter(amiType, version);
   if (!ofRelease || !ofLatest) return [];
-  const read = async (Name: string): Promise<string | undefined> => {
-    const asking = session.call("ssm:GetParameter", (ssm) => ssm.getParameter({ Name }));
-    return (await unless(/^ParameterNotFound/, asking))?.Parameter?.Value;
-  };
+  const read = (name: string): Promise<string | undefined> => readParameter(session, name);
   const found = await read(ofRelease);
   if (found === releaseVersion) return [];
   // An image's id is the one parameter that every dated release is known to have.
