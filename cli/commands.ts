@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { examples, formatOption, outputOption, repeated } from "./options";
+import { examples, outputOption, repeated, withFormats } from "./options";
 import type { PlanOptions } from "./plan";
 import type { ReportOptions } from "./report";
 import type { RollbackOptions } from "./rollback";
@@ -33,8 +33,7 @@ function withHookOptions(command: Command): Command {
 }
 
 function addPlanCommand(program: Command): void {
-  program
-    .command("plan")
+  withFormats(program.command("plan"), "markdown")
     .summary("show what `pulumi up` would do to nodes and workloads")
     .description("Show what `pulumi up` would do to nodes and workloads. It changes nothing.")
     .option("-s, --stack <name>", "preview this stack, with its config as it stands in the checkout")
@@ -43,7 +42,6 @@ function addPlanCommand(program: Command): void {
         "stack",
       ),
     )
-    .addOption(formatOption())
     .addHelpText(
       "after",
       examples(
@@ -60,9 +58,8 @@ export function addOperatingCommands(program: Command): void {
   const controls = (): Promise<typeof import("./controls")> => import("./controls.js");
   addPlanCommand(program);
 
-  poolCommand(program, "status", "show each node's step, and what the rollout waits for")
+  withFormats(poolCommand(program, "status", "show each node's step, and what the rollout waits for"))
     .option("-w, --watch", "keep it up to date until interrupted")
-    .option("--json", "print JSON; with --watch, one line for each change")
     .addHelpText(
       "after",
       examples("noderoll status --stack prod --watch", "noderoll status --pool web --json"),

@@ -17,6 +17,8 @@ export type RunStatus = Awaited<ReturnType<typeof readStatus>> & {
 
 export type Pool = Target & RunStatus;
 
+type Located = Pick<Target, "cluster" | "pool">;
+
 const CLOCK_SLACK_MS = 250;
 
 /** An error that reading again would repeat. */
@@ -26,14 +28,14 @@ function damageIn(error: unknown): string {
 }
 
 /** A run takes a request that it cannot read as a pause. */
-async function requestTo({ cluster, pool }: Target): Promise<RunStatus["request"]> {
+async function requestTo({ cluster, pool }: Located): Promise<RunStatus["request"]> {
   const record = await cluster.readRecord(poolRecordName(pool));
   const request = orDamage(() => requestIn(record));
   return request instanceof DamagedRecordError ? "pause" : request?.kind;
 }
 
 /** Where the pool's record is damaged, the status has `error`, and still tells of a live run and a request. */
-export async function statusOf(target: Target): Promise<RunStatus> {
+export async function statusOf(target: Located): Promise<RunStatus> {
   const { cluster, pool } = target;
   try {
     return await readStatus(cluster, pool, Date.now());
@@ -53,7 +55,7 @@ export function intact<Status extends RunStatus>(status: Status): Status {
 }
 
 /** The status, the last run's checks, and the cause where it failed short of its revision. A hold has its own reason. */
-export async function explainedStatusOf(target: Target): Promise<RunStatus> {
+export async function explainedStatusOf(target: Located): Promise<RunStatus> {
   const status = await statusOf(target);
   const { release, completed, hold, spec } = status.journal ?? {};
   const isShort = !hold && completed !== release?.revision;

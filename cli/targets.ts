@@ -4,7 +4,7 @@ import { listPools } from "../engine";
 import { UserError } from "../engine/domain/errors";
 import type { Cluster } from "../engine/ports/cluster";
 import { contentHash } from "../engine/domain/revision";
-import type { ClusterRef } from "../engine/domain/spec";
+import type { ClusterRef, VersionTuple } from "../engine/domain/spec";
 import { Failures } from "./failures";
 import { poolsOfStack, type StoredPool } from "./stored-pools";
 
@@ -21,8 +21,16 @@ interface Place {
   readonly ref: ClusterRef;
 }
 
+/** What is known of a pool apart from its records. */
+export interface Origin {
+  readonly clusterName?: string;
+  readonly stack?: string;
+  /** As the stack's file has it. Absent where no file lists the pool. */
+  readonly version?: Partial<VersionTuple>;
+}
+
 /** A pool that a command is about. */
-export interface Target extends Place {
+export interface Target extends Place, Origin {
   /** What `--pool` and messages call it: its name, or `NAME@CONTEXT` where the stack has that name twice. */
   readonly label: string;
   readonly cluster: Cluster;

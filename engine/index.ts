@@ -6,7 +6,14 @@ import type { PoolSpec } from "./domain/spec";
 import type { Environment } from "./ports/environment";
 import { preflight } from "./preflight";
 
-export { listPools, readLiveRun, readStatus, sendRequest } from "./controller/controls";
+export {
+  listPools,
+  logControl,
+  readControls,
+  readLiveRun,
+  readStatus,
+  sendRequest,
+} from "./controller/controls";
 export { LeaseHeldError } from "./controller/lease";
 export { announceRemovals, announceRetirement, claimGroup, forgetPool } from "./controller/retirement";
 export { diffPool } from "./controller/run";

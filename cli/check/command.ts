@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { examples, formatOption, repeated } from "../options";
+import { examples, repeated, withFormats } from "../options";
 import type { CheckOptions } from ".";
 
 /** How to reach a cluster with nothing but a kubeconfig. */
@@ -33,13 +33,12 @@ export function withQuestionOptions(command: Command): Command {
 }
 
 export function addCheckCommand(program: Command): void {
-  withQuestionOptions(program.command("check"))
+  withFormats(withQuestionOptions(program.command("check")), "markdown")
     .summary("show what replacing the nodes of any cluster would do")
     .description(
       "Show what replacing the nodes of any cluster would do. It needs only read access, and changes nothing.",
     )
     .option("--thorough", "play as much of a large cluster's rollout as a preview does; slower")
-    .addOption(formatOption())
     .option("--print-role", "print the smallest ClusterRole for a check, for `kubectl apply -f -`")
     .addHelpText(
       "after",

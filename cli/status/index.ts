@@ -10,7 +10,7 @@ import { type Show, watchPools } from "./watch";
 
 export interface StatusOptions extends TargetOptions {
   readonly watch?: boolean;
-  readonly json?: boolean;
+  readonly format: "text" | "json";
 }
 
 function frame(pools: readonly PoolStatus[], trouble?: string): string[] {
@@ -48,15 +48,15 @@ async function watch(targets: readonly Target[], json: boolean): Promise<readonl
 }
 
 export function status(options: StatusOptions): Promise<void> {
+  const json = options.format === "json";
   return withTargets(options, async (all, failures) => {
-    if (all.length === 0 && (options.watch || !options.json)) throw new UserError(NO_POOLS);
+    if (all.length === 0 && (options.watch || !json)) throw new UserError(NO_POOLS);
     const targets = await failures.each(all, (target) => target.cluster.sync().then(() => target));
     if (targets.length === 0 && failures.any) return;
     const pools = options.watch
-      ? await watch(targets, options.json ?? false)
+      ? await watch(targets, json)
       : await failures.each(targets, async (target) => targetStatus(target, await explainedStatusOf(target)));
-    if (!options.watch)
-      console.log(options.json ? plainJson({ format: 1, pools }, 2) : frame(pools).join("\n"));
+    if (!options.watch) console.log(json ? plainJson({ format: 1, pools }, 2) : frame(pools).join("\n"));
     for (const { pool, label = pool, error } of pools)
       if (error) failures.add({ label }, new UserError(error));
   });

@@ -1,27 +1,57 @@
+import { stackOf } from "../../drivers/host/stack";
 import { matches } from "../../engine/domain/matching";
 import { qualifiedName } from "../../engine/domain/objects";
 import type { Labels, Node, Pod } from "../../engine/domain/objects";
 import { DRAINING, POOL_LABEL, REVISION_LABEL, TERMINATING } from "../../engine/domain/marks";
-import type { Progress, Step, WaitReport } from "../../engine/domain/progress";
-import { isFailure } from "../../engine/domain/records/journal";
+import { PHASES, type Step, type WaitReport } from "../../engine/domain/progress";
+import { declaredRevision, isFailure, type Release } from "../../engine/domain/records/journal";
 import type { VersionTuple } from "../../engine/domain/spec";
 import type { RunStatus } from "../follow";
-import type { Target } from "../targets";
+import type { Origin, Target } from "../targets";
 import { type CheckStatus, checkStatuses } from "./checks";
+import { versionAhead } from "./configured";
+
+const STATES_WITHOUT_RUN = [
+  "interrupted",
+  "held",
+  "partial",
+  "queued",
+  "waiting",
+  "missing",
+  "idle",
+  "unknown",
+] as const;
+export const POOL_STATES = [...PHASES, ...STATES_WITHOUT_RUN] as const;
 
 /** One pool in `noderoll status --json`. Public: add fields, never change one. Times are ISO 8601. */
 export interface PoolStatus {
   readonly pool: string;
   /** `NAME@CONTEXT`, only where the stack has pools of this name in several clusters. */
   readonly label?: string;
-  /** It is `unknown` only beside `error`. */
-  readonly state: Progress["phase"] | "interrupted" | "held" | "partial" | "idle" | "unknown";
+  /** The kubeconfig's context, or else the API server's host. */
+  readonly cluster?: string;
+  readonly stack?: string;
+  /** It is `unknown` only beside `error`, and `missing` where only the stack has the pool. */
+  readonly state: (typeof POOL_STATES)[number];
   /** What could not be read, such as a damaged record, and the remedy. */
   readonly error?: string;
   /** What the last run set out for. */
   readonly revision?: string;
   readonly tuple?: VersionTuple;
+  readonly image?: ImageStatus;
+  /** The version in the stack's file, only where that is not `tuple`. */
+  readonly configured?: VersionTuple;
+  /** What `pulumi up` has asked for, while the pool waits for its turn or, with `wait`, for earlier rings. */
+  readonly queued?: {
+    readonly revision: string;
+    readonly tuple?: VersionTuple;
+    readonly since: string;
+    /** Without `until`, it ends only by what happens in the cluster that `reason` names. */
+    readonly wait?: { readonly reason: string; readonly until?: string };
+  };
   readonly request?: RunStatus["request"];
+  /** Who sent `request`, when and why. */
+  readonly requested?: { readonly by: string; readonly at: string; readonly reason?: string };
   readonly hold?: {
     readonly revision: string;
     readonly reason: string;
@@ -40,10 +70,27 @@ export interface PoolStatus {
   };
   readonly waits: readonly WaitReport[];
   readonly nodes: readonly NodeStatus[];
+  /** Those that nodes run. */
+  readonly revisions: readonly RevisionStatus[];
   /** Of the live run, or else of the last. Absent where it read none. */
   readonly checks?: readonly CheckStatus[];
   /** Absent where there is none. */
   readonly loosePods?: readonly LoosePod[];
+}
+
+export interface ImageStatus {
+  /** The cloud's name for it, or else as the config has it. */
+  readonly name: string;
+  readonly createdAt?: string;
+}
+
+export interface RevisionStatus {
+  /** Absent for nodes with no such label. */
+  readonly revision?: string;
+  /** Known for the pool's last two revisions. */
+  readonly image?: ImageStatus;
+  readonly nodes: number;
+  readonly ready: number;
 }
 
 /** A pod in mid-handover: it serves, and its ReplicaSet does not count it. */
@@ -70,8 +117,11 @@ export interface NodeStatus {
   readonly since?: string;
 }
 
+const LAST_TIME = 8.64e15;
+
 function iso(time: number): string {
-  return new Date(time).toISOString();
+  // A record may hold a time that a Date cannot.
+  return new Date(Math.min(Math.max(time, 0), LAST_TIME)).toISOString();
 }
 
 function markedStep(annotations: Labels): Step | undefined {
@@ -102,15 +152,42 @@ function nodeStatuses(pool: string, { journal, progress }: RunStatus, all: Itera
   return [...found.values()].sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
 }
 
+function imageOf(release: Release | undefined): ImageStatus | undefined {
+  const { name = release?.tuple?.image, createdAt } = release?.image ?? {};
+  return name === undefined
+    ? undefined
+    : { name, ...(createdAt !== undefined && { createdAt: iso(createdAt) }) };
+}
+
+function revisionStatuses({ journal }: RunStatus, nodes: readonly NodeStatus[]): RevisionStatus[] {
+  const joined = nodes.filter(({ kubelet }) => kubelet !== undefined);
+  return [...new Set(joined.map(({ revision }) => revision))].map((revision) => {
+    const own = joined.filter((node) => node.revision === revision);
+    const image = imageOf([journal?.release, journal?.previous].find((it) => it && it.revision === revision));
+    return { revision, image, nodes: own.length, ready: own.filter(({ ready }) => ready).length };
+  });
+}
+
+function queueOf({ queued }: RunStatus): PoolStatus["queued"] {
+  if (!queued) return undefined;
+  const { revision, tuple, since, wait } = queued;
+  const until = wait?.until === undefined ? undefined : iso(wait.until);
+  return { revision, tuple, since: iso(since), wait: wait && { reason: wait.reason, until } };
+}
+
 function stateOf(
-  { journal, request, holder, progress, error }: RunStatus,
+  { journal, request, holder, progress, queued, error }: RunStatus,
   nodes: readonly NodeStatus[],
 ): PoolStatus["state"] {
   if (holder) return progress?.phase ?? "rolling";
   if (error && !journal) return "unknown";
   if (request === "pause") return "paused";
-  if (journal?.hold) return journal.hold.undo ? "interrupted" : "held";
-  if (journal?.run) return "interrupted";
+  if (journal?.hold?.undo) return "interrupted";
+  // A hold stands only against its own revision, and a fix for it may be on its way.
+  if (journal?.hold && (!queued || queued.revision === declaredRevision(journal.release))) return "held";
+  if (journal?.run && !journal.hold) return "interrupted";
+  if (queued) return queued.wait ? "waiting" : "queued";
+  if (!journal && nodes.length === 0) return "missing";
   const revision = journal?.release?.revision;
   return nodes.some((node) => revision && node.revision && node.revision !== revision) ? "partial" : "idle";
 }
@@ -129,10 +206,11 @@ export function poolStatus(
   found: RunStatus,
   allNodes: Iterable<Node>,
   loose: readonly Pod[] = [],
+  origin: Origin = {},
 ): PoolStatus {
   // A run that was killed leaves its last progress behind.
   const status = found.holder ? found : { ...found, progress: undefined };
-  const { journal, request, holder, progress } = status;
+  const { journal, request, requested, holder, progress } = status;
   const nodes = nodeStatuses(pool, status, allNodes);
   const hold = journal?.hold;
   const checked = holder ? progress : status.last;
@@ -145,11 +223,17 @@ export function poolStatus(
   };
   return {
     pool,
+    cluster: origin.clusterName,
+    stack: origin.stack ?? (journal && stackOf(journal.spec)),
     state: stateOf(status, nodes),
     error: status.error,
     revision: journal?.release?.revision,
     tuple: journal?.release?.tuple,
+    image: imageOf(journal?.release),
+    configured: status.error ? undefined : versionAhead(origin.version, journal?.release?.tuple),
+    queued: queueOf(status),
     request,
+    requested: requested && { by: requested.by, at: iso(requested.at), reason: requested.reason },
     hold: hold && {
       revision: hold.revision,
       reason: hold.reason,
@@ -160,15 +244,17 @@ export function poolStatus(
     run: holder ? { by: holder, ...run } : undefined,
     waits: progress?.waits ?? [],
     nodes,
+    revisions: revisionStatuses(status, nodes),
     ...(checks && { checks }),
     ...(loose.length > 0 && { loosePods: loosePodsOf(loose) }),
   };
 }
 
-export function targetStatus({ pool, label, cluster }: Target, status: RunStatus): PoolStatus {
+export function targetStatus(target: Target, status: RunStatus): PoolStatus {
+  const { pool, label, cluster } = target;
   const { nodes, loosePodsByPool } = cluster.state;
   return {
-    ...poolStatus(pool, status, nodes.values(), loosePodsByPool.get(pool)),
+    ...poolStatus(pool, status, nodes.values(), loosePodsByPool.get(pool), target),
     ...(label !== pool && { label }),
   };
 }

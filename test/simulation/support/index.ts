@@ -45,10 +45,10 @@ export class Rollouts extends Simulation {
   }
 
   /** Does as `noderoll pause` and its like do. */
-  request(request: Parameters<typeof sendRequest>[2], pool?: string): Promise<void> {
+  async request(request: Parameters<typeof sendRequest>[2], pool?: string): Promise<void> {
     this.transcript.note(`somebody asks to ${request}`);
     this.referee.requested(this.pool(pool), request);
-    return sendRequest(this.cluster, this.pool(pool).name, request, "operator", this.clock.now());
+    await sendRequest(this.cluster, this.pool(pool).name, request, "operator", this.clock.now());
   }
 
   /** Invariant 7: a run completes, and one more finds nothing to do. */

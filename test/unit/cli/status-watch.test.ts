@@ -52,7 +52,7 @@ describe("status --watch", function () {
     await watchPools([...broken.targets, ...sound.targets], show, ending.signal);
     assert.deepEqual(shown, [
       ["unknown", "the credentials are refused"],
-      ["idle", undefined],
+      ["missing", undefined],
     ]);
   });
 
