@@ -19,6 +19,7 @@ export { announceRemovals, announceRetirement, claimGroup, forgetPool } from "./
 export { diffPool } from "./controller/run";
 export { leaseName } from "./domain/records/lease";
 export { readHistory, readJournal } from "./ports/records";
+export { readReports, readRollouts } from "./report/history-reader";
 
 export function runRollout(
   spec: PoolSpec,

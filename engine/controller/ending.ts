@@ -71,6 +71,7 @@ export async function conclude(loop: Loop, undoWasPending: boolean): Promise<Sum
     spec.settings.pauseAfter && purpose === "declared" && hasFinished
       ? { format: 1, kind: "pause", by: "rollout.pauseAfter", at: env.clock.now(), after: true }
       : undefined;
+  await reporter.saveRollout(status, summary);
   await withRetries(env.clock, () => loop.journal.save(closingEntries(loop, summary.outcome), pause));
   if (errors.length > 0) {
     const message = [...errors, ...aftermath(status, latest?.inventory, summary)].join("\n  ");

@@ -72,7 +72,13 @@ export class Loop {
     this.wakeup = new Wakeup(env.clock);
     this.sampler = new Sampler(env, this.wakeup.ring);
     this.outage = new Outage(env.clock, (line) => env.host.log(`${spec.name}: ${line}`));
-    this.reporter = new Reporter(env, pool, status, (progress, urgent) => lease.publish(progress, urgent));
+    this.reporter = new Reporter(
+      env,
+      pool,
+      status,
+      (progress, urgent) => lease.publish(progress, urgent),
+      fence,
+    );
     this.journal = new JournalWriter(env.cluster, journal, {
       status: () => this.status,
       ledgers: observer.cloud.ledgers,
@@ -212,11 +218,12 @@ export class Loop {
       return clock.now();
     }
     const retryAt = await this.actuator.actuate(plan.actions);
-    await this.reporter.saveHistoryIfDue();
+    await this.reporter.saveHistoryIfDue(this.status);
     return Math.min(retryAt, plan.wakeAt, reportAt, this.progressGuard.expiresAt);
   }
 
   private async saveJournal(): Promise<void> {
+    await this.reporter.saveRollout(this.status);
     try {
       await withRetries(this.env.clock, () => this.journal.save());
     } catch (error) {

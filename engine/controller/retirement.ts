@@ -8,6 +8,8 @@ import type { GroupClaim } from "../domain/records/claims";
 import { historyRecordName } from "../domain/records/history";
 import { leaseName } from "../domain/records/lease";
 import { poolRecordName } from "../domain/records/pool-record";
+import { rolloutsRecordName } from "../domain/records/rollouts";
+import { timelinesRecordName } from "../domain/records/timelines";
 import { DEFAULT_SETTINGS } from "../domain/settings";
 import type { PoolSpec } from "../domain/spec";
 import { counted } from "../domain/words";
@@ -254,7 +256,7 @@ export async function forgetPool({ name, owner, size }: PoolSpec, env: Environme
   if (standing.length > 0 || (journal && journal.spec.owner !== owner)) return;
   if (size.kind !== "adopted") await withRetries(clock, () => cloud.pruneTemplates(owner, []));
   for (const { groupId } of claims) await dropClaim(cluster, groupId);
-  await cluster.deleteRecord(historyRecordName(name));
-  await cluster.deleteRecord(poolRecordName(name));
+  for (const nameOf of [historyRecordName, timelinesRecordName, rolloutsRecordName, poolRecordName])
+    await cluster.deleteRecord(nameOf(name));
   await cluster.deleteLease(leaseName(name));
 }

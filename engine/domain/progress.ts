@@ -113,7 +113,7 @@ export interface Notice {
   readonly message: string;
 }
 
-/** The last rollout of a pool, for the report. Offsets are milliseconds from `startedAt`. */
+/** A pool's last run that moved a node. Offsets are milliseconds from `startedAt`. */
 export interface History {
   readonly pool: string;
   readonly from?: VersionTuple;
@@ -143,6 +143,8 @@ export interface NodeHistory {
   /** Absent for a new node. */
   readonly reason?: Reason;
   readonly steps: readonly (readonly [offset: number, step: Step])[];
+  /** In a rollout of several runs: none has told of the node since this offset. */
+  readonly until?: number;
 }
 
 export interface WorkloadHistory {

@@ -62,6 +62,8 @@ export class Recorder {
   peakInstances = 0;
   /** Nodes on their way in or out, by `machineKey`. */
   readonly moving = new Map<string, Track>();
+  /** Why nodes have left, or are to. */
+  readonly reasons = new Set<Reason>();
   private readonly tracks = new Map<string, Track>();
   private readonly workloads = new Map<string, Mutable<WorkloadHistory> & { ready: [number, number][] }>();
   private readonly waitedMs: Partial<Record<WaitReport["on"], number>> = {};
@@ -101,7 +103,12 @@ export class Recorder {
   }
 
   get hasHistory(): boolean {
-    return this.done > 0 || this.podsEvicted > 0 || [...this.tracks.values()].some(({ reason }) => reason);
+    return this.done > 0 || this.podsEvicted > 0 || this.reasons.size > 0;
+  }
+
+  /** A node has been on its way in or out. */
+  get hasWork(): boolean {
+    return this.added > 0 || this.moving.size > 0 || this.hasHistory;
   }
 
   /** Returns whether any node's step has changed. */
@@ -123,6 +130,7 @@ export class Recorder {
       if (!this.tracks.has(key) && !isNew && disposition.name === "Keep") continue;
       const track = this.tracks.get(key) ?? { name, zone: instance.zone, steps: [] };
       this.tracks.set(key, Object.assign(track, { name, reason: reasonOf(machine) ?? track.reason }));
+      if (track.reason) this.reasons.add(track.reason);
       if (this.advance(key, track, stepOf(machine), now)) changed = true;
     }
     const present = new Set<string>();

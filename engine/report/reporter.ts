@@ -1,7 +1,7 @@
 // Tells people how a run is going. Pulumi repeats every line at the end, so they are few.
-import { UserError } from "../domain/errors";
 import { cloudWait, WAIT_KINDS } from "../domain/progress";
-import type { History, Notice, Progress } from "../domain/progress";
+import type { History, Notice, Progress, Summary } from "../domain/progress";
+import type { Request } from "../domain/records/pool-record";
 import { MINUTE, SECOND } from "../domain/settings";
 import type { Snapshot } from "../domain/snapshot";
 import type { Status } from "../domain/status";
@@ -9,10 +9,10 @@ import type { Wait } from "../domain/waits";
 import { formatDuration, formatEstimate } from "../domain/words";
 import type { ResolvedPool } from "../observe/pool";
 import type { Environment } from "../ports/environment";
-import { writeHistory } from "../ports/records";
 import type { Plan } from "../rollout/plan";
 import { describeWait } from "../rollout/wait-text";
 import { CheckRecorder } from "./check-recorder";
+import { HistoryWriter } from "./history-writer";
 import { Recorder } from "./recorder";
 
 const STALL_AFTER = 5 * MINUTE;
@@ -46,7 +46,11 @@ export class Reporter {
   private published: { phase?: string; waits: readonly Wait[] } = { waits: [] };
   private stalledOn?: string;
   private announced = false;
-  private historyAt: number;
+  private readonly history: HistoryWriter;
+  /** Of the last write of the run's timeline. */
+  private saved: { at: number; done: number; dueAt: number };
+  /** The last abort or rollback that was asked for. */
+  private request?: Request;
   /** Time spent at rest in a pause says nothing of the pace. */
   private rest: { ms: number; since?: number } = { ms: 0 };
   private readonly logged = new Set<string>();
@@ -58,10 +62,13 @@ export class Reporter {
     private readonly first: Status,
     /** The progress has changed; it is built only when it is sent. */
     private readonly publish: (progress: () => Progress, urgent: boolean) => void,
+    fence: () => void,
   ) {
     this.recorder = new Recorder(env);
     this.checks = new CheckRecorder(pool.spec.settings.checks ?? [], this.recorder.startedAt);
-    this.historyAt = env.clock.now() + 10 * SECOND;
+    this.history = new HistoryWriter(env, pool, this.recorder, fence);
+    this.saved = { at: env.clock.now(), done: 0, dueAt: env.clock.now() + 10 * SECOND };
+    this.request = pool.request;
   }
 
   /** Returns when it next has something to say even if nothing changes. */
@@ -71,6 +78,7 @@ export class Reporter {
     const { name } = this.pool.spec;
     const phase = phaseOf(plan);
     const pass = { plan, phase };
+    if (snapshot.request && snapshot.request.at === status.obeyedAt) this.request = snapshot.request;
     const stepped = this.recorder.observe(plan, snapshot);
     const read = this.checks.observe(plan);
     const rests = phase === "paused" && inventory.inFlight.length === 0;
@@ -109,14 +117,26 @@ export class Reporter {
     this.line = { at: now, done, phase, text };
   }
 
-  async saveHistoryIfDue(): Promise<void> {
+  /** Call before each write of the journal, so that the history has every run and every hold that the journal has. */
+  async saveRollout(status: Status, summary?: Summary): Promise<void> {
+    if (status.run.purpose === "retire") return;
+    const state = { status, request: this.request, summary };
+    await (summary ? this.history.saveRollout(state) : this.history.saveRolloutIfChanged(state));
+  }
+
+  /** A run that is killed loses what came after, so it is due sooner once another node is done. */
+  async saveHistoryIfDue(status: Status): Promise<void> {
     const now = this.env.clock.now();
-    if (now < this.historyAt) return;
-    this.historyAt = now + Math.max(HISTORY_EVERY, (now - this.recorder.startedAt) / 4);
+    const { done, startedAt } = this.recorder;
+    const { at, dueAt } = this.saved;
+    const isAhead = done > this.saved.done && now - at >= (at - startedAt) / 4;
+    if (status.run.purpose === "retire") return;
+    if (now < dueAt && !isAhead) return this.saveRollout(status);
+    this.saved = { at: now, done, dueAt: now + Math.max(HISTORY_EVERY, (now - startedAt) / 4) };
+    await this.history.saveRollout({ status, request: this.request });
     await this.saveHistory("running");
   }
 
-  /** Best effort: a report is not worth a rollout. */
   async saveHistory(result: History["result"], message?: string): Promise<void> {
     if (this.first.run.purpose === "retire" || !this.recorder.hasHistory) return;
     const {
@@ -134,12 +154,8 @@ export class Reporter {
       result,
       message,
     };
-    try {
-      const history = this.recorder.history(heading, this.env.clock.now());
-      await writeHistory(this.env.cluster, { ...history, checks: this.checks.history() });
-    } catch (error) {
-      if (!(error instanceof UserError)) throw error;
-    }
+    const history = this.recorder.history(heading, this.env.clock.now());
+    await this.history.saveRun({ ...history, checks: this.checks.history() });
   }
 
   /** The end of a run that drained nothing is no news, unless it failed. */

@@ -2,14 +2,18 @@
 import type { Failure } from "../domain/decisions";
 import { isFailure } from "../domain/records/journal";
 import type { Hold, Release } from "../domain/records/journal";
+import type { Request } from "../domain/records/pool-record";
+import { shortened } from "../domain/records/stored";
 import { watchesCanary } from "../domain/settings";
 import type { PoolSpec } from "../domain/spec";
 import type { RolloutPhase, Status } from "../domain/status";
 import { parseVersion } from "../domain/versions";
 import { strategyOf } from "../strategies";
 
+type OperatorEvent = Pick<Request, "kind" | "by" | "reason">;
+
 export type RolloutEvent =
-  | { readonly kind: "pause" | "abort" | "rollback"; readonly by: string }
+  | OperatorEvent
   | { readonly kind: "resume" }
   | Failure
   /** Somebody else has pointed a group at another template. */
@@ -21,11 +25,14 @@ export type RolloutEvent =
 
 export interface Circumstances {
   readonly spec: PoolSpec;
-  readonly status: Pick<Status, "run" | "canary" | "completed">;
+  readonly status: Pick<Status, "run" | "canary" | "completed"> & Partial<Pick<Status, "errors">>;
   readonly now: number;
 }
 
 const PROGRESSING = { name: "Progressing" } as const;
+/** Together they fit the journal's limit on a reason. */
+const LONGEST_CAUSE = 3000;
+const LONGEST_REQUESTER = 900;
 
 export function isOver({ name }: RolloutPhase): boolean {
   return name === "Complete" || name === "Held" || name === "Stopped";
@@ -71,6 +78,26 @@ function holding(reason: string, failed: boolean, undo: Hold["undo"], it: Circum
   return phaseFor({ revision: it.status.run.release.revision, reason, at: it.now, failed, undo }, it);
 }
 
+/** `ann`, or `ann: errors are up`. */
+function requester({ by, reason }: OperatorEvent): string {
+  return shortened(reason ? `${by}: ${reason}` : by, LONGEST_REQUESTER);
+}
+
+/** An operator's hold begins with the reason of the hold that it replaces, or with this run's failure. */
+function holdingFor(
+  event: OperatorEvent,
+  undo: Hold["undo"],
+  hold: Hold | undefined,
+  it: Circumstances,
+): RolloutPhase {
+  const earlier = hold ?? it.status.run.hold;
+  const cause = earlier?.reason ?? it.status.errors?.[0];
+  const deed = `${event.kind === "abort" ? "aborted" : "rolled back"} by ${requester(event)}`;
+  const reason =
+    cause === undefined ? deed : cause.endsWith(deed) ? cause : `${shortened(cause, LONGEST_CAUSE)}; ${deed}`;
+  return holding(reason, !!earlier && isFailure(earlier), undo, it);
+}
+
 function firstFailure({ blame, message }: Failure, it: Circumstances): RolloutPhase {
   const { spec, status } = it;
   const { upgrades, previous, release } = status.run;
@@ -112,19 +139,14 @@ export function transition(phase: RolloutPhase, event: RolloutEvent, it: Circums
   switch (event.kind) {
     case "pause":
       return phase.name === "Progressing" || phase.name === "RollingBack"
-        ? { name: "Paused", by: event.by, resumes: phase }
+        ? { name: "Paused", by: requester(event), resumes: phase }
         : phase;
     case "resume":
       return phase.name === "Paused" ? phase.resumes : phase;
-    case "abort": {
-      const earlier = hold ?? it.status.run.hold;
-      const undo = hold?.undo === "rollback" ? "stop" : "abort";
-      return holding(earlier?.reason ?? `aborted by ${event.by}`, !!earlier && isFailure(earlier), undo, it);
-    }
-    case "rollback": {
-      const earlier = hold ?? it.status.run.hold;
-      return holding(`rolled back by ${event.by}`, !!earlier && isFailure(earlier), "rollback", it);
-    }
+    case "abort":
+      return holdingFor(event, hold?.undo === "rollback" ? "stop" : "abort", hold, it);
+    case "rollback":
+      return holdingFor(event, "rollback", hold, it);
     case "fail":
       return afterFailure(phase, event, it);
     case "retargeted":

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { listPools, readHistory, readJournal, readStatus } from "../../engine";
+import { listPools, readHistory, readJournal, readReports, readRollouts, readStatus } from "../../engine";
 import { fieldsOf, lost, NAMESPACE, readFixture, releases, STATES } from "../support/compatibility/fixtures";
 import type { Snapshot } from "../support/compatibility/fixtures";
 import { type MockServer, reply, useMockServer } from "./kubernetes/mock-server";
@@ -48,6 +48,21 @@ for (const release of releases()) {
           }
           assert.equal(status.request, stored(`pool-${pool}`, "request")?.kind);
           assertIntact(await readHistory(cluster, pool), stored(`history-${pool}`, "history"));
+        }
+      });
+
+      it("list the last run as one rollout, with the cause of its hold, and report on it", async () => {
+        for (const pool of pools) {
+          const history = stored(`history-${pool}`, "history");
+          const hold = (await readJournal(cluster, pool))?.hold;
+          const rollouts = await readRollouts(cluster, pool, Date.now());
+          assert.deepEqual(
+            rollouts.map(({ kind, startedAt, to, runCount }) => [kind, startedAt, to.revision, runCount]),
+            history ? [["upgrade", history.startedAt, history.revision, 1]] : [],
+          );
+          if (hold) assert.deepEqual([rollouts[0].outcome, rollouts[0].cause], ["held", hold.reason]);
+          const [report] = await readReports(cluster, pool, Date.now());
+          assert.deepEqual(report?.timeline.nodes, history?.nodes);
         }
       });
 

@@ -16,7 +16,7 @@ const LONGEST_MESSAGE = 8000;
 const text = z.string();
 const number = z.number();
 
-const historySchema: z.ZodType<History> = z.object({
+export const historySchema: z.ZodType<History> = z.object({
   format: z.literal(1),
   pool: text,
   from: tupleSchema.optional(),
@@ -36,6 +36,7 @@ const historySchema: z.ZodType<History> = z.object({
       zone: text,
       reason: z.enum(REASONS).optional(),
       steps: z.array(z.tuple([number, z.enum(STEPS)])),
+      until: number.optional(),
     }),
   ),
   workloads: z.array(
@@ -59,27 +60,30 @@ export function historyRecordName(pool: string): string {
   return `history-${pool}`;
 }
 
-/** Rows that do not fit are dropped from the end of their list. */
-export function encodeHistory(history: History): string {
-  const nodes = fitting(history.nodes, NODE_BYTES);
-  const workloads = fitting(history.workloads, WORKLOAD_BYTES);
+/** Rows that do not fit into this share of a ConfigMap are dropped from the end of their list. */
+export function fittingHistory(history: History, share = 1): History {
+  const nodes = fitting(history.nodes, NODE_BYTES * share);
+  const workloads = fitting(history.workloads, WORKLOAD_BYTES * share);
   const budgets = Object.entries(history.budgetWaitedMs).sort(([, a], [, b]) => b - a);
   const omitted = {
-    nodes: history.nodes.length - nodes.length,
-    workloads: history.workloads.length - workloads.length,
+    nodes: (history.omitted?.nodes ?? 0) + history.nodes.length - nodes.length,
+    workloads: (history.omitted?.workloads ?? 0) + history.workloads.length - workloads.length,
   };
-  return JSON.stringify({
-    format: 1,
+  return {
     ...history,
     message: history.message && shortened(history.message, LONGEST_MESSAGE),
-    checks: history.checks && fittingChecks(history.checks, CHECK_BYTES),
+    checks: history.checks && fittingChecks(history.checks, CHECK_BYTES * share),
     nodes,
     workloads,
-    budgetWaitedMs: Object.fromEntries(fitting(budgets, BUDGET_BYTES)),
+    budgetWaitedMs: Object.fromEntries(fitting(budgets, BUDGET_BYTES * share)),
     ...(omitted.nodes + omitted.workloads > 0 && { omitted }),
-  });
+  };
+}
+
+export function encodeHistory(history: History): string {
+  return JSON.stringify({ format: 1, ...fittingHistory(history) });
 }
 
 export function historyIn(record: StoredRecord | undefined): History | undefined {
-  return parseStored(record, "history", historySchema, "only the last rollout's report is lost");
+  return parseStored(record, "history", historySchema, "only the last run's part of the report is lost");
 }

@@ -4,7 +4,15 @@ import { UserError } from "../errors";
 import { NAMESPACE } from "../marks";
 import type { StoredRecord } from "../objects";
 
-export class DamagedRecordError extends UserError {}
+export class DamagedRecordError extends UserError {
+  /** `isNewer`: nothing is wrong with it, but a later noderoll wrote it. */
+  constructor(
+    message: string,
+    readonly isNewer = false,
+  ) {
+    super(message);
+  }
+}
 
 /** The value as it was stored, with any fields that a later release has added; or why it cannot be used. */
 export function decode<T>(
@@ -42,6 +50,7 @@ export function parseStored<T>(
     : `restore it, or delete that key with \`${remove}\`; ${afterwards}`;
   throw new DamagedRecordError(
     `key ${key} of noderoll's record ${record.name} in namespace ${NAMESPACE} ${decoded.problem}; ${remedy}`,
+    decoded.newer,
   );
 }
 

@@ -73,7 +73,12 @@ describe("the rollout's phase", () => {
       { settings: { strategy: "blue-green" } },
     ],
     ["gives up the drain that an abort is stuck on", aborting(true), fails("other"), aborting(false)],
-    ["stops a rollback that is aborted, and keeps its reason", ROLLING_BACK, asks("abort"), HOLDING],
+    [
+      "stops a rollback that is aborted, and keeps its reason",
+      ROLLING_BACK,
+      asks("abort"),
+      stopping({ hold: hold("stop", "it broke; aborted by ann") }),
+    ],
     [
       "rolls back on request, which is no failure",
       PROGRESSING,
@@ -84,7 +89,7 @@ describe("the rollout's phase", () => {
       "remembers a failure through a rollback on request",
       HOLDING,
       asks("rollback"),
-      { name: "RollingBack", hold: hold("rollback", "rolled back by ann", true) },
+      { name: "RollingBack", hold: hold("rollback", "it broke; rolled back by ann", true) },
     ],
 
     ["rolls back a canary that never worked", PROGRESSING, fails("canary"), ROLLING_BACK],
