@@ -24,6 +24,7 @@ const engineLayers = [
   "machines",
   "checks",
   "strategies",
+  "rings",
   "rollout",
   "observe",
   "actuate",

@@ -12,14 +12,14 @@ import { type PreviewOnly, textOf } from "../providers/preview-only";
 import { StubResource } from "../providers/resource";
 import { findingSettings } from "./config/ignore";
 import { clusterSchema } from "../engine/config/cluster";
-import { type RolloutArgs, rolloutSchema } from "./config/rollout";
+import { ringSettings, type RolloutArgs, rolloutSchema } from "./config/rollout";
 import { parseCluster, problemsNow } from "./inputs";
 import type { CloudInput } from "./machines";
 import { outputProblems, refusingSecrets } from "./secrets";
 import { type ClusterArgs, goesFirst } from "./stage";
 
 export interface ManagedArgs {
-  /** Only `ignore` and `blockOn` apply, and to a control plane `hold` and `windows`. A pool's settings can be passed whole. */
+  /** Only `ignore` and `blockOn` apply, and to a control plane `hold`, `windows` and `follows`. A pool's settings can be passed whole. */
   readonly rollout?: RolloutArgs;
   /** How long to wait for the service. @default 2h for a control plane, 30m for each add-on */
   readonly timeout?: string;
@@ -42,7 +42,7 @@ type Schemas = Readonly<Record<string, z.ZodType>>;
 interface CheckedArgs<Plain extends Schemas> {
   readonly own: z.output<z.ZodObject<Plain>>;
   readonly policy: FindingPolicy;
-  readonly timing: Partial<Pick<RolloutSettings, "hold" | "windows">>;
+  readonly timing: Partial<Pick<RolloutSettings, "hold" | "windows" | "follows" | "skipFollowsFor">>;
   readonly timeoutMs?: number;
 }
 
@@ -66,7 +66,7 @@ export function checkArgs<Plain extends Schemas>(
   if (problems.length > 0) throw refuse(subject, problems);
   const { rollout, timeout } = data as z.output<z.ZodObject<typeof sharedKeys>>;
   const policy = findingSettings(rollout?.ignore, rollout?.blockOn);
-  const timing = { hold: rollout?.hold, windows: rollout?.windows };
+  const timing = { hold: rollout?.hold, windows: rollout?.windows, ...ringSettings(rollout) };
   return { own: data as CheckedArgs<Plain>["own"], policy, timing, timeoutMs: timeout };
 }
 

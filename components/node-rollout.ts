@@ -32,7 +32,12 @@ function adopt(
   name: string,
   args: NodeRolloutArgs,
 ): [ConstructorParameters<typeof Stage>[1], SpecInputs] {
-  const problems = rolloutProblems(validKeys(keys, args).rollout ?? {});
+  const { rollout = {} } = validKeys(keys, args);
+  const problems = rolloutProblems(rollout);
+  if (rollout.follows?.length) {
+    const message = "needs a NodePool: noderoll cannot hold back a template that you make";
+    problems.push({ path: ["rollout", "follows"], message });
+  }
   const { own, cluster, tuple } = checkArgs(kind, name, args, keys, problems);
   return [
     cluster,

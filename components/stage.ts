@@ -1,6 +1,7 @@
 // What `NodePool` and `NodeRollout` share: a gate, a rollout, and a place in the order of pools.
 import "./user-errors";
 import * as pulumi from "@pulumi/pulumi";
+import type { Asked } from "../engine/controller/queue";
 import { UserError } from "../engine/domain/errors";
 import { MANAGED_CONTROL_PLANE, type Outcome, type Summary } from "../engine/domain/progress";
 import type { ClusterRef } from "../engine/domain/spec";
@@ -167,6 +168,7 @@ export class Stage {
       groupSettings: args.groupSettings,
       program: outline,
       steering: outline.then(() => this.steering()),
+      siblings: outline.then(() => (pulumi.runtime.isDryRun() ? undefined : this.askedOfOthers())),
       decision: undefined,
       __report: undefined,
     };
@@ -248,6 +250,24 @@ export class Stage {
       laterPools: [...this.later].map(([name, revision]) => ({ name, revision })),
       otherPools: this.spec.role === "worker" ? others.map(({ spec }) => spec.name) : [],
     };
+  }
+
+  /** Outputs are not awaited: one might depend on an earlier pool, which could then never start. */
+  private askedOfOthers(): Asked[] {
+    return this.siblings
+      .filter(
+        ({ spec, args }) => spec.name !== this.spec.name && isSameCluster(args.cluster, this.args.cluster),
+      )
+      .flatMap(({ spec: { name, revision, tuple, settings } }) =>
+        tuple && !pulumi.Output.isInstance(tuple)
+          ? {
+              name,
+              tuple,
+              revision: typeof revision === "string" ? revision : undefined,
+              hold: settings.hold,
+            }
+          : [],
+      );
   }
 
   /** Tells the cluster's pools that go first, up to a pause, so that they steer pods away from this one's outdated nodes. */

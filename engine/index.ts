@@ -1,4 +1,5 @@
 // The engine's entry points. Preflight sits above the controller, so it is handed in here.
+import { type RingOptions, runDeclared } from "./controller/following";
 import * as retirement from "./controller/retirement";
 import * as run from "./controller/run";
 import type { Summary } from "./domain/progress";
@@ -24,9 +25,10 @@ export { readReports, readRollouts } from "./report/history-reader";
 export function runRollout(
   spec: PoolSpec,
   env: Environment,
-  options: Partial<run.RunOptions> = {},
+  options: Partial<run.RunOptions> & RingOptions = {},
 ): Promise<Summary> {
-  return run.runRollout(spec, env, {
+  const drive = (options.purpose ?? "declared") === "declared" ? runDeclared : run.runRollout;
+  return drive(spec, env, {
     ...options,
     preflight: options.preflight ?? ((diff) => preflight(diff, env)),
   });

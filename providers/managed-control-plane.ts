@@ -3,6 +3,8 @@ import { openControlPlane } from "../drivers/managed-control-plane";
 import { nextReleaseApiFindings } from "../engine/capture/readiness";
 import { updateManaged } from "../engine/controller/managed-update";
 import { UserError } from "../engine/domain/errors";
+import type { Finding } from "../engine/domain/findings";
+import type { RolloutSettings } from "../engine/domain/settings";
 import type { Outcome } from "../engine/domain/progress";
 import type { ClusterRef } from "../engine/domain/spec";
 import { compareBuilds, parseMinor } from "../engine/domain/versions";
@@ -12,7 +14,10 @@ import { withRetries } from "../engine/ports/retry";
 import { checkControlPlane, isPutOff } from "../engine/preflight/managed-control-plane";
 import type { ClusterChecks, ControlPlaneGoal } from "../engine/preflight/managed-control-plane";
 import type { ManagedPlan } from "../engine/report/managed-plan";
+import { describeWait, obstacleTo } from "../engine/rings/admission";
+import { skippedFinding } from "../engine/rings/findings";
 import { withCluster } from "./connections";
+import { follow } from "./followed";
 import type { Provider } from "./hosted";
 import {
   announce,
@@ -30,7 +35,7 @@ interface Wanted extends ManagedState, ControlPlaneGoal {
   readonly cluster: ClusterRef;
 }
 
-interface Inputs extends Wanted {
+interface Inputs extends Wanted, Pick<RolloutSettings, "follows" | "skipFollowsFor"> {
   readonly preview: boolean;
 }
 
@@ -46,9 +51,10 @@ interface State extends Checked {
   readonly outcome: Outcome;
 }
 
-function outcomeAt(live: string, { version, hold }: Wanted): Outcome {
+function outcomeAt(live: string, { version, hold, ringWait }: Wanted): Outcome {
   if (compareBuilds(live, version) >= 0) return "complete";
-  return hold ? "held" : "incomplete";
+  // The pools pass one that is held, so that they are repaired and resized while it waits for a ring.
+  return hold || ringWait !== undefined ? "held" : "incomplete";
 }
 
 export function missingCluster({ cluster }: ManagedControlPlane): string {
@@ -82,8 +88,22 @@ async function planLive(
   return planOf("control-plane", wanted, checks);
 }
 
-async function assess(wanted: Wanted, preview: boolean, isNew: boolean): Promise<[ManagedPlan, string]> {
-  const later = (why: string): [ManagedPlan, string] => {
+async function ringVerdict(inputs: Inputs, live: string): Promise<{ ringWait?: string; skipped?: Finding }> {
+  const { cluster, version, hold, follows, skipFollowsFor } = inputs;
+  if (!follows || hold || compareBuilds(live, version) >= 0) return {};
+  const { read, ownId } = await follow(hasUnknowns(cluster) ? undefined : cluster, inputs);
+  const obstacle = obstacleTo({ controlPlane: version }, read(), ownId, systemClock.now());
+  if (!obstacle) return {};
+  return skipFollowsFor?.includes(version)
+    ? { skipped: skippedFinding(version, obstacle) }
+    : { ringWait: describeWait(obstacle) };
+}
+
+type Assessment = [plan: ManagedPlan, resulting: string, ringWait?: string];
+
+async function assess(wanted: Inputs, isNew: boolean): Promise<Assessment> {
+  const { preview } = wanted;
+  const later = (why: string): Assessment => {
     const findings = [unplanned(`the control plane cannot be checked yet: ${why}`)];
     return [
       planOf("control-plane", wanted, { changes: [{ to: ifKnown(wanted.version) }], findings }),
@@ -96,9 +116,12 @@ async function assess(wanted: Wanted, preview: boolean, isNew: boolean): Promise
   const status = await withRetries(systemClock, () => controlPlane.read());
   // This same run may be about to create the cluster.
   if (!status && preview && isNew) return later(missingCluster(controlPlane));
-  const plan = await planLive(wanted, controlPlane, status, preview);
-  const stays = status && outcomeAt(status.version, wanted) !== "incomplete";
-  return [plan, stays ? status.version : wanted.version];
+  const { ringWait, skipped } = status ? await ringVerdict(wanted, status.version) : {};
+  const goal = { ...wanted, ringWait };
+  const plan = await planLive(goal, controlPlane, status, preview);
+  const stays = status && outcomeAt(status.version, goal) !== "incomplete";
+  const findings = [skipped ?? [], plan.findings].flat();
+  return [{ ...plan, findings }, stays ? status.version : wanted.version, ringWait];
 }
 
 async function upgrade(state: Checked): Promise<State> {
@@ -123,8 +146,10 @@ async function isAtRest({ outcome }: State, wanted: Wanted): Promise<boolean> {
 }
 
 export const managedControlPlane: Provider<Inputs, Checked, State> = {
-  async check(olds, { preview, ...wanted }) {
-    const [plan, resulting] = await assess(wanted, preview, olds.cloud === undefined);
+  async check(olds, news) {
+    const [plan, resulting, ringWait] = await assess(news, olds.cloud === undefined);
+    const { preview, ...given } = news;
+    const wanted = { ...given, ...(ringWait !== undefined && { ringWait }) };
     const isHeld =
       resulting !== UNKNOWN && plan.changes.length === 0 && outcomeAt(resulting, wanted) === "held";
     return { ...wanted, resulting, ...(isHeld && { outcome: "held" }), ...(await announce(plan, preview)) };

@@ -1,4 +1,6 @@
 import { announceRetirement, runRollout, diffPool } from "../engine";
+import { askedBy, keeping } from "../engine/controller/following";
+import { queueChange } from "../engine/controller/queue";
 import { UserError } from "../engine/domain/errors";
 import { CLAIMS_RECORD, retiringClaims } from "../engine/domain/records/claims";
 import type { Summary } from "../engine/domain/progress";
@@ -7,6 +9,7 @@ import { contentHash } from "../engine/domain/revision";
 import { plainText } from "../engine/domain/words";
 import { withEnvironment } from "./connections";
 import { declared } from "./declared";
+import { follow } from "./followed";
 import type { Provider } from "./hosted";
 import { poolIdOf } from "./identity";
 import { print } from "./output";
@@ -43,7 +46,14 @@ async function run(inputs: RolloutInputs): Promise<RolloutState> {
     ? untouched(await withEnvironment(inputs, (env) => diffPool(spec, env)), standstill)
     : await withEnvironment(
         { ...inputs, spec },
-        (env) => runRollout(spec, env, { startedAt, change, purpose: "declared" }),
+        (env) =>
+          runRollout(spec, env, {
+            startedAt,
+            change,
+            purpose: "declared",
+            wait: standstill?.ring,
+            follow: () => follow(inputs.cluster, spec.settings),
+          }),
         {
           close: true,
         },
@@ -62,16 +72,26 @@ function isStale({ outcome }: Summary, { held, skipped }: PoolDiff): boolean {
 }
 
 async function hasWork(olds: RolloutState, news: RolloutInputs): Promise<boolean> {
+  const wait = news.standstill?.ring;
   // A refresh comes before the program, which may yet write the kubeconfig.
-  const diff = await withEnvironment(news, (env) => diffPool(news.spec, env), { tentative: true });
+  const [diff, queued] = await withEnvironment(
+    news,
+    async (env) =>
+      [
+        await diffPool(wait ? keeping(news.spec) : news.spec, env),
+        queueChange(env, askedBy(news.spec, wait)),
+      ] as const,
+    { tentative: true },
+  );
   return (
     diff.needsRun ||
+    queued !== undefined ||
     // A deleted journal is stored again, since `status` and `repair` find a pool by it.
     !diff.journal ||
     diff.groups.some(({ unprotected }) => unprotected) ||
     Boolean(diff.repairsToTakeOver?.length) ||
     retiringClaims(diff.state.records.get(CLAIMS_RECORD), diff.spec.groups).length > 0 ||
-    isStale(olds.summary, diff)
+    (!wait && isStale(olds.summary, diff))
   );
 }
 

@@ -1,7 +1,8 @@
 // What the dynamic resources keep in Pulumi's state. A delete may read it years later: only add fields.
+import type { Asked } from "../engine/controller/queue";
 import type { StackId } from "../engine/domain/pool-id";
 import type { Outcome, Summary } from "../engine/domain/progress";
-import type { ClusterRef, PoolSpec, VersionTuple } from "../engine/domain/spec";
+import type { ClusterRef, PoolSpec, RingWait, VersionTuple } from "../engine/domain/spec";
 import type { PreviewOnly } from "./preview-only";
 
 export const STATE_FORMAT = 1;
@@ -28,8 +29,10 @@ export interface PoolState extends Stored {
 export interface Standstill {
   readonly outcome: "held" | "incomplete";
   readonly reason: string;
-  /** The earlier pool that it waits for. Absent: the pool itself is held. */
+  /** The earlier pool that it waits for. Absent: the pool itself is held, or has `ring`. */
   readonly behind?: string;
+  /** It waits for a cluster that it follows, and is repaired and resized meanwhile. */
+  readonly ring?: RingWait;
 }
 
 /** A pool that rolls before this one, or a managed control plane, which only the config can hold. */
@@ -66,6 +69,8 @@ export interface GateInputs extends PoolState {
   readonly beforeTemplate?: boolean;
   readonly program?: ProgramOutline;
   readonly steering?: Steering;
+  /** The stack's other pools in this cluster. Only outside a preview. */
+  readonly siblings?: readonly Asked[];
   /** Those that concern this pool. Absent: its template has no format. */
   readonly templateFixes?: readonly TemplateFix[];
   /** See `Machines.groupSettings`. */

@@ -11,6 +11,7 @@ import { GroupNames } from "../components/resource-names";
 import { canonicalTuple } from "../engine/domain/revision";
 import type { ClusterRef } from "../engine/domain/spec";
 import { type CloudStack, loadCloud, type PoolBasics } from "./cloud";
+import { type CycleFinder, followsProblems, withFollowsInRollout } from "./follows";
 import { stackKeys, stackPoolKeys } from "./schema";
 import { placeOf, refusalOf, secretsIn } from "./secrets";
 import { type Meaning, stackFileProblems, typedKey } from "./stack-file";
@@ -51,6 +52,7 @@ export interface Origin {
   readonly file?: unknown;
   /** Whether a key, with its prefix, is a Pulumi secret or holds one. */
   readonly isSecret?: (key: string) => boolean;
+  readonly cycle?: CycleFinder;
 }
 
 /** What Pulumi makes of an unquoted date, such as an image called 2026-12-01. */
@@ -244,7 +246,9 @@ export function readConfig(config: Readonly<Record<string, string>>, origin: Ori
   const shape = { ...stackKeys, ...cloud?.stackKeys };
   const stack: StackChoices = validKeys(shape, written);
   const problems = problemsOfKeys(shape, written, name !== undefined);
-  const context = { written, stack, cloud, stackValid: problems.length === 0 };
+  const whole = withFollowsInRollout(written);
+  const context = { written: whole, stack, cloud, stackValid: problems.length === 0 };
+  problems.push(...followsProblems(written, stack.cluster, origin.cycle));
   if (name && !cloud?.defaultCluster && !isGiven(written, "cluster")) {
     problems.push({ path: ["cluster"], message: "is required: the cluster's kubeconfig, context or both" });
   }
@@ -284,5 +288,5 @@ export function readConfig(config: Readonly<Record<string, string>>, origin: Ori
     });
   }
   const shared = places.filter(({ at }) => at.length === 1).map(({ key }) => `${name}.${key}`);
-  return { cloud, keys: stack, secrets: shared, written, cluster: stack.cluster, pools };
+  return { cloud, keys: stack, secrets: shared, written: whole, cluster: stack.cluster, pools };
 }

@@ -4,6 +4,7 @@ import { currentProgram } from "../components/program";
 import { configSecret, isConfigSecret } from "../components/secrets";
 import type { ClusterRef } from "../engine/domain/spec";
 import { readConfig } from "./config";
+import { cycleInProject } from "./follows";
 import { addKubernetesParts, awaitedPools } from "./kubernetes";
 import { wrappedAt } from "./secrets";
 import { readStackFile } from "./stack-file";
@@ -18,6 +19,7 @@ export function buildStack(config: Readonly<Record<string, string>>): StackOutpu
     project: pulumi.getProject(),
     file: readStackFile(pulumi.getStack()),
     isSecret: isConfigSecret,
+    cycle: (cluster, follows) => cycleInProject({ stack: pulumi.getStack(), cluster, follows }),
   });
   const { cloud, keys: stackKeys, pools, written } = stack;
   const cluster = stack.cluster ?? cloud?.defaultCluster?.() ?? {};

@@ -1,6 +1,7 @@
 // The keys of the stack config that every cloud shares.
 import { z } from "zod";
 import { addons } from "../components/config/addons";
+import { followedList } from "../engine/config/cluster";
 import { flag, listOf, oneOf } from "../engine/config/forms";
 import { inClusterSchema } from "../components/config/in-cluster";
 import { clusterSchema } from "../engine/config/cluster";
@@ -19,6 +20,9 @@ export const stackKeys = {
   rollout: rolloutSchema
     .optional()
     .describe("Rollout settings for every pool. A pool's own go over them, key by key."),
+  follows: followedList
+    .optional()
+    .describe("Short for `rollout.follows`: the [rings](rings.md) before this stack."),
   pools: listOf(z.unknown(), { max: MOST_POOLS }).describe("The pools, in the order that they roll."),
   addons: addons.optional().describe("Installed [add-ons](addons.md) to update once the pools have rolled."),
   inCluster: inClusterSchema

@@ -1,4 +1,6 @@
 import type { z } from "zod";
+import { followedList } from "../../engine/config/cluster";
+import { withoutV } from "../../engine/domain/revision";
 import {
   DEFAULT_CONCURRENT_HOOKS,
   DEFAULT_SETTINGS,
@@ -125,6 +127,14 @@ export const rolloutKeys = {
     amount,
     "Repair stops when more of the pool than this is unhealthy. It also bounds the dead nodes that a soak excuses.",
   ),
+  follows: setting(
+    followedList,
+    "The clusters that must [finish and bake](rings.md) a version first. A pool's list replaces the stack's.",
+  ),
+  skipFollowsFor: setting(
+    listOf(text(), { max: 20, commas: true }),
+    "For an urgent fix: the new kubelet, runtime, image or control-plane version that does not wait for them.",
+  ),
   hold: setting(flag, "Leave the pool alone. Drift and blockers only warn."),
   pauseAfter: setting(flag, "After this pool has rolled, wait for `noderoll resume` before the next."),
   pauseTimeout: setting(deadline, "How long a pause may last before the run ends `incomplete`."),
@@ -211,11 +221,24 @@ export function rolloutProblems(choices: RolloutChoices): Problem[] {
   return [{ path: ["rollout", "maxUnavailable"], message }];
 }
 
+export function ringSettings({ follows = [], skipFollowsFor = [] }: RolloutChoices = {}): Pick<
+  RolloutSettings,
+  "follows" | "skipFollowsFor"
+> {
+  if (follows.length === 0) return {};
+  return {
+    follows: follows.map(({ cluster, bake = 0 }) => ({ cluster, bakeMs: bake })),
+    ...(skipFollowsFor.length > 0 && { skipFollowsFor: skipFollowsFor.map(withoutV) }),
+  };
+}
+
 export function resolveRollout({
   ignore,
   blockOn,
   checks = [],
   podMoves,
+  follows,
+  skipFollowsFor,
   ...choices
 }: RolloutChoices): RolloutSettings {
   const chosen = Object.entries(given(choices)).map(([key, value]) => [
@@ -229,5 +252,6 @@ export function resolveRollout({
     ...(checks.length > 0 && { checks }),
     ...(podMoves === "handover" && { podMoves }),
     ...findingSettings(ignore, blockOn),
+    ...ringSettings({ follows, skipFollowsFor }),
   };
 }

@@ -4,16 +4,17 @@ import type { ClusterRef } from "../../engine/domain/spec";
 import { clusterIdOf } from "..";
 import type { StackFile } from "./stack-files";
 
+type Follower = Pick<StackFile, "follows">;
 type Member = Pick<StackFile, "stack" | "cluster" | "follows">;
 
 export class Rings<Stack extends Member> {
   private readonly ids = new Map<string, string>();
-  private readonly earlier = new Map<Stack, Stack[]>();
+  private readonly earlier = new Map<Follower, Stack[]>();
 
   constructor(readonly stacks: readonly Stack[]) {}
 
   /** The stacks whose cluster this one follows. */
-  followedBy(stack: Stack): Stack[] {
+  followedBy(stack: Follower): Stack[] {
     const known = this.earlier.get(stack);
     if (known) return known;
     const ids = stack.follows.map((ref) => this.idOf(ref));
@@ -25,7 +26,7 @@ export class Rings<Stack extends Member> {
   }
 
   /** Those, and all that they follow in turn. It includes the stack itself only in a cycle. */
-  before(stack: Stack): Stack[] {
+  before(stack: Follower): Stack[] {
     const found = new Set(this.followedBy(stack));
     for (const it of found) for (const next of this.followedBy(it)) found.add(next);
     return [...found];

@@ -105,13 +105,12 @@ export function diffOf(pool: ResolvedPool, env: Environment, purpose: Purpose): 
     run !== undefined ||
     spec.groups.some(({ id }) => ledgerOf(id) === undefined) ||
     !isAtRest();
+  const mayUpgrade = purpose === "declared" && !spec.keepsRevision;
   const unrecorded =
     purpose === "declared" &&
-    ((completed !== release.revision && skipped.length === 0) || request?.after === true);
+    ((mayUpgrade && completed !== release.revision && skipped.length === 0) || request?.after === true);
   let needsRun =
-    unfinished ||
-    unrecorded ||
-    (purpose === "declared" && !isManaged && !!kubeProxyStep(spec, snapshot.cluster));
+    unfinished || unrecorded || (mayUpgrade && !isManaged && !!kubeProxyStep(spec, snapshot.cluster));
   if (held) needsRun = !spec.settings.hold && hold !== undefined && strayTemplates(pool).length > 0;
   const forgetsOriginal = !spec.settings.hold && stored?.original !== undefined && !journal.original;
   if (groupsToDelete(pool).length > 0 || forgetsOriginal) needsRun = true;

@@ -69,8 +69,10 @@ function surroundings(
 }
 
 /** A repair changes no template: it replaces broken machines with whatever their group launches now. */
-function launchedRelease({ journal, groups }: ResolvedPool): Release {
+function launchedRelease({ spec, journal, groups }: ResolvedPool): Release {
   const { release, previous, hold, stopped, completed } = journal;
+  // A pool that waits is the exception: its groups must not launch a version that it has not finished.
+  if (spec.keepsRevision) return knownGoodRelease(journal, completed);
   if (release.definition) {
     // No provider pool is pointed at, so it is the release's once that has machines, unless it was given up.
     const isInUse = groups.some(
@@ -80,6 +82,16 @@ function launchedRelease({ journal, groups }: ResolvedPool): Release {
   }
   const revision = groups[0]?.template.revision ?? release.revision;
   return { ...[release, previous].find((it) => it?.revision === revision), revision, templates: {} };
+}
+
+/** Only `pulumi up` reads the clusters that a pool follows, so no repair finishes its upgrade. */
+function replacesOutdated(
+  { spec, journal: { run, release, hold } }: ResolvedPool,
+  purpose: Purpose,
+): boolean {
+  if (purpose === "declared") return !spec.keepsRevision;
+  if (purpose === "retire" || (purpose === "repair" && spec.settings.follows)) return false;
+  return run?.revision === release.revision && !hold;
 }
 
 function canaryFrom(run: Run | undefined): CanaryPhase {
@@ -102,8 +114,7 @@ export function firstStatus(
   const { spec, journal } = pool;
   const { release, previous, completed, hold, run: stored, stopped } = journal;
   const now = env.clock.now();
-  const upgrades =
-    purpose === "declared" || (purpose !== "retire" && stored?.revision === release.revision && !hold);
+  const upgrades = replacesOutdated(pool, purpose);
   const run: RunFacts = {
     purpose,
     upgrades,

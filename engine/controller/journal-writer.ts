@@ -8,6 +8,7 @@ import type { Status } from "../domain/status";
 import type { ResolvedPool } from "../observe/pool";
 import type { ClusterStore } from "../ports/cluster";
 import { writeJournal } from "../ports/records";
+import { finishedBy } from "../rings/finished";
 import { holdOf } from "../rollout/phase";
 import { storedChecks } from "./stored-checks";
 
@@ -65,12 +66,18 @@ function endsDrain(action: Action): boolean {
 
 export class JournalWriter {
   private saved?: { essence: string; status: Status; recovering: ReadonlySet<string> };
+  private finished?: Journal["finished"];
   private writing: Promise<unknown> = Promise.resolve();
 
   constructor(
     private readonly store: ClusterStore,
     private readonly journal: ResolvedPool["journal"],
-    private readonly sources: { status(): Status; ledgers: ReadonlyMap<string, Ledger>; fence(): void },
+    private readonly sources: {
+      status(): Status;
+      ledgers: ReadonlyMap<string, Ledger>;
+      fence(): void;
+      now(): number;
+    },
   ) {}
 
   /** Whether the journal must be written before these actions are carried out. */
@@ -120,11 +127,18 @@ export class JournalWriter {
     const ledgers = Object.fromEntries(journal.spec.size.kind === "fixed" ? [] : surging);
     const hasObeyed = status.obeyedAt !== this.saved?.status.obeyedAt;
     sources.fence();
-    await writeJournal(
-      this.store,
-      { ...journal, completed: status.completed, hold, run, checks: this.checks, ledgers, ...change },
-      request ?? (hasObeyed ? null : undefined),
-    );
+    const next = {
+      ...journal,
+      completed: status.completed,
+      hold,
+      run,
+      checks: this.checks,
+      ledgers,
+      ...change,
+    };
+    const finished = finishedBy({ ...next, finished: this.finished ?? journal.finished }, sources.now());
+    await writeJournal(this.store, { ...next, finished }, request ?? (hasObeyed ? null : undefined));
+    this.finished = finished;
     this.saved = { essence: essenceOf(status), status, recovering: new Set(status.recovering) };
   }
 }

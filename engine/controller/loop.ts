@@ -83,6 +83,7 @@ export class Loop {
       status: () => this.status,
       ledgers: observer.cloud.ledgers,
       fence,
+      now: () => env.clock.now(),
     });
     const service = env.cloud.providerPools;
     this.maker = service && new GroupMaker(env, service, spec, observer.cloud, fence);
@@ -104,6 +105,14 @@ export class Loop {
       },
       this.wakeup.ring,
     );
+  }
+
+  /** Lets drains in flight finish, and starts no more. The run then ends `incomplete`. */
+  windDown(reason: string): void {
+    const { run } = this.status;
+    const deadline = { at: this.env.clock.now(), admits: "none", reason } as const;
+    this.status = { ...this.status, run: { ...run, deadlines: [deadline, ...run.deadlines] } };
+    this.wakeup.ring();
   }
 
   /** Runs until the rollout's phase is a final one. */

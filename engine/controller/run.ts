@@ -40,6 +40,8 @@ export interface RunOptions {
   /** Repeated under the Lease. */
   readonly preflight: Preflight;
   readonly purpose?: Exclude<Purpose, "retire">;
+  /** Calls back when the clusters that the pool follows stop its rollout. Returns a function that ends the watch. */
+  readonly watchRings?: (onStop: (reason: string) => void) => () => void;
   /** In place of `plan`. */
   readonly planner?: Planner;
 }
@@ -160,13 +162,16 @@ async function runUnderLease(
       mayPatchPods: await mayPatchPods(spec.settings, env),
     });
     const loop = new Loop(env, pool, lease, status, options.planner);
-    await loop.run();
+    const endWatch = options.watchRings?.((reason) => loop.windDown(reason));
+    await loop.run().finally(endWatch);
     summary = await conclude(loop, undoing && !continued).catch(async (error: unknown) => {
       if (error instanceof UserError && !(error instanceof TransientError)) await tidyUp();
       throw error;
     });
-    if (purpose === "declared") await pruneTemplates(pool, env);
-    if (purpose === "declared" && summary.outcome === "complete") await upgradeKubeProxy(spec, env, lease);
+    // A pool that waits has a template in Pulumi's state that nothing here names.
+    const isAsDeclared = purpose === "declared" && !spec.keepsRevision;
+    if (isAsDeclared) await pruneTemplates(pool, env);
+    if (isAsDeclared && summary.outcome === "complete") await upgradeKubeProxy(spec, env, lease);
   } else {
     await takeBackAll(spec.name, env, lease);
     for (const [group, template] of diff.needsRun && !spec.settings.hold ? strayTemplates(pool) : []) {

@@ -43,7 +43,7 @@ export function contentHash(value: unknown): string {
     .slice(0, LENGTH);
 }
 
-function withoutV(version: string): string {
+export function withoutV(version: string): string {
   return version.trim().replace(/(^|:\/\/)v(?=\d)/i, "$1");
 }
 

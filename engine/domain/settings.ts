@@ -99,8 +99,21 @@ export interface RolloutSettings {
   readonly ignoreEntries?: readonly IgnoreEntry[];
   /** Codes of warnings that block. Absent where there is none. */
   readonly blockOn?: readonly string[];
+  /** The clusters that take each version first. Absent where there is none. */
+  readonly follows?: readonly { readonly cluster: ClusterRef; readonly bakeMs: number }[];
+  /** Members of a tuple, or a control plane's version, that do not wait for those. */
+  readonly skipFollowsFor?: readonly string[];
   readonly notify?: Notifications;
   readonly inPlace: { readonly mirror?: string; readonly image?: string };
+}
+
+/** How to reach a cluster. It names where credentials are, and never holds one. */
+export interface ClusterRef {
+  /** A path. Absent: `KUBECONFIG`, then `~/.kube/config`. */
+  readonly kubeconfig?: string;
+  readonly context?: string;
+  /** Use the service account of the pod that this process runs in. */
+  readonly inCluster?: boolean;
 }
 
 export const SECOND = 1000;

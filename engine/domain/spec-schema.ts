@@ -92,6 +92,8 @@ const settings: z.ZodType<RolloutSettings> = z.object({
     .array(z.object({ code: text, object: text.optional(), reason: text.optional() }))
     .optional(),
   blockOn: z.array(text).optional(),
+  follows: z.array(z.object({ cluster: z.object({}), bakeMs: ms })).optional(),
+  skipFollowsFor: z.array(text).optional(),
   notify: z.object({ urlEnv: text, format: z.enum(["slack", "json"]) }).optional(),
   inPlace: z.object({ mirror: text.optional(), image: text.optional() }),
 });
@@ -138,6 +140,7 @@ export const specSchema: z.ZodType<PoolSpec> = z.object({
   labels: z.record(text, text).optional(),
   taints: taintsSchema.optional(),
   settings,
+  keepsRevision: z.literal(true).optional(),
   details: z
     .object({
       fields: z.record(text, text).optional(),

@@ -1,6 +1,8 @@
 import type { Labels, Selector, Taint } from "./objects";
 import type { RolloutSettings } from "./settings";
 
+export type { ClusterRef } from "./settings";
+
 export type Json =
   string | number | boolean | null | readonly Json[] | { readonly [key: string]: Json | undefined };
 
@@ -24,19 +26,12 @@ export interface Target {
   readonly revision: string;
   /** Absent for an adopted group whose user named none. */
   readonly tuple?: VersionTuple;
+  /** See `ImageFacts`. */
+  readonly image?: { readonly name: string; readonly createdAt?: number };
   /** The revision without kubelet and kube-proxy: what an in-place upgrade cannot change. */
   readonly machine?: string;
   /** The settings that it was made from. Kept only for a revision that the config has left. */
   readonly fields?: Fields;
-}
-
-/** How to reach a cluster. It names where credentials are, and never holds one. */
-export interface ClusterRef {
-  /** A path. Absent: `KUBECONFIG`, then `~/.kube/config`. */
-  readonly kubeconfig?: string;
-  readonly context?: string;
-  /** Use the service account of the pod that this process runs in. */
-  readonly inCluster?: boolean;
 }
 
 /** Why a pool may not take its version yet, by the clusters that it follows. */
@@ -121,6 +116,8 @@ export interface PoolSpec {
   readonly labels?: Labels;
   readonly taints?: readonly Taint[];
   readonly settings: RolloutSettings;
+  /** It waits for clusters that it follows: it is repaired and resized, and takes no other revision. */
+  readonly keepsRevision?: true;
   /** No part of the revision, and of no Pulumi diff. */
   readonly details?: PoolDetails;
   /** What the template of the next revision will mend. Only plans are told. */

@@ -1,4 +1,5 @@
-// Asks the cloud what a pool is about to launch. Only preflight and plans read the answers.
+// Asks the cloud what a pool is about to launch.
+import type { ImageFacts } from "../domain/cloud";
 import { messageOf, UserError } from "../domain/errors";
 import type { Labels } from "../domain/objects";
 import type { LaunchFacts } from "../domain/pool-diff";
@@ -6,6 +7,7 @@ import type { Release } from "../domain/records/journal";
 import type { PoolSpec } from "../domain/spec";
 import type { Group } from "../ports/cloud";
 import type { Environment } from "../ports/environment";
+import { withRetries } from "../ports/retry";
 
 /** An adopted group's settings are in no config, so its old and new templates are compared. */
 async function readTemplates(
@@ -42,5 +44,19 @@ export async function readLaunchFacts(
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
     return { unread: messageOf(error) };
+  }
+}
+
+/** Without an answer, the image is known only by its id. */
+export async function readImage(
+  spec: PoolSpec,
+  { cloud, clock }: Environment,
+): Promise<ImageFacts | undefined> {
+  if (!cloud.describeImage || spec.tuple?.image === undefined) return undefined;
+  try {
+    return await withRetries(clock, async () => cloud.describeImage?.(spec));
+  } catch (error) {
+    if (!(error instanceof UserError)) throw error;
+    return undefined;
   }
 }

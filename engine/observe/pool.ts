@@ -11,7 +11,8 @@ import { journalIn, poolRecordName, requestIn } from "../domain/records/pool-rec
 import type { Request } from "../domain/records/pool-record";
 import type { PoolSpec } from "../domain/spec";
 import { withRetries } from "../ports/retry";
-import { readLaunchFacts } from "./launch-facts";
+import { withKeptRevision } from "../rings/own-pool";
+import { readImage, readLaunchFacts } from "./launch-facts";
 import { describeSets, managedRelease, originalAmong, refuseToForget } from "./provider-pools";
 import { inferredGroups, releaseFound, unclaimedGroups, withClaimedGroups } from "./unrecorded-pool";
 
@@ -153,7 +154,7 @@ export async function resolvePool(
     ({ pool }) => pool === declared.name,
   );
   const claimed = claims.filter(({ owner }) => owner === declared.owner).map(({ groupId }) => groupId);
-  let spec = withGroupIds(declared, stored, env);
+  let spec = withGroupIds(withKeptRevision(declared, stored), stored, env);
   refuseToForget(spec, stored);
   const isSameCloud = stored?.spec.cloud.kind === spec.cloud.kind;
   if ((!stored || isSameCloud) && spec.groups.some(({ id }) => id === undefined)) {
@@ -188,7 +189,11 @@ export async function resolvePool(
   const retiring = [...dropped, ...undeclared.map(({ id }) => id)];
 
   const active = groups.filter((group) => !retiring.includes(setIdOf(group)));
-  const release = (cloud.providerPools ? managedRelease : releaseOf)(spec, active, stored);
+  const bare = (cloud.providerPools ? managedRelease : releaseOf)(spec, active, stored);
+  const image =
+    [stored?.release, stored?.previous].find((it) => it?.revision === bare.revision)?.image ??
+    (forPreflight ? await readImage(spec, env) : undefined);
+  const release = { ...bare, ...(image && { image }) };
   const found = stored ? undefined : releaseFound(env, groups, release, spec);
   const turn = change ? { id: change, at: clock.now() } : undefined;
   // The last change may have been this pool's, so a rollback must not take an older one for it.

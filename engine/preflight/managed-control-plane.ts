@@ -10,6 +10,7 @@ import { firstFew } from "../domain/words";
 import type { ManagedControlPlane, PartStatus, UpgradeFacts } from "../ports/managed-control-plane";
 import type { ManagedChange } from "../report/managed-plan";
 import { KUBE_PROXY } from "../rollout/kube-proxy";
+import { openUntil } from "../rollout/time-limits";
 import { ifAny, listed, referencesTo } from "./phrases";
 import { allowedLag, leftBehindFindings } from "./skew";
 import { closedWindowFindings } from "./windows";
@@ -23,6 +24,8 @@ export interface ManagedChecks {
 export interface ControlPlaneGoal extends Partial<Pick<RolloutSettings, "hold" | "windows">> {
   /** The least that it should run. */
   readonly version: string;
+  /** Why the clusters that the stack follows keep it where it is. */
+  readonly ringWait?: string;
 }
 
 /** What only Kubernetes can tell of a move to the next minor version. */
@@ -148,8 +151,10 @@ function windowFindings({ windows = [] }: ControlPlaneGoal, now: number): Findin
 }
 
 /** Whether no upgrade may be started now. */
-export function isPutOff(goal: ControlPlaneGoal, now: number): boolean {
-  return goal.hold === true || windowFindings(goal, now).length > 0;
+export function isPutOff({ hold, ringWait, windows = [] }: ControlPlaneGoal, now: number): boolean {
+  return (
+    hold === true || ringWait !== undefined || (windows.length > 0 && openUntil(windows, now) === undefined)
+  );
 }
 
 /** Reads only. An update that is in progress cannot be stopped, so it is not judged: any that must follow it is, at its turn. */
@@ -170,6 +175,14 @@ export async function checkControlPlane(
     return {
       changes: [],
       findings: [{ code: "control-plane-held", severity: "warning", message, fix, objects: [] }],
+    };
+  }
+  if (ahead < 0 && goal.ringWait !== undefined) {
+    const message = `the control plane of ${controlPlane.cluster} stays on ${live}, since ${goal.ringWait}`;
+    const fix = `a later \`pulumi up\` upgrades it to ${version}`;
+    return {
+      changes: [],
+      findings: [{ code: "follows-control-plane", severity: "warning", message, fix, objects: [] }],
     };
   }
   if (ahead < 0) {

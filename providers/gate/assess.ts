@@ -1,19 +1,23 @@
 // Plans a pool from inputs that a preview may not fully know.
 import { isDeepStrictEqual } from "node:util";
 import { diffPool, readJournal } from "../../engine";
-import type { Finding } from "../../engine/domain/findings";
+import { keeping } from "../../engine/controller/following";
+import { blockersIn, type Finding } from "../../engine/domain/findings";
+import { MANAGED_CONTROL_PLANE } from "../../engine/domain/progress";
+import { describeWait } from "../../engine/rings/admission";
 import { outlinePool, planPool } from "../../engine/simulation/forecast";
 import type { PoolPlan } from "../../engine/report/pool-plan";
 import { parseStrategyName } from "../../engine/strategies";
 import type { Environment } from "../../engine/ports/environment";
 import { UNKNOWN_REVISION } from "../../engine/domain/revision";
 import { countOf } from "../../engine/domain/settings";
-import type { PoolSpec } from "../../engine/domain/spec";
+import type { PoolSpec, RingWait } from "../../engine/domain/spec";
 import type { PoolDiff } from "../../engine/domain/pool-diff";
 import { UnreachableError, withEnvironment } from "../connections";
 import type { Decision, GateInputs, Standstill } from "../state";
 import { hasUnknowns, ifKnown, withoutUnknowns } from "../unknowns";
-import { foreseenServerVersion, heldVersionFindings, mayWait, waitingBehind } from "./order";
+import { foreseenServerVersion, heldVersionFindings, mayWait, sharedRingWait, waitingBehind } from "./order";
+import { ringVerdict, waitingPlan } from "./rings";
 
 export interface Assessment extends Pick<Decision, "standstill" | "keep"> {
   /** With `pending`, it is only an outline. */
@@ -115,11 +119,60 @@ async function undecidedIn(spec: PoolSpec, env: Environment): Promise<Assessment
   return launchesTarget(await diffPool(spec, env)) ? ["standstill"] : ["standstill", "keep"];
 }
 
-function withHeldVersion(inputs: GateInputs, plan: PoolPlan): PoolPlan {
-  const blockers = heldVersionFindings(inputs, plan);
-  return blockers.length === 0
-    ? plan
-    : { ...plan, verdict: "blocked", findings: [...blockers, ...plan.findings] };
+function withFindings(plan: PoolPlan, added: readonly Finding[]): PoolPlan {
+  const verdict = blockersIn(added).length > 0 ? "blocked" : plan.verdict;
+  return added.length === 0 ? plan : { ...plan, verdict, findings: [...added, ...plan.findings] };
+}
+
+/** What the plan would be, for a pool that this run does not roll. */
+function untouched(plan: PoolPlan, standstill: Standstill): PoolPlan {
+  return {
+    ...withoutBlockers(plan),
+    verdict: "held",
+    outcome: standstill.outcome,
+    reason: standstill.reason,
+    nodes: [],
+    workloads: [],
+    stall: undefined,
+    moves: undefined,
+  };
+}
+
+/** A preview plans the pool later, with the rest of the stack. */
+function firstPlan({ preview }: GateInputs, spec: PoolSpec, env: Environment): Promise<PoolPlan> {
+  return preview ? outlinePool(spec, env) : planPool(spec, env);
+}
+
+/** The pool keeps its revision, and the plan also tells what the rollout will meet once the wait is over. */
+async function assessWaiting(
+  inputs: GateInputs,
+  spec: PoolSpec,
+  env: Environment,
+  first: PoolPlan,
+  ring: RingWait,
+): Promise<Assessment> {
+  const standstill: Standstill = { outcome: "incomplete", reason: describeWait(ring), ring };
+  const serverVersion = foreseenServerVersion(inputs);
+  // A control plane that goes first may be waiting too.
+  const hasOwnServers = inputs.earlier.some((it) => it.controlPlane || it.name === MANAGED_CONTROL_PLANE);
+  const byThen = { readOnly: true, serverVersion: hasOwnServers ? spec.tuple?.kubelet : serverVersion };
+  const later = untouched(
+    inputs.preview ? await planPool(spec, env, byThen) : { ...first, findings: [] },
+    standstill,
+  );
+  const finish = (plan: PoolPlan): PoolPlan => waitingPlan(plan, later, ring);
+  const diff = await diffPool(spec, env);
+  const keep = liveTemplates(diff);
+  // Nodes that noderoll has never run have no revision to be repaired on.
+  if (!diff.journal) return { plan: finish(later), standstill: { ...standstill, behind: spec.name }, keep };
+  const kept = keeping(spec);
+  const plan = finish(await firstPlan(inputs, kept, env));
+  return {
+    plan,
+    standstill,
+    keep,
+    ...(inputs.preview && { pending: { spec: kept, serverVersion, finish } }),
+  };
 }
 
 async function assessLive(
@@ -129,31 +182,30 @@ async function assessLive(
   soften: (plan: PoolPlan) => PoolPlan,
 ): Promise<Assessment> {
   const foreseen = inputs.preview ? { readOnly: true, serverVersion: foreseenServerVersion(inputs) } : {};
-  const first = await (inputs.preview ? outlinePool(spec, env) : planPool(spec, env));
-  const waiting = waitingBehind(inputs, first, await readJournal(env.cluster, spec.name));
+  const first = await firstPlan(inputs, spec, env);
+  const journal = await readJournal(env.cluster, spec.name);
+  const waiting = waitingBehind(inputs, first, journal);
   if (first.verdict !== "held" && !waiting) {
-    const finish = (plan: PoolPlan): PoolPlan => soften(withHeldVersion(inputs, plan));
+    const { wait = sharedRingWait(inputs, first, journal), findings } = await ringVerdict(inputs, spec, env);
+    if (wait) return assessWaiting(inputs, spec, env, first, wait);
+    const finish = (plan: PoolPlan): PoolPlan =>
+      soften(withFindings(plan, [...heldVersionFindings(inputs, plan), ...findings]));
     const { serverVersion } = foreseen;
     if (!inputs.preview) return { plan: finish(first) };
-    const undecided = mayWait(inputs, first) ? await undecidedIn(spec, env) : [];
+    const isOpen = mayWait(inputs, first) || (spec.settings.follows && !spec.tuple);
+    const undecided = isOpen ? await undecidedIn(spec, env) : [];
     return { plan: first, pending: { spec, serverVersion, finish }, undecided };
   }
   const plan = soften(inputs.preview ? await planPool(spec, env, foreseen) : first);
   const diff = await diffPool(spec, env);
   const standstill: Standstill | undefined =
     diff.held === undefined ? waiting : { outcome: "held", reason: diff.held };
-  const behind: PoolPlan = {
-    ...withoutBlockers(plan),
-    verdict: "held",
-    outcome: standstill?.outcome,
-    reason: standstill?.reason,
-    nodes: [],
-    workloads: [],
-    stall: undefined,
-    moves: undefined,
-  };
   if (!standstill?.behind) return { plan, standstill, keep: liveTemplates(diff) };
-  return { plan: behind, standstill, keep: launchesTarget(diff) ? undefined : liveTemplates(diff) };
+  return {
+    plan: untouched(plan, standstill),
+    standstill,
+    keep: launchesTarget(diff) ? undefined : liveTemplates(diff),
+  };
 }
 
 /** `before` is the pool as the last run declared it. */

@@ -16,6 +16,7 @@ import { differIn, unknownAt } from "../unknowns";
 import { assess } from "./assess";
 import type { Assessment } from "./assess";
 import { departureFromReview } from "./review";
+import { announceTurns } from "./rings";
 import { blockedLine, inCluster, StackPreview } from "./stack-preview";
 import { templateFaultsOf, templateFormatsOf } from "./template-format";
 
@@ -24,10 +25,10 @@ const stackPreview = new StackPreview();
 /** By position in the program. Pulumi checks a gate twice when it replaces it. */
 const printed = new Set<number>();
 
-function show({ plan, standstill }: Assessment): void {
+function show({ plan }: Assessment): void {
   // Blockers go into the error, in full.
   const findings = plan.findings.filter(({ severity }) => severity === "warning");
-  const quiet = standstill ?? (plan.verdict === "no-change" && plan.remaining.length === 0);
+  const quiet = plan.verdict === "held" || (plan.verdict === "no-change" && plan.remaining.length === 0);
   if (!quiet || findings.length > 0) print(plainText(shortPlan({ ...plan, findings }).join("\n")));
 }
 
@@ -55,19 +56,21 @@ export const gate: Provider<GateInputs, GateState> = {
 
     if (!beforeTemplate) declared.addPool(poolIdOf(news), news.__stack);
     if (!beforeTemplate && !printed.has(position)) {
-      if (standstill)
-        print(plainText(`warning: pool ${plan.pool} is ${standstill.outcome}: ${standstill.reason}`));
+      const state = standstill?.ring ? "keeps its revision" : `is ${standstill?.outcome}`;
+      if (standstill) print(plainText(`warning: pool ${plan.pool} ${state}: ${standstill.reason}`));
       if (!preview) show(assessment);
       printed.add(position);
     }
     if (!preview) {
-      if (!standstill) await refuseIfBlocked(inCluster(plan, cluster));
+      if (!standstill || standstill.ring) await refuseIfBlocked(inCluster(plan, cluster));
+      if (!beforeTemplate) await announceTurns(inputs);
       return checked;
     }
     const { plans, report, blocked } = await stackPreview.add(inputs, assessment);
     // Pulumi shows the inputs only of what changes, and the pool's rollout is about to.
     const shown =
-      !beforeTemplate && ((plan.verdict !== "no-change" && !standstill) || differs(olds, checked));
+      !beforeTemplate &&
+      ((plan.verdict !== "no-change" && plan.verdict !== "held") || differs(olds, checked));
     return {
       ...checked,
       decision: { ...decision, ...unknownAt(assessment.undecided), blocked },

@@ -5,6 +5,8 @@ import { mayShareCluster } from "../../engine/domain/pool-id";
 import { describeEarlier } from "../../engine/domain/progress";
 import type { PoolPlan } from "../../engine/report/pool-plan";
 import type { Journal } from "../../engine/domain/records/journal";
+import type { RingWait } from "../../engine/domain/spec";
+import { MEMBERS } from "../../engine/domain/version-meaning";
 import { compareVersions, parseVersion } from "../../engine/domain/versions";
 import { idOf } from "../identity";
 import type { EarlierPool, GateInputs, Standstill } from "../state";
@@ -39,8 +41,7 @@ function takesNewRevision({ change, from, to }: PoolPlan, journal: Journal | und
 
 /** Whether the pool goes back to its revision before last, and so takes on no version that the held pool has. */
 function revertsAwayFrom(held: EarlierPool, { from, to }: PoolPlan, journal: Journal | undefined): boolean {
-  const members = ["kubelet", "kubeProxy", "runtime", "image"] as const;
-  const changed = members.filter((key) => from?.tuple?.[key] !== to.tuple?.[key]);
+  const changed = MEMBERS.filter((key) => from?.tuple?.[key] !== to.tuple?.[key]);
   return (
     to.revision === journal?.previous?.revision &&
     changed.every((key) => held.tuple?.[key] !== to.tuple?.[key])
@@ -49,6 +50,22 @@ function revertsAwayFrom(held: EarlierPool, { from, to }: PoolPlan, journal: Jou
 
 function earlierOutcome({ outcome, standstill }: EarlierPool): EarlierPool["outcome"] {
   return ifKnown(outcome) ?? ifKnown(standstill)?.outcome;
+}
+
+function ringWaitOf({ standstill }: EarlierPool): RingWait | undefined {
+  return ifKnown(standstill)?.ring;
+}
+
+/** A pool takes no new revision before one that waits for an earlier ring, and waits as that one does. */
+export function sharedRingWait(
+  { earlier }: GateInputs,
+  plan: PoolPlan,
+  journal?: Journal,
+): RingWait | undefined {
+  const pool = earlier.find(ringWaitOf);
+  const wait = pool && ringWaitOf(pool);
+  if (!wait || !takesNewRevision(plan, journal) || revertsAwayFrom(pool, plan, journal)) return undefined;
+  return { ...wait, reason: `pool ${pool.name} goes first, and ${wait.reason}` };
 }
 
 /** A new pool is refused rather than left empty, since Pulumi would go on to delete a pool that it succeeds. */
@@ -70,7 +87,7 @@ export function heldVersionFindings({ earlier }: GateInputs, { change, from, to 
 
 /** Whether a preview cannot tell yet if the pool will wait: any rollout may end incomplete or held. */
 export function mayWait({ earlier }: GateInputs, plan: PoolPlan): boolean {
-  return plan.verdict !== "no-change" && earlier.some(({ outcome }) => hasUnknowns(outcome));
+  return plan.verdict !== "no-change" && earlier.some((it) => hasUnknowns(it.outcome) && !ringWaitOf(it));
 }
 
 /**
@@ -84,7 +101,7 @@ export function waitingBehind(
   journal?: Journal,
 ): Standstill | undefined {
   if (plan.verdict === "no-change") return undefined;
-  for (const pool of earlier) {
+  for (const pool of earlier.filter((it) => !ringWaitOf(it))) {
     const { name, heldInConfig } = pool;
     const outcome = earlierOutcome(pool);
     if (outcome === "incomplete") {

@@ -19,6 +19,7 @@ import { MANAGED_POOLS_CODES } from "./managed-pools";
 import { PODS_CODES } from "./pods";
 import { POLICY_CODES } from "./policy";
 import { READINESS_CODES } from "./readiness";
+import { RINGS_CODES } from "./rings";
 import { SCHEDULING_CODES } from "./scheduling";
 import { VERSIONS_CODES } from "./versions";
 
@@ -34,6 +35,7 @@ export const CODE_SECTIONS: Readonly<Record<string, CodeEntries>> = {
   "The config": CONFIG_CODES,
   Checks: CHECKS_CODES,
   "Entries of ignore and blockOn": POLICY_CODES,
+  Rings: RINGS_CODES,
   "The dry run": FORECAST_CODES,
   "In-place upgrades": IN_PLACE_CODES,
   "Control planes": CONTROL_PLANE_CODES,

@@ -115,6 +115,14 @@ const changeSchema = z.object({
   previousAt: time.optional(),
 });
 
+/** A version that has reached every node. */
+const finishedSchema = releaseSchema.pick({ tuple: true, image: true }).extend({
+  /** Since when the pool has run it. Absent once it has finished another. */
+  since: time.optional(),
+  /** For how long it ran it before that. */
+  ranMs: count,
+});
+
 export const journalSchema = z.object({
   format: z.literal(1),
   /** As of the last run, so that commands need no checkout. */
@@ -127,6 +135,8 @@ export const journalSchema = z.object({
   previous: releaseSchema.optional(),
   /** The revision of the last rollout that reached every node. */
   completed: text.optional(),
+  /** See `finishedBy`. Absent where release 0.1.0 last wrote the journal. */
+  finished: z.array(finishedSchema).readonly().optional(),
   /** The adopted provider pool, while it stands. It has no stamp, so only `adopt` leads to it. */
   original: text.optional(),
   run: runSchema.optional(),
@@ -158,6 +168,7 @@ export const journalSchema = z.object({
 });
 
 export type Release = Readonly<z.infer<typeof releaseSchema>>;
+export type Finished = Readonly<z.infer<typeof finishedSchema>>;
 export type Change = Readonly<z.infer<typeof changeSchema>>;
 export type Ledger = Readonly<z.infer<typeof ledgerSchema>>;
 export type Baseline = Readonly<z.infer<typeof baselineSchema>>;

@@ -57,14 +57,24 @@ function outsideWindow(summary: Summary): string[] {
   return [...managedPhrases(summary, waitsForWindow), ...(pools.length > 0 ? [poolsPhrase(pools)] : [])];
 }
 
+function skipsRings({ pools, managed }: Summary): boolean {
+  return [...pools.map(({ plan }) => plan), ...managed].some(({ findings }) =>
+    findings.some(({ code }) => code === "follows-skipped"),
+  );
+}
+
 function verdictOf(summary: Summary): Omit<Headline, "gist"> {
   const { verdict, stalls, downtime } = summary;
   if (verdict === "blocked") return { words: "Blocked", tone: "blocked" };
+  const waits = summary.pools.some(({ plan }) => plan.waiting);
+  if (verdict === "held" && waits) return { words: "Waits for an earlier ring", tone: "held" };
   if (verdict === "held") return { words: "Held", tone: "held" };
   if (verdict === "no-change") return { words: "No change", tone: "good" };
   if (stalls.length > 0) return { words: "The rollout will stop", tone: "stops" };
   if (downtime.some(({ possible }) => !possible)) return { words: "Rolls with downtime", tone: "caution" };
   if (downtime.length > 0) return { words: "May roll with downtime", tone: "caution" };
+  if (skipsRings(summary)) return { words: "Rolls ahead of its ring", tone: "caution" };
+  if (waits) return { words: "Waits in part for an earlier ring", tone: "caution" };
   if (outsideWindow(summary).length > 0) return { words: "Waits for a window", tone: "caution" };
   if (unplanned(summary).length > 0 || lacksAccess(summary) || summary.managed.some(isUnplannedPart))
     return { words: "Not fully planned", tone: "caution" };
@@ -135,14 +145,19 @@ export function headlineOf(summary: Summary): Headline {
     updated.length > 0 &&
       `${summary.verdict === "blocked" ? "Would update" : "Updates"} ${updated.join(" and ")}.`,
     waiting.length > 0 && `No maintenance window is open now for ${waiting.join(" and ")}.`,
+    skipsRings(summary) && "SKIPS the wait for earlier rings.",
     lacksAccess(summary) && "Part of the cluster could not be read, and may hold a blocker.",
     about("DOWNGRADE of", downgraded(summary)),
     ...harmSentences(summary),
     about("Removes", removed),
     about("Not known until `pulumi up`:", labelsOf(summary.pools, isUnplanned)),
     about(
+      "The new version waits in",
+      labelsOf(summary.pools, (it) => it.waiting !== undefined),
+    ),
+    about(
       "Left alone:",
-      labelsOf(summary.pools, (it) => it.verdict === "held"),
+      labelsOf(summary.pools, (it) => it.verdict === "held" && !it.waiting),
     ),
   ];
   return { ...verdictOf(summary), gist: sentences.filter(Boolean).join(" ") };

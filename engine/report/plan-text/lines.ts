@@ -42,7 +42,7 @@ export function shortPlan(plan: PoolPlan): string[] {
     ...field("stops", say.stallOf(plan)?.reason),
     ...field("change", plan.verdict === "no-change" ? undefined : changePhrase(plan)),
     ...field("service", providerPoolsPhrase([plan])),
-    ...field("why", plan.reason),
+    ...field("why", plan.reason ?? say.waitingPhrase(plan)),
     ...(rolls ? workloadLines(plan) : []),
     ...(plan.verdict === "held" ? [] : field("left", say.leftPhrase(plan))),
     ...findingLines(plan.findings),
@@ -55,7 +55,7 @@ export function poolFacts(plan: PoolPlan): [label: string, text: string][] {
   const facts = {
     change: plan.verdict === "no-change" ? undefined : changePhrase(plan),
     service: providerPoolsPhrase([plan]),
-    why: plan.reason,
+    why: plan.reason ?? say.waitingPhrase(plan),
     stops: say.stallOf(plan)?.reason,
     nodes: drains ? say.nodesPhrase(plan) : undefined,
     capacity: drains ? say.capacityPhrase(plan) : undefined,

@@ -3,6 +3,7 @@ import type { Guess, PlannedWorkload, PoolPlan } from "../pool-plan";
 import type { Reason } from "../../domain/progress";
 import { SECOND } from "../../domain/settings";
 import { stopsRollout } from "../../domain/finding-codes";
+import { describeWait } from "../../rings/admission";
 import { counted, firstFew, formatEstimate } from "../../domain/words";
 import { upgradesInPlace } from "../../strategies";
 
@@ -80,11 +81,19 @@ export function durationPhrase({ seconds }: PoolPlan): string | undefined {
   return seconds === undefined ? undefined : `about ${formatEstimate(seconds * SECOND)}`;
 }
 
+/** For a pool that is repaired or resized while its new version waits. */
+export function waitingPhrase({ waiting }: PoolPlan): string | undefined {
+  if (!waiting) return undefined;
+  const until = waiting.until === undefined ? undefined : Date.parse(waiting.until);
+  return `the new revision waits: ${describeWait({ reason: waiting.reason, until })}`;
+}
+
 export function headline(plan: PoolPlan): string {
   switch (plan.verdict) {
     case "no-change":
       return `no change (${counted(plan.size.after, "node")})`;
     case "held":
+      if (plan.waiting) return `keeps its ${counted(plan.size.before, "node")} for now`;
       return `held, so it is left alone (${counted(plan.remaining.length + plan.nodes.length, "outdated node")})`;
     case "blocked": {
       const { change, nodes, size } = plan;

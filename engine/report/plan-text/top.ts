@@ -8,7 +8,7 @@ import type { Placed } from "./clusters";
 import { listedObjects, type StackFinding } from "./findings";
 import { evictedPhrases, savingsPhrase } from "./handover";
 import { estimate, poolsPhrase } from "./headline";
-import { headline as poolHeadline, movesPhrase, shortName } from "./phrases";
+import { headline as poolHeadline, movesPhrase, shortName, waitingPhrase } from "./phrases";
 import type { Downtime, Summary } from "./summary";
 
 /** One thing to know. Its texts hold users' words, which each format must make safe. */
@@ -192,6 +192,7 @@ function poolItem({ plan, label }: Placed): Item {
   const notes = [
     plan.verdict === "held" && plan.reason,
     plan.verdict === "ready" && plan.outcome && plan.outcome !== "complete" && `ends ${plan.outcome}`,
+    plan.verdict !== "held" && waitingPhrase(plan),
     moves && `moves ${moves}`,
   ];
   return { label: `pool ${label}`, text: [poolHeadline(plan), ...notes].filter(Boolean).join("; ") };

@@ -1,0 +1,62 @@
+// What the clusters that a pool follows mean for it, at its gate.
+import { diffPool } from "../../engine";
+import { waitOf } from "../../engine/controller/following";
+import { recordControlPlane, recordQueued } from "../../engine/controller/queue";
+import type { Finding } from "../../engine/domain/findings";
+import type { PoolSpec, RingWait } from "../../engine/domain/spec";
+import type { Environment } from "../../engine/ports/environment";
+import type { PoolPlan } from "../../engine/report/pool-plan";
+import { describeWait, obstacleTo } from "../../engine/rings/admission";
+import { newPoolFinding, skippedFinding } from "../../engine/rings/findings";
+import { skippedFor, takesNewVersion } from "../../engine/rings/own-pool";
+import { withEnvironment } from "../connections";
+import { follow } from "../followed";
+import type { GateInputs } from "../state";
+
+export interface RingVerdict {
+  readonly wait?: RingWait;
+  readonly findings: readonly Finding[];
+}
+
+export async function ringVerdict(
+  { cluster }: GateInputs,
+  spec: PoolSpec,
+  env: Environment,
+): Promise<RingVerdict> {
+  if (!spec.settings.follows) return { findings: [] };
+  const diff = await diffPool(spec, env);
+  if (!takesNewVersion(diff, performance.timeOrigin)) return { findings: [] };
+  const { read, ownId } = await follow(cluster, spec.settings);
+  const obstacle = obstacleTo(diff.target, read(), ownId, env.clock.now());
+  if (!obstacle) return { findings: [] };
+  const skipped = skippedFor(diff);
+  if (skipped !== undefined) return { findings: [skippedFinding(skipped, obstacle)] };
+  // A new pool is refused rather than left empty, since Pulumi would go on to delete a pool that it succeeds.
+  const isNew = !diff.journal && diff.machines.length === 0;
+  return isNew ? { findings: [newPoolFinding(obstacle)] } : { wait: waitOf(obstacle), findings: [] };
+}
+
+/** `kept` is what this run does. `later` is the rollout that waits, with no blocker, since it does not begin. */
+export function waitingPlan(kept: PoolPlan, later: PoolPlan, wait: RingWait): PoolPlan {
+  const { revision, tuple } = later.to;
+  const until = wait.until === undefined ? undefined : new Date(wait.until).toISOString();
+  const waiting = {
+    waiting: { revision, tuple, reason: wait.reason, until },
+    outcome: "incomplete",
+  } as const;
+  if (kept.verdict === "no-change" || kept.verdict === "held")
+    return { ...later, ...waiting, verdict: "held", reason: describeWait(wait) };
+  const isTold = ({ code, message }: Finding): boolean =>
+    kept.findings.some((it) => it.code === code && it.message === message);
+  return { ...kept, ...waiting, findings: [...kept.findings, ...later.findings.filter((it) => !isTold(it))] };
+}
+
+/** Before the pool is touched, so that a later ring never takes one finished pool for the whole cluster. */
+export async function announceTurns(inputs: GateInputs): Promise<void> {
+  const { siblings = [], controlPlaneVersion, spec } = inputs;
+  if (siblings.length === 0 && controlPlaneVersion === undefined) return;
+  await withEnvironment(inputs, async (env) => {
+    for (const sibling of siblings) await recordQueued(env, sibling);
+    if (controlPlaneVersion !== undefined) await recordControlPlane(env, spec.name, controlPlaneVersion);
+  });
+}
