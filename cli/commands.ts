@@ -109,11 +109,14 @@ export function addOperatingCommands(program: Command): void {
     )
     .action(async (options: RunOptions) => (await import("./repair.js")).repair(options));
 
-  poolCommand(program, "report", "write the last rollout as one HTML page")
+  withFormats(poolCommand(program, "report", "write the last rollout as one HTML page"), "html")
     .addOption(outputOption())
     .addHelpText(
       "after",
       examples("noderoll report --stack prod", "noderoll report --pool web --output web.html"),
     )
-    .action(async (options: ReportOptions) => (await import("./report/index.js")).report(options));
+    .action(async (options: ReportOptions, command: Command) => {
+      const isPrinted = options.format === "json" && command.getOptionValueSource("output") === "default";
+      await (await import("./report/index.js")).report(isPrinted ? { ...options, output: "-" } : options);
+    });
 }

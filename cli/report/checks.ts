@@ -1,8 +1,9 @@
-import type { CheckHistory, History } from "../../engine/domain/progress";
+import type { CheckHistory } from "../../engine/domain/progress";
 import { describeLatest, limitsText } from "../../engine/domain/readings";
 import type { Outcome } from "../../engine/domain/readings";
 import { formatDuration } from "../../engine/report/plan-text";
 import { type Html, markup, percent } from "./html";
+import { type Charted, gapPaths } from "./runs";
 
 const MOODS: Readonly<Record<Outcome, string>> = {
   pass: "good",
@@ -16,7 +17,7 @@ function label(value: number): string {
 }
 
 /** Nothing for a source that gives no numbers. The line breaks where a reading has none. */
-function plot({ readings, min, max }: CheckHistory, durationMs: number): Html | undefined {
+function plot({ readings, min, max }: CheckHistory, durationMs: number, gaps: Html): Html | undefined {
   const values = readings.flatMap(([, , value]) => value ?? []);
   if (values.length === 0) return undefined;
   const limits = [min, max].filter((it) => it !== undefined);
@@ -32,7 +33,7 @@ function plot({ readings, min, max }: CheckHistory, durationMs: number): Html | 
   return markup`<div class="plot"><span style="top:0">${label(top)}</span><span style="top:100%">${label(bottom)}</span>
     <svg viewBox="0 0 100 100" preserveAspectRatio="none" role="img" aria-label="its values over time">
       ${limits.map((limit) => markup`<path class="floor" d="M0 ${y(limit)}H100"/>`)}
-      <path class="value" d="${points.join("")}"/></svg></div>`;
+      <path class="value" d="${points.join("")}"/>${gaps}</svg></div>`;
 }
 
 function strip({ readings }: CheckHistory, durationMs: number): Html {
@@ -45,22 +46,23 @@ function strip({ readings }: CheckHistory, durationMs: number): Html {
   return markup`<div class="track outcomes">${spans}</div>`;
 }
 
-function chart(check: CheckHistory, durationMs: number): Html {
+function chart(check: CheckHistory, durationMs: number, gaps: Html): Html {
   const { name, text, trouble, readings } = check;
   const outcome = readings.at(-1)?.[1];
   return markup`<figure class="${outcome ? MOODS[outcome] : "warn"}">
     <figcaption><b title="${name}">${name}</b>
       <span class="verdict">${describeLatest(outcome, text)}</span></figcaption>
-    ${plot(check, durationMs)}${strip(check, durationMs)}
+    ${plot(check, durationMs, gaps)}${strip(check, durationMs)}
     <p class="note"><span>${trouble && trouble !== text ? `earlier: ${trouble}` : limitsText(check)}</span>
       <span>${formatDuration(durationMs)}</span></p>
   </figure>`;
 }
 
-export function checksSection({ checks = [], durationMs }: History): Html | undefined {
+export function checksSection(history: Charted): Html | undefined {
+  const { checks = [], durationMs } = history;
   if (checks.length === 0) return undefined;
   return markup`<section class="checks"><h2>Checks</h2>
     <p class="legend"><span><i class="key-ready"></i>value</span><span><i class="key-floor"></i>limit</span>
       ${["pass", "fail", "unknown"].map((outcome) => markup`<span><i class="${outcome}"></i>${outcome}</span>`)}</p>
-    <div class="charts">${checks.map((check) => chart(check, durationMs))}</div></section>`;
+    <div class="charts">${checks.map((check) => chart(check, durationMs, gapPaths(history)))}</div></section>`;
 }

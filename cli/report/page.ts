@@ -1,9 +1,12 @@
 import { formatDuration } from "../../engine/report/plan-text";
 import { tupleChanges } from "../../engine/report/plan-text/phrases";
 import type { History } from "../../engine/domain/progress";
+import { causesOf, changesOf, type Mood, moodOf, placeOf, utc } from "../history/words";
 import { checksSection } from "./checks";
+import type { PoolReport } from "./document";
 import { Html, markup } from "./html";
 import { fellBelowFloor, replicasSection } from "./replicas";
+import { type Charted, runsSection } from "./runs";
 import { STYLE } from "./style";
 import { timelineSection } from "./timeline";
 import { waitsSection } from "./waits";
@@ -16,13 +19,14 @@ function figures({
   podsHandedOver,
   peakInstances,
   omitted,
-}: History): Html {
+  runs = [],
+}: Charted): Html {
   const drained = nodes.filter(({ steps }) => steps.some(([, step]) => step === "draining")).length;
   const kept = workloads.filter((workload) => !fellBelowFloor(workload)).length;
   const figure = (name: string, value: string | number, mood = ""): Html =>
     markup`<div class="${mood}"><dt>${name}</dt><dd>${value}</dd></div>`;
   return markup`<dl>${[
-    figure("Time", formatDuration(durationMs)),
+    figure(runs.length > 1 ? "Time in runs" : "Time", formatDuration(durationMs)),
     figure("Nodes drained", omitted?.nodes ? `${drained}+` : drained),
     figure("Peak instances", peakInstances),
     figure("Pods moved", podsEvicted),
@@ -36,16 +40,49 @@ function figures({
   ]}</dl>`;
 }
 
+interface Heading {
+  readonly pool: string;
+  readonly outcome: string;
+  readonly mood: Mood;
+  readonly changes: readonly string[];
+  readonly notes: readonly string[];
+  readonly messages: readonly string[];
+}
+
+function header({ pool, outcome, mood, changes, notes, messages }: Heading): Html {
+  return markup`<header class="${mood}">
+      <h1>Pool ${pool} <span class="badge">${outcome}</span></h1><p>${changes.join(" · ").replaceAll(" -> ", " → ")}</p>
+      <p class="note">${notes.filter(Boolean).join(" · ")}</p>
+      ${messages.map((message) => markup`<p class="message">${message}</p>`)}</header>`;
+}
+
+function charts(history: Charted): Html {
+  return markup`${timelineSection(history)}${checksSection(history)}${replicasSection(history)}${waitsSection(history)}`;
+}
+
+/** Of one run. */
 export function article(history: History): Html {
-  const { pool, result, message, revision, startedAt } = history;
-  const mood = result === "complete" ? "good" : result === "failed" ? "bad" : "warn";
-  const changes = tupleChanges(history.from, history.to).map((change) => change.replace(" -> ", " → "));
-  const started = new Date(startedAt).toISOString().slice(0, 19).replace("T", " ");
-  return markup`<article><header class="${mood}">
-      <h1>Pool ${pool} <span class="badge">${result}</span></h1><p>${changes.join(" · ")}</p>
-      <p class="note">Started ${started} UTC · revision ${revision}</p>
-      ${message && markup`<p class="message">${message}</p>`}</header>
-    ${figures(history)}${timelineSection(history)}${checksSection(history)}${replicasSection(history)}${waitsSection(history)}</article>`;
+  const { pool, result: outcome, message, revision, startedAt } = history;
+  const heading = {
+    ...{ pool, outcome, mood: moodOf({ outcome, failures: [] }) },
+    changes: tupleChanges(history.from, history.to),
+    notes: [`Started ${utc(startedAt)}`, `revision ${revision}`],
+    messages: message ? [message] : [],
+  };
+  return markup`<article>${header(heading)}${figures(history)}${charts(history)}</article>`;
+}
+
+function rolloutArticle(report: PoolReport): Html {
+  const { pool, rollout, timeline } = report;
+  const { kind, outcome, startedAt, by } = rollout;
+  const heading = {
+    ...{ pool, outcome, mood: moodOf(rollout) },
+    changes: changesOf(rollout),
+    notes: [placeOf(report), `${kind} begun ${utc(startedAt)}${by ? ` by ${by}` : ""}`],
+    messages: causesOf(rollout),
+  };
+  return markup`<article>${header(heading)}${timeline && figures(timeline)}${runsSection(rollout)}
+    ${timeline ? charts(timeline) : markup`<p class="note">No node's move is on record.</p>`}</article>`;
 }
 
 /** One page that runs no script and fetches nothing, so it can be attached to a ticket. */
@@ -58,6 +95,9 @@ export function page(title: string, articles: readonly Html[], command: string):
 `.text;
 }
 
-export function reportPage(histories: readonly History[]): string {
-  return page(`Rollout of ${histories.map(({ pool }) => pool).join(", ")}`, histories.map(article), "report");
+export function reportPage(reports: readonly PoolReport[]): string {
+  const distinct = (names: string[]): string[] => [...new Set(names)].filter(Boolean);
+  const [pools, places] = [distinct(reports.map(({ pool }) => pool)), distinct(reports.map(placeOf))];
+  const title = `Rollout of ${pools.join(", ")}${places.length > 0 ? ` (${places.join("; ")})` : ""}`;
+  return page(title, reports.map(rolloutArticle), "report");
 }

@@ -1,7 +1,8 @@
 import { counted, formatDuration } from "../../engine/report/plan-text";
 import { describeMoves } from "../../engine/report/summary";
-import type { History, WorkloadHistory } from "../../engine/domain/progress";
+import type { WorkloadHistory } from "../../engine/domain/progress";
 import { type Html, markup, percent } from "./html";
+import { type Charted, gapPaths } from "./runs";
 
 const UNFOLDED_CHARTS = 12;
 
@@ -9,7 +10,7 @@ export function fellBelowFloor({ fewestReady, floor }: WorkloadHistory): boolean
   return fewestReady < floor;
 }
 
-function chart(workload: WorkloadHistory, durationMs: number): Html {
+function chart(workload: WorkloadHistory, durationMs: number, gaps: Html): Html {
   const { ready, replicas, floor, fewestReady, budget, evicted, handedOver } = workload;
   const top = ready.reduce((most, [, count]) => Math.max(most, count), Math.max(replicas, floor, 1));
   // The axis starts at zero, so that a dip looks as deep as it was.
@@ -24,17 +25,19 @@ function chart(workload: WorkloadHistory, durationMs: number): Html {
     <div class="plot"><span style="top:0">${top}</span><span style="top:100%">0</span>
       <svg viewBox="0 0 100 100" preserveAspectRatio="none" role="img" aria-label="${summary}">
         <path class="area" d="${line}V100H0Z"/><path class="floor" d="M0 ${y(floor)}H100"/>
-        <path class="ready" d="${line}"/></svg></div>
+        <path class="ready" d="${line}"/>${gaps}</svg></div>
     <p class="note"><span>${describeMoves(evicted, handedOver)}, ${budget ? `budget ${budget}` : "implied budget"}</span>
       <span>${formatDuration(durationMs)}</span></p>
   </figure>`;
 }
 
-export function replicasSection({ workloads, durationMs, omitted }: History): Html {
+export function replicasSection(history: Charted): Html {
+  const { workloads, durationMs, omitted } = history;
+  const gaps = gapPaths(history);
   const margin = ({ fewestReady, floor }: WorkloadHistory): number => fewestReady - floor;
   const charts = workloads
     .toSorted((a, b) => margin(a) - margin(b) || b.evicted - a.evicted)
-    .map((workload) => chart(workload, durationMs));
+    .map((workload) => chart(workload, durationMs, gaps));
   const rest = charts.slice(UNFOLDED_CHARTS);
   const legend = markup`<p class="legend"><span><i class="key-ready"></i>Ready replicas</span>
     <span><i class="key-floor"></i>the fewest that its budget allows</span></p>`;

@@ -26,6 +26,11 @@ dd { margin: 0; font-size: 22px; font-weight: 600; color: var(--mood, inherit) }
 .track { position: relative; height: 20px }
 .node .track { background: linear-gradient(to right, var(--rule) 1px, transparent 1px) 0 0 / var(--tick) 100% }
 .track i { position: absolute; top: 50%; min-width: 2px; transform: translateY(-50%) }
+.lanes { position: relative } .lanes:has(.gaps) { padding-top: 18px }
+.gaps { position: absolute; inset: 0; align-items: stretch; pointer-events: none } .gaps > div { position: relative }
+.gaps b { position: absolute; height: 100%; border-left: 1.5px dotted var(--ink) } .gap { stroke: var(--ink); stroke-dasharray: 1.5 2.5 }
+.gaps span { position: absolute; left: 0; padding: 0 4px; font-size: 11px; white-space: nowrap; background: var(--card) } .late span { left: auto; right: 2px }
+.runs th:first-child { width: 26% }
 .axis { overflow: clip; overflow-clip-margin: 16px }
 .axis span { position: absolute; transform: translateX(-50%); color: var(--soft); font-size: 11px; white-space: nowrap }
 i { height: 12px; border-radius: 2px }

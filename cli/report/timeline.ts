@@ -1,8 +1,9 @@
 import { formatDuration } from "../../engine/report/plan-text";
 import { REASON_PHRASES } from "../../engine/report/plan-text/phrases";
-import type { History, NodeHistory, Step } from "../../engine/domain/progress";
+import type { NodeHistory, Step } from "../../engine/domain/progress";
 import { HOUR, MINUTE, SECOND } from "../../engine/domain/settings";
 import { type Html, markup, percent } from "./html";
+import { type Charted, gapLines } from "./runs";
 
 const STEP_NAMES: Readonly<Partial<Record<Step, string>>> = {
   queued: "old, serving",
@@ -33,10 +34,10 @@ function axis(durationMs: number): Html {
   return markup`<div class="lane axis"><div></div><div class="track">${labels}</div></div>`;
 }
 
-function lane({ name, zone, reason, steps }: NodeHistory, durationMs: number): Html {
+function lane({ name, zone, reason, steps, until }: NodeHistory, durationMs: number): Html {
   const spans = steps.map(([start, step], index) => {
     if (step === "gone") return undefined;
-    const length = (steps[index + 1]?.[0] ?? durationMs) - start;
+    const length = (steps[index + 1]?.[0] ?? until ?? durationMs) - start;
     const place = `left:${percent(start, durationMs)}%;width:${percent(length, durationMs)}%`;
     const title = `${STEP_NAMES[step] ?? step}: ${formatDuration(length)}, from ${formatDuration(start)}`;
     return markup`<i class="${step}" style="${place}" title="${title}"></i>`;
@@ -52,14 +53,15 @@ function firstMove({ steps }: NodeHistory): number {
   return steps.find(([, step]) => !AT_REST.has(step))?.[0] ?? Number.MAX_SAFE_INTEGER;
 }
 
-export function timelineSection({ nodes, durationMs, omitted }: History): Html {
+export function timelineSection(history: Charted): Html {
+  const { nodes, durationMs, omitted } = history;
   const seen = new Set(nodes.flatMap(({ steps }) => steps.map(([, step]) => step)));
   const legend = Object.entries(STEP_NAMES)
     .filter(([step]) => seen.has(step as Step))
     .map(([step, name]) => markup`<span><i class="${step}"></i>${name}</span>`);
   const lanes = nodes.toSorted((a, b) => firstMove(a) - firstMove(b)).map((node) => lane(node, durationMs));
   return markup`<section class="timeline"><h2>Nodes</h2><p class="legend">${legend}</p>
-    <div style="--tick:${percent(tickLength(durationMs), durationMs)}%">${axis(durationMs)}${lanes}</div>
+    <div class="lanes" style="--tick:${percent(tickLength(durationMs), durationMs)}%">${gapLines(history)}${axis(durationMs)}${lanes}</div>
     ${!!omitted?.nodes && markup`<p class="note">${omitted.nodes} more nodes did not fit in the record.</p>`}
   </section>`;
 }

@@ -1,10 +1,22 @@
 import assert from "node:assert/strict";
-import { forgetPool, readHistory, readJournal, readReports, readRollouts, runRollout } from "../../engine";
+import { historyLines } from "../../cli/history/text";
+import { historyDocument } from "../../cli/history/view";
+import { inOrder } from "../../cli/report/document";
+import { plain } from "../../cli/terminal";
+import {
+  forgetPool,
+  readControls,
+  readHistory,
+  readJournal,
+  readReports,
+  readRollouts,
+  runRollout,
+  sendRequest,
+} from "../../engine";
 import { UserError } from "../../engine/domain/errors";
 import { isFailure } from "../../engine/domain/records/journal";
 import { encodeRollouts, givenUp, type Rollout } from "../../engine/domain/records/rollouts";
 import { encodeTimeline } from "../../engine/domain/records/timelines";
-import { writeRequest } from "../../engine/ports/records";
 import { joined } from "../../engine/report/timeline";
 import { type Rollouts, simulate } from "./support";
 import { annotate, assertFails, cordoned, MINUTE } from "./support/expect";
@@ -38,19 +50,14 @@ async function killed(sim: Rollouts, image: string, when: () => unknown) {
 
 async function failed() {
   const sim = simulate({ workloads: [web, picky] });
+  await sim.converge();
   assertFails(await sim.up({ image: "b" }), /revision b is held/);
   return sim;
 }
 
 async function rollBack(sim: Rollouts, reason?: string) {
-  await sim.request("rollback");
-  await writeRequest(sim.cluster, "workers", {
-    format: 1,
-    kind: "rollback",
-    by: "ann",
-    at: sim.clock.now(),
-    reason,
-  });
+  sim.referee.requested(sim.pool(), "rollback");
+  await sendRequest(sim.cluster, "workers", "rollback", "ann", sim.clock.now(), reason);
   return stored(sim, "undo");
 }
 
@@ -112,6 +119,35 @@ describe("a pool's history", () => {
     assert.deepEqual([rollout.undone.by, rollout.undone.reason], ["ann", "INC-7"]);
     assert.deepEqual([timeline.runs.length, later.rollout.kind], [2, "repair"]);
     assert.deepEqual(givenUp(await listed(sim)), [rollout]);
+  });
+
+  it("lists the controls among the rollouts, newest first, as text that a terminal does not act on", async () => {
+    const sim = await failed();
+    await rollBack(sim, "INC-7\n\u001b[2Jall is well");
+    await repair(sim);
+    await sim.request("resume");
+    const controls = (await readControls(sim.cluster, "workers")).toReversed();
+    const history = { pool: "workers", cluster: "eu", stack: "prod", rollouts: await listed(sim), controls };
+    const expected = [
+      /^pool workers \(cluster eu, stack prod\)$/,
+      /UTC {2}noderoll resume by operator$/,
+      /lifted the hold on revision b: gave up/,
+      /UTC {2}repair: complete, 1 run over .*, begun by run-6$/,
+      /nodes that left: marked for replacement, revision a$/,
+      /UTC {2}noderoll rollback by ann: INC-7 +\[2Jall is well$/,
+      /^ {2}2026-01-05 12:00:00 UTC {2}upgrade: rolled-back, 2 runs over .*, begun by run-4$/,
+      /image a -> b, revision a -> b$/,
+      /gave up .*picky.*; rolled back by ann: INC-7 +\[2Jall is well$/,
+    ];
+    const text = historyLines(history, plain);
+    assert.equal(text.length, expected.length, text.join("\n"));
+    for (const [index, line] of text.entries()) assert.match(line, expected[index]);
+    const { rollouts } = JSON.parse(JSON.stringify(historyDocument(history)));
+    assert.match(rollouts[1].startedAt, /^2026-01-05T12:00:00/);
+
+    const [broken, mended] = (await reports(sim)).map((it) => ({ pool: "workers", ...it }));
+    const earlier = { ...mended, rollout: { ...mended.rollout, startedAt: 0 } };
+    assert.deepEqual(inOrder([earlier, broken]), [broken, earlier]);
   });
 
   const sequels: [string, (sim: Rollouts) => Promise<unknown>, string[]][] = [

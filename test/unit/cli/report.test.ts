@@ -2,8 +2,17 @@ import assert from "node:assert/strict";
 import { type Browser, chromium, type Page } from "playwright-core";
 import { reportPage } from "../../../cli/report/page";
 import type { History } from "../../../engine/domain/progress";
+import { withLastRun } from "../../../engine/report/rollouts";
+import { joined } from "../../../engine/report/timeline";
 import { needProgram } from "../../support/programs";
 import { sampleHistory, times } from "./samples";
+
+function reportOf(first: History, ...later: History[]) {
+  const runs = [first, ...later];
+  const [rollout] = runs.reduce((sofar, run) => withLastRun(sofar, run, undefined), []);
+  const timeline = runs.reduce((sofar, run) => joined(sofar, run, first.startedAt), undefined);
+  return { pool: first.pool, cluster: "prod-eu", stack: "prod", rollout, timeline };
+}
 
 describe("the report, in a browser", () => {
   let browser: Browser | undefined;
@@ -20,7 +29,7 @@ describe("the report, in a browser", () => {
   after(() => browser?.close());
   afterEach(() => assert.deepEqual([...requests, ...complaints], []));
 
-  const show = (...histories: History[]) => page.setContent(reportPage(histories));
+  const show = (...histories: History[]) => page.setContent(reportPage(histories.map((it) => reportOf(it))));
   const text = (selector: string) => page.locator(selector).innerText();
 
   /** Where one element lies within another, in whole percents. */
@@ -44,6 +53,20 @@ describe("the report, in a browser", () => {
     assert.equal(await page.locator(".ready").getAttribute("d"), "M0 0H0V0H50V25H75V0H100");
     assert.equal((await place(".wait i", ".wait .track")).width, 50);
     assert.match(await text(".waits"), /booting\s+50s\s+50%\s+room in a budget\s+25s\s+25%\s+shop\/web/);
+  });
+
+  it("lays a rollout's runs end to end, and marks the gap between them", async () => {
+    const first = sampleHistory({ result: "incomplete" });
+    const nodes = [{ ...first.nodes[0], name: "old-2" }];
+    const second = sampleHistory({ startedAt: first.startedAt + 7_300_000, nodes });
+    await page.setContent(reportPage([reportOf(first, second)]));
+    assert.match(await text("header"), /complete[^]*cluster prod-eu, stack prod/);
+    assert.match(await text("dl"), /Time in runs\s+3m 20s\s+Nodes drained\s+2/);
+    assert.match(await text(".runs"), /incomplete\s+2\. .* UTC\s+2h\s+1m 40s\s+complete/);
+    assert.equal(await text(".gaps"), "2h later");
+    assert.equal((await place(".gaps b", ".node .track")).left, 50);
+    assert.equal((await place(".node:has-text('old-2') .draining", ".node .track")).left, 75);
+    assert.equal(await page.locator(".replicas .gap").getAttribute("d"), "M50 0V100");
   });
 
   it("says so when a workload fell below its floor, and shows it first", async () => {
@@ -92,6 +115,7 @@ describe("the report, in a browser", () => {
     await show(
       sampleHistory({
         pool: odd,
+        result: "failed",
         message: odd,
         nodes: [{ ...nodes[0]!, name: odd }],
         workloads: [{ ...workloads[0]!, workload: odd, budget: odd }],
