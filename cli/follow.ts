@@ -1,9 +1,11 @@
-import { leaseName, readHistory, readLiveRun, readStatus } from "../engine";
+import { leaseName, readHistory, readLiveRun, readRollouts, readStatus } from "../engine";
 import { TransientError, UserError } from "../engine/domain/errors";
 import type { History } from "../engine/domain/progress";
+import { isFailure } from "../engine/domain/records/journal";
 import { poolRecordName, requestIn } from "../engine/domain/records/pool-record";
 import { DamagedRecordError, orDamage } from "../engine/domain/records/stored";
 import { SECOND } from "../engine/domain/settings";
+import { troubledUpgrade } from "../engine/report/rollouts";
 import type { Target } from "./targets";
 
 export type RunStatus = Awaited<ReturnType<typeof readStatus>> & {
@@ -54,16 +56,37 @@ export function intact<Status extends RunStatus>(status: Status): Status {
   return status;
 }
 
+/** Adds a failure of the pool's upgrade that neither its hold nor its last run tells, as after a repair. */
+async function withEarlierFailure({ cluster, pool }: Located, status: RunStatus): Promise<RunStatus> {
+  const { journal, failure } = status;
+  const { release, completed, hold } = journal ?? {};
+  if (!journal || failure !== undefined || completed === release?.revision || (hold && isFailure(hold)))
+    return status;
+  const upgrade = troubledUpgrade(await readRollouts(cluster, pool, Date.now()));
+  const cause = upgrade?.to.revision === release?.revision ? upgrade?.failures.at(-1)?.message : undefined;
+  if (cause === undefined || hold?.reason.includes(cause)) return status;
+  if (hold)
+    return {
+      ...status,
+      journal: { ...journal, hold: { ...hold, reason: `${cause}; ${hold.reason}`, failed: false } },
+    };
+  return ["failed", "held", "rolled-back"].includes(upgrade?.outcome ?? "")
+    ? { ...status, failure: cause }
+    : status;
+}
+
 /** The status, the last run's checks, and the cause where it failed short of its revision. A hold has its own reason. */
 export async function explainedStatusOf(target: Located): Promise<RunStatus> {
   const status = await statusOf(target);
   const { release, completed, hold, spec } = status.journal ?? {};
   const isShort = !hold && completed !== release?.revision;
-  if (status.holder || !(isShort || spec?.settings.checks)) return status;
+  if (status.holder) return status;
   try {
-    const last = await readHistory(target.cluster, target.pool);
-    if (!last || last.revision !== release?.revision) return status;
-    return { ...status, last, ...(isShort && last.result === "failed" && { failure: last.message }) };
+    const last =
+      isShort || spec?.settings.checks ? await readHistory(target.cluster, target.pool) : undefined;
+    if (!last || last.revision !== release?.revision) return await withEarlierFailure(target, status);
+    const failure = isShort && last.result === "failed" ? last.message : undefined;
+    return await withEarlierFailure(target, { ...status, last, failure });
   } catch (error) {
     return { ...status, error: damageIn(error) };
   }

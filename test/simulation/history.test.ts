@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { explainedStatusOf } from "../../cli/follow";
 import { historyLines } from "../../cli/history/text";
 import { historyDocument } from "../../cli/history/view";
 import { inOrder } from "../../cli/report/document";
@@ -186,6 +187,31 @@ describe("a pool's history", () => {
       assert.deepEqual(await lines(sim), expected);
       assert.match((await listed(sim)).at(-1).failures[0].message, CAUSE);
     });
+
+  it("gives status a failure that held nothing, after a repair and after a rollback", async () => {
+    const sim = simulate({ workloads: [web] });
+    await sim.converge();
+    let isFull = true;
+    sim.faults.intercept("grow", () =>
+      isFull && sim.images().includes("b") ? new UserError("over quota") : undefined,
+    );
+    assertFails(await sim.up({ image: "b" }), /over quota/);
+    isFull = false;
+    await repair(sim);
+    assert.deepEqual(await lines(sim), ["repair >b partial 1", "upgrade a>b failed 1"]);
+    const status = () => explainedStatusOf({ cluster: sim.cluster, pool: "workers" });
+    assert.match((await status()).failure, /over quota/);
+    await rollBack(sim);
+    assert.match((await status()).journal.hold.reason, /over quota.*; rolled back by ann$/);
+  });
+
+  it("shows who paused a rollout, and why", async () => {
+    const sim = simulate({ workloads: [web] });
+    await sendRequest(sim.cluster, "workers", "pause", "ann", sim.clock.now(), "lunch");
+    const { log } = await sim.up({ image: "b", settings: { pauseTimeoutMs: MINUTE } });
+    assert.match(log.join(), /paused by ann: lunch/);
+    assert.match((await listed(sim))[0].cause, /paused by ann: lunch/);
+  });
 
   it("has the cause of a hold whose run was killed as it placed it", async () => {
     const sim = simulate({ workloads: [web, picky] });
