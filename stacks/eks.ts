@@ -1,12 +1,12 @@
 import { eksAddons, eksVersion } from "../components/config/managed";
 import { EksAddons, EksControlPlane, eksMachines, type EksMachinesArgs } from "../components/eks";
-import { nodeGroupNameIn } from "../components/eks/arn";
 import { machineProblems, markProblems, versionProblems } from "../components/eks/problems";
 import {
   clusterName,
   type Machine,
   machineKeys,
   makesTemplate,
+  nodeGroupNameIn,
   SECRET_KEYS,
   subnets,
   TEMPLATE_KEYS,

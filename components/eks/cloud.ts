@@ -1,8 +1,8 @@
 import * as pulumi from "@pulumi/pulumi";
+import { clusterNameIn, parseArn } from "../../drivers/eks/names";
 import { UserError } from "../../engine/domain/errors";
 import { identityOf } from "../aws/identity";
 import type { CloudInput } from "../machines";
-import { clusterNameIn, parseArn } from "./arn";
 
 /** Tells the driver its cluster, and who the provider is. `clusterName` may be an ARN. */
 export function eksCloud(clusterName: pulumi.Input<string>, provider?: pulumi.ProviderResource): CloudInput {

@@ -1,5 +1,5 @@
 import * as pulumi from "@pulumi/pulumi";
-import { setId } from "../../drivers/eks/names";
+import { setId, clusterNameIn, nodeGroupNameIn } from "../../drivers/eks/names";
 import { isMapping, section, validKeys } from "../../engine/config/forms";
 import { parseArgs, type Problem, problemsIn, refuse } from "../../engine/config/problems";
 import { withProvider } from "../aws/identity";
@@ -11,7 +11,6 @@ import { derive, problemsNow } from "../inputs";
 import type { ManagedMachines } from "../machines";
 import { refusingSecrets, withConfigValues } from "../secrets";
 import type { EksMachinesArgs } from "./args";
-import { clusterNameIn, nodeGroupNameIn } from "./arn";
 import { eksCloud } from "./cloud";
 import { definitionOf, detailsOf, requestOf } from "./node-group";
 import { machineProblems, markProblems, versionProblems } from "./problems";

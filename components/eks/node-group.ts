@@ -1,4 +1,5 @@
 // What a machine's keys become: the driver's request, the revision's input, and what plans show.
+import { clusterNameIn, nodeGroupNameIn } from "../../drivers/eks/names";
 import { hidden, valuesOf } from "../../engine/domain/fields";
 import type { PoolDetails } from "../../engine/domain/spec";
 import { storageTag } from "../aws/group";
@@ -6,7 +7,6 @@ import type { Bootstrap } from "../aws/schema";
 import { DEFAULTS, rootDeviceOf } from "../aws/template";
 import { maxPodsIn } from "../bootstrap";
 import { kubeletInNodeConfig, kubeletInText } from "../bootstrap/kubelet-settings";
-import { clusterNameIn, nodeGroupNameIn } from "./arn";
 import { type Machine, makesTemplate } from "./schema";
 
 type NodeGroup = Pick<Machine, "nodeRole" | "instanceTypes" | "amiType" | "launchTemplate" | "tags"> & {

@@ -1,12 +1,11 @@
 // What EKS would refuse, or would take and then launch nodes that never work.
-import { isAmiId, kubeletOf, releaseHint } from "../../drivers/eks/names";
+import { isAmiId, kubeletOf, releaseHint, clusterNameIn, parseArn } from "../../drivers/eks/names";
 import { type Problem, quote } from "../../engine/config/problems";
 import type { VersionTuple } from "../../engine/domain/spec";
 import { sameVersion } from "../../engine/domain/versions";
 import { diskProblems } from "../aws/schema";
 import { brokenRules, type Rule } from "../config/rules";
 import type { PoolMarks } from "../machines";
-import { clusterNameIn, parseArn } from "./arn";
 import { type Machine, makesTemplate, TEMPLATE_KEYS } from "./schema";
 
 const LONGEST_KEY = 63;

@@ -1,21 +1,14 @@
 // The keys of a pool's node groups, shared by `eksMachines` and the stack config.
 import type { z } from "zod";
+import { AMI_TYPES } from "../../drivers/eks/names";
 import { either, expected, flag, form, oneOf, Refusal, section, text } from "../../engine/config/forms";
 import { suggestion } from "../../engine/config/problems";
 import { id, machineKeys as awsKeys, nodeSettings, placementKeys } from "../aws/schema";
 
+export { nodeGroupNameIn } from "../../drivers/eks/names";
+
 const NAME = "[0-9A-Za-z][\\w-]";
 const ARN = "arn:[\\w-]+:eks:[\\w-]+:\\d+";
-
-const AMI_TYPES = [
-  ...["STANDARD", "NVIDIA", "NEURON"].map((kind) => `AL2023_x86_64_${kind}`),
-  ...["STANDARD", "NVIDIA"].map((kind) => `AL2023_ARM_64_${kind}`),
-  ...["x86_64", "ARM_64"].flatMap((cpu) =>
-    ["", "_FIPS", "_NVIDIA", "_NVIDIA_FIPS"].map((kind) => `BOTTLEROCKET_${cpu}${kind}`),
-  ),
-  ...["x86_64", "x86_64_GPU", "ARM_64"].map((kind) => `AL2_${kind}`),
-  ...["CORE", "FULL"].flatMap((kind) => [2019, 2022, 2025].map((year) => `WINDOWS_${kind}_${year}_x86_64`)),
-];
 
 const amiType = form<string, string>({ form: "AMI type", type: "string" }, (value) => {
   const known = oneOf(AMI_TYPES).safeParse(value).data;

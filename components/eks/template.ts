@@ -1,13 +1,12 @@
 import * as pulumi from "@pulumi/pulumi";
 import { versionId } from "../../drivers/aws/names";
-import { isAmiId } from "../../drivers/eks/names";
+import { isAmiId, clusterNameIn } from "../../drivers/eks/names";
 import { UserError } from "../../engine/domain/errors";
 import { eksCluster } from "../aws/eks-cluster";
 import { LaunchTemplate } from "../aws/sdk";
 import { disksOf, launchTags, metadataOf, stamped } from "../aws/template";
 import { settingsAlone, userData } from "../aws/user-data";
 import type { TemplateArgs } from "../machines";
-import { clusterNameIn } from "./arn";
 import { bootstrapOf } from "./node-group";
 import type { Machine } from "./schema";
 

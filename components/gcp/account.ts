@@ -1,5 +1,6 @@
 import type { Provider } from "@pulumi/gcp/provider";
 import * as pulumi from "@pulumi/pulumi";
+import { PROJECT_VARIABLES } from "../../drivers/gcp/names";
 import { UserError } from "../../engine/domain/errors";
 import { refuse } from "../../engine/config/problems";
 import { secretProblem } from "../config/secrets";
@@ -10,12 +11,6 @@ import { isSecret, providerConfig } from "../secrets";
 export const TEMPLATE_TYPE = "gcp:compute/instanceTemplate:InstanceTemplate";
 
 const KEYS = ["project", "credentials", "accessToken", "impersonateServiceAccount"] as const;
-const PROJECT_VARIABLES = [
-  "GOOGLE_PROJECT",
-  "GOOGLE_CLOUD_PROJECT",
-  "GCLOUD_PROJECT",
-  "CLOUDSDK_CORE_PROJECT",
-];
 const KEY_VARIABLES = ["GOOGLE_CREDENTIALS", "GOOGLE_CLOUD_KEYFILE_JSON", "GCLOUD_KEYFILE_JSON"];
 
 type ProviderSettings = Partial<Record<(typeof KEYS)[number], string>> & { readonly delegates?: unknown };

@@ -41,8 +41,22 @@ export async function unlessDenied<T>(read: Promise<T>): Promise<T | undefined> 
   }
 }
 
-export function factsOf({ Name, ImageId, CreationDate }: Image): ImageFacts {
-  return { name: Name ?? ImageId ?? "", ...(CreationDate && { createdAt: Date.parse(CreationDate) }) };
+export function factsOf({ Name, ImageId, CreationDate, DeprecationTime = "" }: Image): ImageFacts {
+  return {
+    name: Name ?? ImageId ?? "",
+    ...(CreationDate && { createdAt: Date.parse(CreationDate) }),
+    // A public AMI has this time from the start.
+    ...(Date.parse(DeprecationTime) <= Date.now() && { deprecation: "is deprecated" }),
+  };
+}
+
+/** EKS's builder writes `(k8s: 1.34.1, containerd: 2.1.4-1.amzn2023)`, and at times a pattern such as `2.*`. */
+export function contentsOf({ Description = "" }: Image): { kubelet?: string; runtime?: string } {
+  const containerd = /\bcontainerd: (\d+\.\d+\.\d+)[-,)]/.exec(Description)?.[1];
+  return {
+    kubelet: /\(k8s: (\d+\.\d+\.\d+)[,)]/.exec(Description)?.[1],
+    runtime: containerd && `containerd://${containerd}`,
+  };
 }
 
 /** `named` is an AMI id, or `resolve:ssm:` and a parameter. */

@@ -19,6 +19,34 @@ export function parseSetId(id: string): NodeGroupSet {
   return { cluster, owner, zone, subnet };
 }
 
+/** Of a cluster, or of one of its node groups. */
+export interface EksArn {
+  readonly region: string;
+  readonly account: string;
+  readonly cluster: string;
+  readonly nodeGroup?: string;
+}
+
+export function parseArn(text: string): EksArn | undefined {
+  const [, region, account, resource = ""] = /^arn:[\w-]+:eks:([\w-]+):(\d+):(.+)$/.exec(text) ?? [];
+  const [, cluster, nodeGroup] = resource.split("/");
+  return region && account && cluster ? { region, account, cluster, nodeGroup } : undefined;
+}
+
+export const clusterNameIn = (nameOrArn: string): string => parseArn(nameOrArn)?.cluster ?? nameOrArn;
+
+export const nodeGroupNameIn = (nameOrArn: string): string => parseArn(nameOrArn)?.nodeGroup ?? nameOrArn;
+
+export const AMI_TYPES = [
+  ...["STANDARD", "NVIDIA", "NEURON"].map((kind) => `AL2023_x86_64_${kind}`),
+  ...["STANDARD", "NVIDIA"].map((kind) => `AL2023_ARM_64_${kind}`),
+  ...["x86_64", "ARM_64"].flatMap((cpu) =>
+    ["", "_FIPS", "_NVIDIA", "_NVIDIA_FIPS"].map((kind) => `BOTTLEROCKET_${cpu}${kind}`),
+  ),
+  ...["x86_64", "x86_64_GPU", "ARM_64"].map((kind) => `AL2_${kind}`),
+  ...["CORE", "FULL"].flatMap((kind) => [2019, 2022, 2025].map((year) => `WINDOWS_${kind}_${year}_x86_64`)),
+];
+
 export const isAmiId = (image: string | undefined): boolean => /^ami-[0-9a-f]{8,17}$/.test(image ?? "");
 
 /** As a node group's `version` has it: 1.34. */
@@ -64,6 +92,11 @@ export function releaseParameter(amiType: string, minor: string, release?: strin
   return amiType.startsWith("BOTTLEROCKET_")
     ? `/aws/service/bottlerocket/aws-k8s-${minor}${suffix}/${architecture}/${number ?? "latest"}/image_version`
     : undefined;
+}
+
+/** Likewise, the one that holds its AMI's id. */
+export function imageParameter(amiType: string, minor: string, release?: string): string | undefined {
+  return releaseParameter(amiType, minor, release)?.replace(/\w+$/, "image_id");
 }
 
 /** To end a message that asks for a release. */

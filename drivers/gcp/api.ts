@@ -97,9 +97,12 @@ export interface MachineType {
 }
 
 export interface Image {
+  readonly name?: Maybe<string>;
+  readonly family?: Maybe<string>;
+  readonly status?: Maybe<string>;
   readonly creationTimestamp?: Maybe<string>;
   readonly architecture?: Maybe<string>;
-  readonly deprecated?: { readonly state?: Maybe<string> };
+  readonly deprecated?: { readonly state?: Maybe<string>; readonly replacement?: Maybe<string> };
   readonly guestOsFeatures?: readonly { readonly type?: Maybe<string> }[];
 }
 

@@ -15,8 +15,13 @@ export function isFamily(path: string): boolean {
   return path.includes("/family/");
 }
 
-export function factsOf(path: string, { creationTimestamp }: Image): ImageFacts {
-  return { name: lastPart(path), ...(creationTimestamp && { createdAt: Date.parse(creationTimestamp) }) };
+export function factsOf(path: string, { creationTimestamp, deprecated }: Image): ImageFacts {
+  const state = deprecated?.state ?? "ACTIVE";
+  return {
+    name: lastPart(path),
+    ...(creationTimestamp && { createdAt: Date.parse(creationTimestamp) }),
+    ...(state !== "ACTIVE" && { deprecation: `is ${state.toLowerCase()}` }),
+  };
 }
 
 export async function describeImage(client: GoogleClient, path: string): Promise<ImageFacts | undefined> {

@@ -4,6 +4,14 @@
 export const OWNER_LABEL = "noderoll-owner";
 export const REVISION_LABEL = "noderoll-revision";
 
+/** Where Pulumi's provider looks for a project that its config does not name. */
+export const PROJECT_VARIABLES = [
+  "GOOGLE_PROJECT",
+  "GOOGLE_CLOUD_PROJECT",
+  "GCLOUD_PROJECT",
+  "CLOUDSDK_CORE_PROJECT",
+];
+
 /** The machine types that cannot be Shielded VMs: bare metal, but for two series. */
 export const LACKS_VTPM = /^(?!a4x-|c4a-).*-metal$/;
 

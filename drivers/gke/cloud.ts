@@ -10,13 +10,13 @@ import { GcpCloud } from "../gcp/cloud";
 import { Templates } from "../gcp/templates";
 import type { NodePool } from "./api";
 import { ContainerClient } from "./client";
-import { givenIn } from "./definition";
 import { fieldsOf } from "./fields";
 import { migIdsOf, parseGroupId, toGroup } from "./groups";
+import { describeImage } from "./images";
 import { NodePools } from "./node-pools";
 import { preflight } from "./preflight";
 import { machineTypesOf } from "./preflight/machines";
-import { launching, readScene, type Access } from "./preflight/scene";
+import { readScene, type Access } from "./preflight/scene";
 import type { GkeRef } from "./ref";
 
 /** GKE Standard. Node pools come and go through GKE's API, and machines through the groups beneath them. */
@@ -77,12 +77,8 @@ export class GkeCloud implements Cloud {
     return pool && fieldsOf(pool);
   }
 
-  /** GKE's version fixes the image within its type, and GKE tells of no version when it was made. */
-  async describeImage(spec: PoolSpec): Promise<ImageFacts | undefined> {
-    const given = givenIn(spec).config?.imageType;
-    const scene = given ? undefined : await readScene(spec, this.access);
-    const type = given ?? (scene && launching(scene)?.config?.imageType);
-    return type ? { name: type.toUpperCase() } : undefined;
+  describeImage(spec: PoolSpec): Promise<ImageFacts | undefined> {
+    return describeImage(spec, this.access);
   }
 
   credentialExpiry(): Promise<number | undefined> {

@@ -38,13 +38,16 @@ function mapping(value: unknown): Record<string, unknown> {
   return isMapping(value) ? value : {};
 }
 
+/** `pulumi config set` without `--path` stores a list or a mapping as JSON text. */
+export function decoded(value: unknown): unknown {
+  return typeof value === "string" && /^\s*[[{]/.test(value) ? parseTyped(value).value : value;
+}
+
 /** In a project called noderoll, the prefix may be left out. */
 function ownKeys(config: unknown, project: unknown): Record<string, unknown> {
   const own = Object.entries(mapping(config)).flatMap(([key, value]) => {
     const full = key.includes(":") ? key : `${project}:${key}`;
-    // `pulumi config set` without `--path` stores a list or a mapping as JSON text.
-    const decoded = typeof value === "string" && /^\s*[[{]/.test(value) ? parseTyped(value).value : value;
-    return full.startsWith(PREFIX) ? [[full.slice(PREFIX.length), decoded] as const] : [];
+    return full.startsWith(PREFIX) ? [[full.slice(PREFIX.length), decoded(value)] as const] : [];
   });
   return Object.fromEntries(own);
 }
@@ -71,13 +74,17 @@ function outlineOf(config: StackFile["config"]): Pick<StackFile, "cluster" | "fo
   };
 }
 
+export function projectFileIn(folder: string): string | undefined {
+  return EXTENSIONS.map((it) => join(folder, `Pulumi.${it}`)).find(existsSync);
+}
+
 /** By name. None where the folder holds no project. */
 export function readStackFiles(folder = "."): StackFile[] {
-  const projectFile = EXTENSIONS.map((it) => join(folder, `Pulumi.${it}`)).find(existsSync);
+  const projectFile = projectFileIn(folder);
   if (!projectFile) return [];
   const project = mapping(parseTyped(readFileSync(projectFile, "utf8")).value);
   const shared = Object.entries(ownKeys(project.config, project.name)).map(
-    ([key, entry]) => [key, mapping(entry).value ?? entry] as const,
+    ([key, entry]) => [key, decoded(mapping(entry).value ?? entry)] as const,
   );
   const dir = join(folder, typeof project.stackConfigDir === "string" ? project.stackConfigDir : ".");
   return (existsSync(dir) ? readdirSync(dir).sort() : []).flatMap((file) => {

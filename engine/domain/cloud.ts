@@ -130,4 +130,6 @@ export interface ImageFacts {
   /** As its publisher names it: the same in every region and account, although it may name an architecture. */
   readonly name: string;
   readonly createdAt?: number;
+  /** If its publisher has deprecated it: what to say after its name, such as `is deprecated`. */
+  readonly deprecation?: string;
 }

@@ -12,7 +12,7 @@ export interface Described {
 
 const ARCHITECTURE = /^(amd64|x86|arm64|aarch64)$/;
 
-function withoutArchitecture(image: string): string {
+export function withoutArchitecture(image: string): string {
   const words = image
     .toLowerCase()
     .replace(/x86[-_]64/g, "x86")
@@ -21,7 +21,7 @@ function withoutArchitecture(image: string): string {
 }
 
 /** Names decide where both have one: an EKS release has the same id in every AMI family. */
-function isSameImage(a: Described, b: Described): boolean {
+export function isSameImage(a: Described, b: Described): boolean {
   const ways = ({ tuple, image }: Described): string[] =>
     [image?.name, a.image && b.image ? undefined : tuple?.image].flatMap((it) =>
       it ? withoutArchitecture(it) : [],

@@ -18,6 +18,7 @@ import { fitFindings, spareRoomFindings } from "./fit";
 import { accessFindings, handoverFindings, looseFindings, readPatchAccess } from "./handover";
 import { healthFindings } from "./health";
 import { checkMoves } from "./ignore";
+import { imageAgeFindings } from "./image-age";
 import { inPlaceFindings } from "./in-place";
 import { joinFindings, relaxedWithoutJoin } from "./join";
 import { lossFindings } from "./losses";
@@ -227,6 +228,7 @@ export async function inspect(
     ...unknownNameFindings(context),
     ...unknownCodeFindings(diff.spec),
     ...kubeProxyFindings(diff.spec, diff.state, diff.providerPools !== undefined),
+    ...(await imageAgeFindings(context, env.cloud)),
   ];
   return { findings: applyPolicy(findings, diff), ways: run.ways };
 }

@@ -3,7 +3,7 @@ import type { Image } from "@aws-sdk/client-ec2";
 import type { Finding } from "../../../engine/domain/findings";
 import type { PoolSpec } from "../../../engine/domain/spec";
 import { minorText, parseVersion, sameVersion } from "../../../engine/domain/versions";
-import { parameterIn, readImage } from "../images";
+import { contentsOf, parameterIn, readImage } from "../images";
 import type { InstanceTypes } from "../instance-types";
 import { isDeleted, type LaunchPlan } from "../launch-plan";
 import type { Launches } from "../ref";
@@ -34,7 +34,7 @@ export function kubeletFindings(
 ): Finding[] {
   const minor = FAMILIES.map((family) => family.name.exec(name)?.[1]).find(Boolean);
   // Bottlerocket's description gives no patch.
-  const exact = /\(k8s: (\d+\.\d+\.\d+)[,)]/.exec(Description ?? "")?.[1];
+  const exact = contentsOf({ Description }).kubelet;
   const kubelet = parseVersion(wanted);
   if (!minor || !kubelet || (exact ? sameVersion(exact, wanted) : minor === minorText(kubelet))) return [];
   return [

@@ -5,7 +5,7 @@ import { compareVersions, sameVersion } from "../../../engine/domain/versions";
 import { readParameter } from "../../aws/images";
 import { findingsAbout, ifPossible, those } from "../../aws/preflight/finding";
 import type { Session } from "../../aws/session";
-import { kubeletOf, minorOf, releaseParameter } from "../names";
+import { imageParameter, kubeletOf, minorOf, releaseParameter } from "../names";
 import { NODE_GROUP_LABEL } from "../reads";
 import { imageProblem } from "../request";
 import type { Settings } from "../settings";
@@ -22,7 +22,7 @@ async function releaseFindings(session: Session, settings: Settings): Promise<Fi
   const found = await read(ofRelease);
   if (found === releaseVersion) return [];
   // An image's id is the one parameter that every dated release is known to have.
-  if (!found && (await read(ofRelease.replace(/\w+$/, "image_id")))) return [];
+  if (!found && (await read(imageParameter(amiType, version, releaseVersion) ?? ""))) return [];
   const instead = found ?? (await read(ofLatest));
   return [
     findingsAbout(`Image/${releaseVersion}`).blocker(

@@ -13,4 +13,16 @@ export const LAUNCH_CODES = {
     meaning: "The image is for x86 and a machine type is Arm, or the reverse.",
     fix: "Give each architecture a pool and an image.",
   },
+  "image-old": {
+    severity: "warning",
+    harm: "advice",
+    meaning: "The image was published more than 90 days ago.",
+    fix: "Run [`noderoll bump`](bump.md).",
+  },
+  "image-deprecated": {
+    severity: "warning",
+    harm: "advice",
+    meaning: "The image's publisher has deprecated it, or GKE no longer offers the version.",
+    fix: "Run [`noderoll bump`](bump.md).",
+  },
 } as const satisfies CodeEntries;

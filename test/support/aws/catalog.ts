@@ -58,10 +58,24 @@ function contentOf(name: string, kubelet = "") {
   };
 }
 
-const image = (Name: string, kubelet?: string, Architecture = "x86_64", RootDeviceName = "/dev/xvda") => ({
+/** The account that publishes EKS's images in this region. */
+export const PUBLISHER = "602401143452";
+
+export const daysAgo = (days: number) => new Date(Date.now() - days * 24 * 3600_000).toISOString();
+
+/** Whatever its name says, it is never old, so that no test depends on the calendar. */
+export const image = (
+  Name: string,
+  kubelet?: string,
+  Architecture = "x86_64",
+  RootDeviceName = "/dev/xvda",
+) => ({
   Name,
   Architecture,
   RootDeviceName,
+  ImageOwnerId: PUBLISHER,
+  CreationDate: daysAgo(10),
+  DeprecationTime: daysAgo(-720),
   kubelet,
   ...contentOf(Name, kubelet),
 });

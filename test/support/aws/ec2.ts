@@ -1,4 +1,4 @@
-import { IMAGES, INSTANCE_TYPES, SECURITY_GROUPS, SNAPSHOTS, SUBNETS } from "./catalog";
+import { ACCOUNT, daysAgo, INSTANCE_TYPES, SECURITY_GROUPS, SNAPSHOTS, SUBNETS } from "./catalog";
 import type { FakeAws } from "./index";
 import { filtered, page } from "./lists";
 import { tagList, type Instance, type Template } from "./region";
@@ -93,10 +93,11 @@ export function ec2(aws: FakeAws): Actions {
       return undefined;
     },
     DeleteLaunchTemplate: ({ LaunchTemplateId }) => void region.deleteTemplate(LaunchTemplateId),
-    DescribeImages: ({ ImageId: ids }) => ({
-      Images: ids.map((ImageId) => {
-        check(IMAGES[ImageId], "InvalidAMIID.NotFound", `The image id '[${ImageId}]' does not exist`);
-        const { volumes, ...image } = IMAGES[ImageId];
+    DescribeImages(params) {
+      const { ImageId: ids, Owner: owners, Filter = [], IncludeDeprecated } = params;
+      for (const id of ids ?? [])
+        check(aws.images.has(id), "InvalidAMIID.NotFound", `The image id '[${id}]' does not exist`);
+      const all = [...aws.images].map(([ImageId, { volumes, ...image }]) => {
         return {
           ImageId,
           ImageState: "available",
@@ -104,8 +105,21 @@ export function ec2(aws: FakeAws): Actions {
           BlockDeviceMapping: volumes,
           kubelet: undefined,
         };
-      }),
-    }),
+      });
+      if (ids) return { Images: all.filter(({ ImageId }) => ids.includes(ImageId)) };
+      const fields = { name: "Name", architecture: "Architecture", state: "ImageState" };
+      const matches = (value: string, pattern: string) =>
+        new RegExp(`^${pattern.replace(/[^\w*]/g, "\\$&").replaceAll("*", ".*")}$`).test(value);
+      const found = all
+        .filter(({ ImageOwnerId }) => owners?.includes(ImageOwnerId) ?? true)
+        // Only its owner is shown a deprecated image unasked.
+        .filter((it) => IncludeDeprecated || it.ImageOwnerId === ACCOUNT || it.DeprecationTime > daysAgo(0))
+        .filter((it) =>
+          Filter.every(({ Name, Value }) => Value.some((one) => matches(it[fields[Name]], one))),
+        );
+      const [Images, NextToken] = page(aws, found, params, { usual: 1000, most: 1000 });
+      return { Images, NextToken };
+    },
     DescribeSnapshots: ({ SnapshotId: ids }) => ({
       SnapshotSet: ids.map((SnapshotId) => {
         check(

@@ -3,10 +3,11 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { Eks } from "../eks";
+import { PUBLIC_PARAMETERS } from "../eks/parameters";
 import { EKS_PAGE, eksRowsFor } from "../eks/policy";
 import { WITHOUT_CREDENTIALS } from "../no-credentials";
 import { describeGroups } from "./autoscaling";
-import { ACCOUNT, ADMINISTRATOR, OTHER_ACCOUNT, REGION, SECRET_KEY } from "./catalog";
+import { ACCOUNT, ADMINISTRATOR, IMAGES, OTHER_ACCOUNT, REGION, SECRET_KEY } from "./catalog";
 import { accessDenied, AWS_PAGE, Role } from "./policy";
 import { rowsFor } from "./policy-rows";
 import { Region } from "./region";
@@ -53,6 +54,8 @@ export class FakeAws {
     [ADMINISTRATOR.accessKeyId, ACCOUNT],
     ["other-key", OTHER_ACCOUNT],
   ]);
+  readonly images = new Map(Object.entries(IMAGES));
+  readonly publicParameters = new Map(PUBLIC_PARAMETERS);
   readonly parameters = new Map<string, string>();
   readonly reservations = new Map<string, object>();
   /** By instance: what its target groups report in place of `healthy`. */

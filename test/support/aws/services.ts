@@ -1,6 +1,5 @@
 // The actions that the driver uses, with the limits and errors that AWS documents for them.
 import { eksActions } from "../eks/api";
-import { PUBLIC_PARAMETERS } from "../eks/parameters";
 import { autoscaling } from "./autoscaling";
 import { ec2 } from "./ec2";
 import type { FakeAws } from "./index";
@@ -51,8 +50,8 @@ function iam({ region }: FakeAws): Actions {
 function ssm(aws: FakeAws): Actions {
   return {
     GetParameter({ Name, WithDecryption }) {
-      if (PUBLIC_PARAMETERS.has(Name))
-        return { Parameter: { Name, Type: "String", Value: PUBLIC_PARAMETERS.get(Name) } };
+      if (aws.publicParameters.has(Name))
+        return { Parameter: { Name, Type: "String", Value: aws.publicParameters.get(Name) } };
       check(aws.parameters.has(Name), "ParameterNotFound", "");
       return {
         Parameter: {

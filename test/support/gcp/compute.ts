@@ -51,6 +51,8 @@ export interface Vm {
 export class FakeCompute extends EventEmitter<{ boot: [Vm]; off: [Vm]; point: [group: string] }> {
   readonly templates = new Map<string, v1.Schema$InstanceTemplate>();
   readonly groups = new Map<string, v1.Schema$InstanceGroupManager>();
+  /** By path, beside those that `image` makes up. */
+  readonly images = new Map<string, v1.Schema$Image>();
   /** Reservations and autoscalers, by path. */
   readonly others = new Map<string, v1.Schema$Reservation | v1.Schema$Autoscaler>();
   readonly secrets = new Map<string, string>();

@@ -224,8 +224,21 @@ export function routesOf(compute: FakeCompute, pageSize: () => number): Route[] 
       ({ path }) => found(path, image(path)),
     ),
     read("getImage", "GET projects/[^/]+/global/images/[^/]+", "images.get", ({ path }) =>
-      found(path, image(path)),
+      found(path, compute.images.get(path) ?? image(path)),
     ),
+    read("listImages", "GET projects/[^/]+/global/images", "images.list", (request) => {
+      const filter = request.query.get("filter");
+      const [, family] = /^family ?= ?"?([\w-]+)"?$/.exec(filter ?? "") ?? [];
+      check(!filter || family !== undefined, "filter");
+      // Unlike gcloud, the API lists deprecated images too.
+      const all = [...compute.images].filter(
+        ([path, it]) => path.startsWith(`${request.path}/`) && (!family || it.family === family),
+      );
+      return page(
+        request,
+        all.map(([, it]) => it),
+      ) satisfies v1.Schema$ImageList;
+    }),
     read("getRegion", `GET ${project}/regions/[^/]+`, "regions.get", () => {
       const usage = compute.groups.size;
       const quotas = [

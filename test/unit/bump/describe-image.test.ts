@@ -1,10 +1,11 @@
 import assert from "node:assert/strict";
 import { openCloud } from "../../../drivers/aws";
 import type { Cluster } from "../../../engine/ports/cluster";
-import { AMI, FakeAws, IMAGES, REGION, setVariables } from "../../support/aws";
+import { AMI, daysAgo, FakeAws, IMAGES, REGION, setVariables } from "../../support/aws";
 import { specFor } from "../../support/cloud-contract";
 import { RELEASE } from "../../support/eks";
 import { driverFor, imagePath, useFakeGcp, type FakeGcp } from "../../support/gcp";
+import { useFakeGke, VERSIONS } from "../../support/gke";
 import { poolOn } from "../../support/gke/driver";
 import { adoptedPool, ownPool, tupleOf, useEks } from "../eks/driver-scene";
 
@@ -22,6 +23,17 @@ describe("what an image means", () => {
       const parameter = "/aws/service/bottlerocket/aws-k8s-1.34/x86_64/1.52.0/image_id";
       assert.equal(await nameOf(AMI.arm), IMAGES[AMI.arm].Name);
       assert.equal(await nameOf(`resolve:ssm:${parameter}`), IMAGES[AMI.bottlerocket].Name);
+    });
+
+    it("tells of a deprecation only once its time has come", async () => {
+      const cloud = openCloud({ kind: "aws", region: REGION }, {} as Cluster);
+      const createdAt = Date.parse(IMAGES[AMI.new].CreationDate);
+      assert.deepEqual(await cloud.describeImage?.(booting(AMI.new)), {
+        name: IMAGES[AMI.new].Name,
+        createdAt,
+      });
+      aws.images.set(AMI.new, { ...IMAGES[AMI.new], DeprecationTime: daysAgo(1) });
+      assert.equal((await cloud.describeImage?.(booting(AMI.new)))?.deprecation, "is deprecated");
     });
 
     it("is nothing for no image, an unknown one, or a role that may not ask", async () => {
@@ -70,7 +82,34 @@ describe("what an image means", () => {
       assert.equal(await driverFor(fake).describeImage(booting("other")), undefined);
     });
 
-    it("is the image type on GKE", async () => {
+    it("tells of an image's age and deprecation", async () => {
+      const image = {
+        creationTimestamp: "2026-01-05T10:00:00.000-08:00",
+        deprecated: { state: "DEPRECATED" },
+      };
+      fake.compute.images.set(imagePath("old"), image);
+      assert.deepEqual(await driverFor(fake).describeImage(booting("old")), {
+        name: "old",
+        createdAt: Date.parse("2026-01-05T18:00Z"),
+        deprecation: "is deprecated",
+      });
+    });
+  });
+
+  describe("on GKE", () => {
+    let fake: FakeGcp;
+    useFakeGke((started) => (fake = started), { currentMasterVersion: VERSIONS.new });
+
+    it("tells of a version that is no longer offered", async () => {
+      const ref = { nodePool: { config: { imageType: "COS_CONTAINERD" } } };
+      const { cloud, spec } = poolOn(fake, { ref, version: VERSIONS.withdrawn });
+      assert.equal(
+        (await cloud.describeImage(spec))?.deprecation,
+        `of ${VERSIONS.withdrawn} is no longer offered`,
+      );
+    });
+
+    it("is the image type", async () => {
       const { cloud, spec } = poolOn(fake, {
         ref: { nodePool: { config: { imageType: "cos_containerd" } } },
       });
