@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { KeyChanges } from "../domain/actions";
 import type { StoredRecord } from "../domain/objects";
+import type { Journal } from "../domain/records/journal";
 import {
   controlPlaneIn,
   isUnderWay,
@@ -29,12 +30,22 @@ function recordOf({ cluster }: Reader, pool: string): StoredRecord | undefined {
   return cluster.state.records.get(poolRecordName(pool));
 }
 
+function intactJournal(record: StoredRecord | undefined): Journal | undefined {
+  const journal = orDamage(() => journalIn(record));
+  return journal instanceof DamagedRecordError ? undefined : journal;
+}
+
+export function queuedOf(env: Reader, pool: string): Queued | undefined {
+  const record = recordOf(env, pool);
+  return queuedIn(record, intactJournal(record));
+}
+
 /** Nothing where the record is right, or the pool has no journal to queue it behind. */
 export function queueChange(env: Reader, asked: Asked): KeyChanges | undefined {
   const { name, revision = UNKNOWN_REVISION, tuple, hold } = asked;
   const record = recordOf(env, name);
-  const journal = orDamage(() => journalIn(record));
-  if (!journal || journal instanceof DamagedRecordError) return undefined;
+  const journal = intactJournal(record);
+  if (!journal) return undefined;
   const stored = queuedIn(record, journal);
   const same =
     stored && isDeepStrictEqual([stored.revision, stored.tuple], [revision, tuple]) ? stored : undefined;

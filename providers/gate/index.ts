@@ -63,7 +63,7 @@ export const gate: Provider<GateInputs, GateState> = {
     }
     if (!preview) {
       if (!standstill || standstill.ring) await refuseIfBlocked(inCluster(plan, cluster));
-      if (!beforeTemplate) await announceTurns(inputs);
+      if (!beforeTemplate) await announceTurns(inputs, standstill?.ring);
       return checked;
     }
     const { plans, report, blocked } = await stackPreview.add(inputs, assessment);

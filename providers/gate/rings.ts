@@ -1,7 +1,7 @@
 // What the clusters that a pool follows mean for it, at its gate.
 import { diffPool } from "../../engine";
 import { waitOf } from "../../engine/controller/following";
-import { recordControlPlane, recordQueued } from "../../engine/controller/queue";
+import { queuedOf, recordControlPlane, recordQueued } from "../../engine/controller/queue";
 import type { Finding } from "../../engine/domain/findings";
 import type { PoolSpec, RingWait } from "../../engine/domain/spec";
 import type { Environment } from "../../engine/ports/environment";
@@ -52,11 +52,13 @@ export function waitingPlan(kept: PoolPlan, later: PoolPlan, wait: RingWait): Po
 }
 
 /** Before the pool is touched, so that a later ring never takes one finished pool for the whole cluster. */
-export async function announceTurns(inputs: GateInputs): Promise<void> {
+export async function announceTurns(inputs: GateInputs, wait: RingWait | undefined): Promise<void> {
   const { siblings = [], controlPlaneVersion, spec } = inputs;
   if (siblings.length === 0 && controlPlaneVersion === undefined) return;
   await withEnvironment(inputs, async (env) => {
-    for (const sibling of siblings) await recordQueued(env, sibling);
+    // Once this pool's wait is over, the others wait for their turn, at which each is judged again.
+    const isOver = !wait && queuedOf(env, spec.name)?.wait !== undefined;
+    for (const sibling of siblings) await recordQueued(env, isOver ? { ...sibling, wait: false } : sibling);
     if (controlPlaneVersion !== undefined) await recordControlPlane(env, spec.name, controlPlaneVersion);
   });
 }

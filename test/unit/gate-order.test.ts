@@ -1,5 +1,10 @@
 import assert from "node:assert/strict";
-import { foreseenServerVersion, heldVersionFindings, waitingBehind } from "../../providers/gate/order";
+import {
+  foreseenServerVersion,
+  heldVersionFindings,
+  sharedRingWait,
+  waitingBehind,
+} from "../../providers/gate/order";
 import { useClusterRefs } from "../support/kubeconfigs";
 
 const UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
@@ -31,6 +36,19 @@ describe("a pool behind others", () => {
     release: { revision: release },
     previous: previous && { revision: previous },
   });
+
+  it("shares the wait of one that follows a cluster, and is still resized", () => {
+    const ring = { reason: "cluster staging is held", until: 5 };
+    const inputs = gate([{ outcome: "incomplete", standstill: { outcome: "incomplete", ring } }]);
+    const resize = { ...upgrade, change: "resize", from: upgrade.to };
+    assert.deepEqual(sharedRingWait(inputs, upgrade as never), {
+      reason: "pool first goes first, and cluster staging is held",
+      until: 5,
+    });
+    assert.equal(sharedRingWait(inputs, resize as never), undefined);
+    assert.equal(waitingBehind(inputs, resize as never), undefined);
+  });
+
   const cases: [string, object, object, string | undefined, object?][] = [
     ["goes on after a complete one", {}, upgrade, undefined],
     ["goes on after a partial one", { outcome: "partial" }, upgrade, undefined],

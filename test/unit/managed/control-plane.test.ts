@@ -68,6 +68,19 @@ describe("a managed control plane", () => {
       assert.deepEqual(requests(), [["1.34", undefined]]);
     });
 
+    it("waits for a cluster that the stack follows, unless its version is urgent", async () => {
+      const follows = [{ cluster: { kubeconfig: join(server.dir, "missing") }, bakeMs: 0 }];
+      const waiting = await up(provider, inputs("1.34", { follows, skipFollowsFor: ["1.33"] }));
+      assert.match(
+        waiting.printed,
+        /follows-control-plane: .* stays on 1.33, since cluster \S+ cannot be read/,
+      );
+      assert.deepEqual([waiting.state.resulting, waiting.state.outcome, requests()], ["1.33", "held", []]);
+      const urgent = await up(provider, inputs("1.34", { follows, skipFollowsFor: ["1.34"] }), waiting.state);
+      assert.match(urgent.printed, /warning follows-skipped/);
+      assert.deepEqual([urgent.state.outcome, aws.eks.cluster.version], ["complete", "1.34"]);
+    });
+
     it("is never taken back, though EKS would do that", async () => {
       const { state } = await up(provider, inputs());
       assert.equal((await preview(provider, inputs("1.33"), state)).checked.resulting, "1.34");
