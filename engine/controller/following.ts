@@ -112,7 +112,9 @@ export async function runDeclared(
   if (spec.settings.follows) await recordQueued(env, withoutWait);
   const summary = await runRollout(spec, env, { ...options, watchRings: watch?.start.bind(watch) });
   if (watch?.wait && summary.outcome === "incomplete") {
-    const { nodes, outdated, outcome, reason } = await runWaiting(spec, env, options, watch.wait);
+    // As for an abort, no blocker may keep the surge from being given back.
+    const tidying = { ...options, preflight: async () => [] };
+    const { nodes, outdated, outcome, reason } = await runWaiting(spec, env, tidying, watch.wait);
     return { ...summary, nodes, outdated, outcome, reason };
   }
   await recordQueued(env, withoutWait);

@@ -107,11 +107,12 @@ export class Loop {
     );
   }
 
-  /** Lets drains in flight finish, and starts no more. The run then ends `incomplete`. */
-  windDown(reason: string): void {
-    const { run } = this.status;
-    const deadline = { at: this.env.clock.now(), admits: "none", reason } as const;
-    this.status = { ...this.status, run: { ...run, deadlines: [deadline, ...run.deadlines] } };
+  /** Ends the run `incomplete` at once, with its nodes as they are. One that is already undoing its work carries on. */
+  halt(reason: string): void {
+    const { phase } = this.status;
+    if ((phase.name === "Paused" ? phase.resumes : phase).name !== "Progressing") return;
+    const event = { kind: "out-of-time", reason, keepsNodes: true } as const;
+    this.status = applyEvent(event, this.pool.spec, this.status, this.env.clock.now());
     this.wakeup.ring();
   }
 

@@ -162,7 +162,7 @@ async function runUnderLease(
       mayPatchPods: await mayPatchPods(spec.settings, env),
     });
     const loop = new Loop(env, pool, lease, status, options.planner);
-    const endWatch = options.watchRings?.((reason) => loop.windDown(reason));
+    const endWatch = options.watchRings?.((reason) => loop.halt(reason));
     await loop.run().finally(endWatch);
     summary = await conclude(loop, undoing && !continued).catch(async (error: unknown) => {
       if (error instanceof UserError && !(error instanceof TransientError)) await tidyUp();

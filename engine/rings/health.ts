@@ -1,11 +1,13 @@
 // Whether the pools that vouch for a version are still well.
 import type { ClusterState } from "../domain/cluster-state";
-import { AUTOSCALER_DELETING_TAINT, TERMINATING } from "../domain/marks";
+import { AUTOSCALER_DELETING_TAINT, KUBE_PROXY_FAILED, KUBE_PROXY_FROM, TERMINATING } from "../domain/marks";
 import { matches } from "../domain/matching";
 import { qualifiedName } from "../domain/objects";
 import type { Node } from "../domain/objects";
 import { countOf } from "../domain/settings";
+import { sameVersion, tagOfImage } from "../domain/versions";
 import { firstFew } from "../domain/words";
+import { KUBE_PROXY } from "../rollout/kube-proxy";
 import type { RingPool } from "./pools";
 
 /** Rounded down. A large pool always has a node that the cloud is taking away. */
@@ -46,6 +48,20 @@ function budgetTrouble(
     : undefined;
 }
 
+/** Its DaemonSet is upgraded only once the pools have finished. */
+function kubeProxyTrouble(pools: readonly RingPool[], { daemonSets }: ClusterState): string | undefined {
+  const annotations = daemonSets.get(KUBE_PROXY)?.own?.annotations ?? {};
+  if (KUBE_PROXY_FROM in annotations) return "its kube-proxy is being upgraded";
+  const failed = tagOfImage(annotations[KUBE_PROXY_FAILED] ?? "");
+  return failed && pools.some(({ finished }) => sameVersion(failed, finished.at(-1)?.tuple?.kubeProxy ?? ""))
+    ? `its upgrade of kube-proxy to ${failed} failed`
+    : undefined;
+}
+
 export function troubleIn(pools: readonly RingPool[], state: ClusterState, now: number): string | undefined {
-  return pools.map((pool) => nodeTrouble(pool, now)).find(Boolean) ?? budgetTrouble(pools, state);
+  return (
+    pools.map((pool) => nodeTrouble(pool, now)).find(Boolean) ??
+    budgetTrouble(pools, state) ??
+    kubeProxyTrouble(pools, state)
+  );
 }

@@ -35,12 +35,17 @@ async function readReviewed(): Promise<Reviewed | undefined> {
   }
 }
 
+/** A revision that was shown as waiting for an earlier ring may go once that wait is over. */
 function shows(reviewed: Partial<PoolPlan>, { to, nodes }: PoolPlan): boolean {
-  const sameTarget = [reviewed.to?.revision, to.revision].includes(UNKNOWN_REVISION)
-    ? isDeepStrictEqual(reviewed.to?.tuple, to.tuple)
-    : reviewed.to?.revision === to.revision;
+  const isTarget = (shown: PoolPlan["to"] | undefined): boolean =>
+    [shown?.revision, to.revision].includes(UNKNOWN_REVISION)
+      ? isDeepStrictEqual(shown?.tuple, to.tuple)
+      : shown?.revision === to.revision;
   const rolls = reviewed.verdict === "ready" || reviewed.verdict === "blocked";
-  return sameTarget && (rolls || nodes.length === 0);
+  return (
+    (isTarget(reviewed.to) && (rolls || nodes.length === 0)) ||
+    (!!reviewed.waiting && isTarget(reviewed.waiting))
+  );
 }
 
 /** The job that planned may have reached the cluster at another address, so a name that is unique is enough. */

@@ -79,9 +79,7 @@ describe("a stack that follows another cluster", function () {
       );
       assert.equal((await here.status()).find(({ pool }) => pool === "batch")?.state, "queued");
       await there.succeed("pause");
-      await until("the rollout's winding down", async () =>
-        (await here.status()).some(({ state }) => state === "finishing"),
-      );
+      await until("the old template", async () => (await launchImagesOf(second, "workers"))[0] === OLD.image);
       await letGo();
       const { code, output } = await up.finished;
       assert.equal(code, 0, output);

@@ -5,7 +5,7 @@ import { recordControlPlane, recordQueued } from "../../engine/controller/queue"
 import { covers } from "../../engine/domain/version-meaning";
 import { obstacleTo } from "../../engine/rings/admission";
 import { isChange, isWrite, simulate } from "./support";
-import { callsOf, cordoned, cordons, launches, MINUTE, SECOND } from "./support/expect";
+import { callsOf, cordoned, launches, MINUTE, SECOND } from "./support/expect";
 
 const HOUR = 60 * MINUTE;
 const web = { name: "web", replicas: 6, budget: { maxUnavailable: 2 } };
@@ -143,6 +143,19 @@ describe("what a followed cluster admits", () => {
     assert.match(obstacle(staging).reason, /PodDisruptionBudget default\/web\S* has fewer Ready pods/);
   });
 
+  it("is nothing whose kube-proxy has failed there", async () => {
+    const staging = await baked({
+      workloads: [{ name: "kube-proxy", namespace: "kube-system", kind: "DaemonSet" }],
+    });
+    const failOn = (tag) => {
+      const own = { labels: {}, annotations: { "noderoll/failed-image": `kube-proxy:${tag}` } };
+      staging.state.daemonSets.set({ ...[...staging.state.daemonSets.values()][0], own });
+      return obstacle(staging)?.reason;
+    };
+    assert.equal(failOn("v1.33.4"), undefined);
+    assert.match(failOn("v1.34.3"), /its upgrade of kube-proxy to v1.34.3 failed/);
+  });
+
   it("is nothing if it cannot be read, or a record is damaged", async () => {
     const staging = await baked();
     const read = (state) => [
@@ -252,16 +265,15 @@ for (const managed of [undefined, "eks", "gke"] as const) {
 
     it("stops in mid-rollout for a rollback there, and carries on once that is over", async () => {
       const [staging, sim] = [await baked(), await production()];
-      let stoppedAt;
       sim.when(
         () => sim.images().filter((it) => it === "b").length >= 3,
-        () => ((stoppedAt = sim.clock.now()), staging.request("rollback")),
+        () => staging.request("rollback"),
       );
       const result = await sim.up({ image: "b", options: following(() => staging.state) });
       assert.equal(result.summary?.outcome, "incomplete", result.error);
       assert.match(result.summary.reason, /cluster staging was asked to rollback/);
-      assert.ok(cordons(result).every(({ at }) => at < stoppedAt + SECOND));
-      assert.deepEqual([sim.images().length, sim.images().includes("a"), cordoned(sim)], [6, true, []]);
+      assert.deepEqual(sim.images(), ["a", "a", "a", "a", "b", "b"]);
+      assert.deepEqual(cordoned(sim), []);
       launching(sim);
       const { journal, queued } = await readStatus(sim.cluster, "workers", 0);
       assert.deepEqual([journal.hold, queued.wait.reason], [undefined, result.summary.reason]);
@@ -271,6 +283,18 @@ for (const managed of [undefined, "eks", "gke"] as const) {
       assert.deepEqual(sim.images(), before);
       await staging.request("resume");
       await sim.converge({ options: following(() => staging.state) });
+    });
+
+    it("returns the old side of a blue-green rollout to service", async () => {
+      const staging = await baked();
+      const sim = await production({ settings: { ...settings, strategy: "blue-green" } });
+      sim.when(
+        () => cordoned(sim).length > 0,
+        () => staging.request("abort"),
+      );
+      const result = await sim.up({ image: "b", options: following(() => staging.state) });
+      assert.equal(result.summary?.outcome, "incomplete", result.error);
+      assert.deepEqual([sim.images(), cordoned(sim)], [Array(6).fill("a"), []]);
     });
 
     it("goes on past a blip of the followed cluster, and not past an outage", async () => {

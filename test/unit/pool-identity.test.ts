@@ -42,6 +42,18 @@ describe("pools of one name in two clusters", () => {
     assert.match((await departureFromReview(planOf("west", "new")))!, /does not show/);
   });
 
+  it("pass by a review that showed their revision as waiting", async () => {
+    const file = (process.env.NODEROLL_REVIEWED_PLAN = join(dir, "reviewed.json"));
+    const waiting = samplePlan({
+      verdict: "held",
+      to: { revision: "new" },
+      waiting: { revision: "new", reason: "" },
+    });
+    writeFileSync(file, JSON.stringify({ format: 1, pools: [waiting] }));
+    assert.equal(await departureFromReview(samplePlan({ to: { revision: "new" } })), undefined);
+    assert.match((await departureFromReview(samplePlan({ to: { revision: "newer" } })))!, /does not show/);
+  });
+
   it("can be abandoned apart", () => {
     process.env.NODEROLL_ABANDON = "web@east";
     assert.deepEqual([isAbandoned("web", east), isAbandoned("web", west)], [true, false]);
