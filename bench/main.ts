@@ -5,6 +5,7 @@ import { CLUSTERS, TIMES, varied } from "./clusters";
 import type { BenchCluster, ClusterName, Times, TimesName } from "./clusters";
 import { CONTENDERS } from "./contenders";
 import type { Contender } from "./contenders";
+import { fleetStatusTimes } from "./fleet";
 import { leaveNothingBehind } from "./interruption";
 import { repeated } from "./processes";
 import { largePool } from "./sandbox/large";
@@ -78,6 +79,7 @@ const SUITES = {
   large: ({ nodes = 500, repeats = 3 }) => largePool(nodes, repeats),
   preview: ({ nodes = 50, repeats = 5 }) => previewTimes(nodes, repeats),
   check: ({ nodes = 5000, repeats = 1 }) => checkTimes(nodes, repeats),
+  fleet: ({ repeats = 5 }) => fleetStatusTimes(repeats),
   async truth(options) {
     const { text, missed } = await truth(options);
     if (missed.length > 0) process.exitCode = 1;

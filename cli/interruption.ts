@@ -14,3 +14,8 @@ export function catchSignals(): AbortSignal {
 export function exitCodeAfter({ reason }: AbortSignal): number {
   return 128 + constants.signals[reason as (typeof SIGNALS)[number]];
 }
+
+/** For a command that has caught one already: calls back on each further one. */
+export function onLaterSignal(listener: () => void): void {
+  for (const signal of SIGNALS) process.on(signal, listener);
+}

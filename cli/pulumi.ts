@@ -10,6 +10,8 @@ export interface PulumiResult {
   readonly stderr: string;
 }
 
+export const NOT_ON_PATH = "it is not on PATH; see https://www.pulumi.com/docs/install/";
+
 export async function runPulumi(args: readonly string[], env: NodeJS.ProcessEnv = {}): Promise<PulumiResult> {
   const child = spawn("pulumi", [...args, "--non-interactive", "--color=never"], {
     env: { ...process.env, PULUMI_SKIP_UPDATE_CHECK: "true", ...env },
@@ -23,8 +25,7 @@ export async function runPulumi(args: readonly string[], env: NodeJS.ProcessEnv 
     ]);
     return { ok: child.exitCode === 0, stdout, stderr };
   } catch (error) {
-    const missing = (error as NodeJS.ErrnoException).code === "ENOENT";
-    const cause = missing ? "it is not on PATH; see https://www.pulumi.com/docs/install/" : messageOf(error);
+    const cause = (error as NodeJS.ErrnoException).code === "ENOENT" ? NOT_ON_PATH : messageOf(error);
     throw new UserError(`--stack needs the pulumi command, and ${cause}`);
   }
 }

@@ -15,8 +15,13 @@ export class Shell {
 
   /** Shows the command, and its output as it comes. */
   show(...command: string[]): Promise<void> {
+    return this.showExiting(0, ...command);
+  }
+
+  /** The same, for a command that is meant to end with this exit code. */
+  showExiting(code: number, ...command: string[]): Promise<void> {
     console.log(painterFor()("cyan", `$ ${command.join(" ")}`));
-    return this.run(command, true);
+    return this.run(command, true, code);
   }
 
   /** Its output is shown only if it fails. */
@@ -24,7 +29,7 @@ export class Shell {
     return this.run(command, false);
   }
 
-  private async run([program = "", ...args]: string[], shown: boolean): Promise<void> {
+  private async run([program = "", ...args]: string[], shown: boolean, expected = 0): Promise<void> {
     this.interrupted.throwIfAborted();
     const colours = isTerminal() && !process.env.NO_COLOR ? "always" : "never";
     const pulumiDisplay = [
@@ -51,6 +56,8 @@ export class Shell {
     );
     const [code] = await once(child, "close").finally(() => clearInterval(interrupts));
     this.interrupted.throwIfAborted();
-    if (code !== 0) throw new UserError(`\`${[program, ...args].join(" ")}\` failed\n${output}`.trim());
+    if (code === expected) return;
+    const ending = expected === 0 ? "failed" : `exited with ${code}, and not ${expected}`;
+    throw new UserError(`\`${[program, ...args].join(" ")}\` ${ending}\n${output}`.trim());
   }
 }

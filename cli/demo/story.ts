@@ -1,31 +1,20 @@
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { stringify } from "yaml";
 import { UserError } from "../../engine/domain/errors";
 import { quote } from "../../engine/domain/shell";
-import { down, isUp, up, variablesOf } from "../../sandbox";
+import { up, variablesOf } from "../../sandbox";
 import { createProject, writeStackConfig } from "../../sandbox/project";
 import { describeVerdict, Referee, type Verdict } from "../../sandbox/referee";
-import { catchSignals, exitCodeAfter } from "../interruption";
 import { painterFor } from "../terminal";
+import { type DemoOptions, heading, play, type Story } from "./session";
 import { Shell } from "./shell";
 import { WORKLOADS } from "./workloads";
-
-export interface DemoOptions {
-  readonly keep?: boolean;
-  readonly dir?: string;
-  readonly report: string;
-}
 
 const STACK = "demo";
 const NODES = 6;
 const BEFORE = { kubelet: "1.33.4", image: "node-2026-06" };
 const AFTER = { kubelet: "1.34.3", image: "node-2026-12" };
-
-function heading(text: string): void {
-  console.log(`\n${painterFor()("bold", text)}`);
-}
 
 function configure(project: string, version: typeof BEFORE): void {
   const rollout = { maxSurge: 2, podMoves: "handover" };
@@ -102,44 +91,17 @@ async function tell(dir: string, report: string, interrupted: AbortSignal): Prom
   return project;
 }
 
-function invite(dir: string, project: string): void {
-  const sandbox = process.env.npm_lifecycle_event === "start" ? "npm run -s sandbox --" : "noderoll sandbox";
-  heading("The sandbox is still running. To play with it:");
-  const lines = [
-    `eval "$(${sandbox} env --dir ${quote(dir)})"`,
-    `cd ${quote(project)}`,
-    `$EDITOR Pulumi.${STACK}.yaml       # another image, size or strategy`,
-    `noderoll plan --stack ${STACK}`,
-    `pulumi up                      # meanwhile: noderoll status --stack ${STACK} --watch`,
-    "noderoll sandbox fault --help  # break something",
-    "noderoll sandbox down",
-  ];
-  console.log(lines.map((line) => `  ${line}`).join("\n"));
-}
-
-export async function demo({ keep, dir: chosen, report }: DemoOptions): Promise<void> {
-  const temporary = !keep && chosen === undefined;
-  const dir = temporary ? mkdtempSync(join(tmpdir(), "noderoll-demo-")) : resolve(chosen ?? ".sandbox");
-  if (isUp(dir)) {
-    throw new UserError(
-      `a sandbox is already running in ${dir}; take it down, or choose another folder with --dir`,
-    );
-  }
-  const interruption = catchSignals();
-
-  let kept = false;
-  try {
-    const project = await tell(dir, resolve(report), interruption);
-    kept = keep === true;
-    if (kept) invite(dir, project);
-  } catch (error) {
-    if (!interruption.aborted) throw error;
-    process.exitCode = exitCodeAfter(interruption);
-  } finally {
-    if (!kept) {
-      await down(dir);
-      if (temporary) rmSync(dir, { recursive: true, force: true });
-      console.log("The sandbox is down.");
-    }
-  }
+export function demo(options: DemoOptions): Promise<void> {
+  const story: Story = {
+    sandboxes: (dir) => [dir],
+    tell: async (dir, interrupted) => [
+      `cd ${quote(await tell(dir, resolve(options.report), interrupted))}`,
+      `$EDITOR Pulumi.${STACK}.yaml       # another image, size or strategy`,
+      `noderoll plan --stack ${STACK}`,
+      `pulumi up                      # meanwhile: noderoll status --stack ${STACK} --watch`,
+      "noderoll sandbox fault --help  # break something",
+      "noderoll sandbox down",
+    ],
+  };
+  return play(story, options);
 }

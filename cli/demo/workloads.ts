@@ -1,4 +1,10 @@
-function workload(kind: string, name: string, spec: object, container: object = {}): object {
+function workload(
+  kind: string,
+  name: string,
+  spec: object,
+  container: object = {},
+  annotations?: object,
+): object {
   const labels = { app: name };
   const containers = [{ name, image: `${name}:1`, ...container }];
   return {
@@ -8,7 +14,7 @@ function workload(kind: string, name: string, spec: object, container: object = 
     spec: {
       ...spec,
       selector: { matchLabels: labels },
-      template: { metadata: { labels }, spec: { containers } },
+      template: { metadata: { labels, annotations }, spec: { containers } },
     },
   };
 }
@@ -39,3 +45,11 @@ export const WORKLOADS = [
   budget("db", { maxUnavailable: 1 }),
   workload("DaemonSet", "agent", {}),
 ];
+
+/** Its pods crash on nodes of this image. */
+export function fragileWeb(image: string): object[] {
+  return [
+    workload("Deployment", "web", { replicas: 4 }, {}, { "sandbox.noderoll/fails-on-image": image }),
+    budget("web", { maxUnavailable: 1 }),
+  ];
+}

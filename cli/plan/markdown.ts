@@ -36,7 +36,7 @@ const LIMITS: readonly Omit<Limits, "command">[] = [
   { rows: 0, findings: 0, pools: 0, characters: 60 },
 ];
 
-const ICONS: Readonly<Record<Headline["tone"], string>> = {
+export const ICONS: Readonly<Record<Headline["tone"], string>> = {
   good: "✅",
   caution: "⚠️",
   held: "⏸️",

@@ -8,7 +8,7 @@ import { fullItem } from "../../engine/report/plan-text/top";
 import type { Paint, Style } from "../terminal";
 import { type PlanDocument, summaryOf } from "./document";
 
-const STYLES: Readonly<Record<Parameters<Emphasis>[0], Style>> = {
+export const STYLES: Readonly<Record<Parameters<Emphasis>[0], Style>> = {
   good: "green",
   caution: "yellow",
   held: "yellow",

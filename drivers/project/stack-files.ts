@@ -10,6 +10,7 @@ const PREFIX = "noderoll:";
 const EXTENSIONS = ["yaml", "yml"];
 
 export interface StackFile {
+  readonly project: string;
   readonly stack: string;
   readonly path: string;
   /** Why it is not YAML. It then seems to set nothing. */
@@ -94,6 +95,6 @@ export function readStackFiles(folder = "."): StackFile[] {
     const path = join(dir, file);
     const { value, error } = parseTyped(readFileSync(path, "utf8"));
     const config = { ...Object.fromEntries(shared), ...ownKeys(mapping(value).config, project.name) };
-    return { stack, path, error, config, ...outlineOf(config) };
+    return { project: String(project.name), stack, path, error, config, ...outlineOf(config) };
   });
 }

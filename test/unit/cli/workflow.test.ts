@@ -4,6 +4,7 @@ import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSyn
 import { hostname, tmpdir } from "node:os";
 import path from "node:path";
 import { parse } from "yaml";
+import { type PoolResult, turnOf, upDocument } from "../../../cli/fleet/results";
 import { planDocument } from "../../../cli/plan/document";
 import { resolveRollout, rolloutSchema } from "../../../components/config/rollout";
 import { MINUTE } from "../../../engine/domain/settings";
@@ -12,9 +13,11 @@ import { needProgram } from "../../support/programs";
 import { blockedPlan } from "./samples";
 
 const FILE = path.join(__dirname, "../../../examples/github/noderoll.yml");
-const { jobs } = parse(readFileSync(FILE, "utf8"));
+const [FLEET, BUMP] = ["fleet", "bump"].map((name) => path.join(FILE, `../noderoll-${name}.yml`));
+const jobsOf = (file: string) => parse(readFileSync(file, "utf8")).jobs;
+const jobs = { ...jobsOf(FILE), ...jobsOf(BUMP), fleetPlan: jobsOf(FLEET).plan, fleetUp: jobsOf(FLEET).up };
 
-describe("the GitHub workflow", () => {
+describe("each GitHub workflow", () => {
   let dir: string;
   beforeEach(() => (dir = mkdtempSync(path.join(tmpdir(), "noderoll-workflow-"))));
   afterEach(() => rmSync(dir, { recursive: true }));
@@ -38,7 +41,9 @@ describe("the GitHub workflow", () => {
   }
 
   it("passes actionlint", function () {
-    const { status, stdout } = spawnSync(needProgram(this, "actionlint"), [FILE], { encoding: "utf8" });
+    const { status, stdout } = spawnSync(needProgram(this, "actionlint"), [FILE, FLEET, BUMP], {
+      encoding: "utf8",
+    });
     assert.equal(status, 0, stdout);
   });
 
@@ -119,6 +124,36 @@ describe("the GitHub workflow", () => {
       const { maxDurationMs = Infinity } = resolveRollout(rolloutSchema.parse(config["noderoll:rollout"]));
       assert.ok(maxDurationMs + 30 * MINUTE <= step * MINUTE, cloud);
     }
+  });
+
+  it("fails the fleet's blocked plan, and keeps one comment with it", () => {
+    assert.equal(runStep("fleetPlan", "Plan", "npx() { echo '## Blocked'; return 2; }").status, 2);
+    const gh = `gh() { if [ "$2" = --method ]; then echo "$3"; else echo "$FOUND"; fi; }`;
+    const methods = ["", "42"].map((FOUND) => runStep("fleetPlan", "Keep", gh, { FOUND }).stdout);
+    assert.deepEqual(methods, ["POST\n", "PATCH\n"]);
+    assert.match(read("comment.md"), /^<!-- noderoll fleet plan -->\n## Blocked/);
+  });
+
+  it("keeps the fleet's job red while a failure holds a pool, and not for a wait or a hold by hand", () => {
+    const statusAfter = (pool: PoolResult) => {
+      const stack = { stack: "dev", ring: 1, follows: [], ...turnOf([pool]) };
+      writeFileSync(path.join(dir, "up.json"), JSON.stringify(upDocument([stack], [])));
+      return runStep("fleetUp", "Sum up", "").status;
+    };
+    assert.equal(statusAfter({ pool: "web", outcome: "held", reason: "pods\ncrash", failed: true }), 1);
+    assert.equal(read("summary"), "    dev held pool web: pods crash\n");
+    assert.equal(statusAfter({ pool: "web", outcome: "held" }), 0);
+    assert.equal(statusAfter({ pool: "web", outcome: "waiting" }), 0);
+  });
+
+  it("opens the bump's pull request, updates it, and closes it once nothing is left", () => {
+    const standIns = `gh() { if [ "$2" = list ]; then echo "$OPEN"; else echo "$2"; fi; }
+      git() { case $1 in diff) return "$CHANGED";; push) echo "$4";; esac; }`;
+    const calls = (OPEN: string, CHANGED: string) =>
+      runStep("bump", "Open", standIns, { OPEN, CHANGED, BRANCH: "bump" }).stdout;
+    assert.equal(calls("", "1"), "setup-git\nHEAD:refs/heads/bump\ncreate\n");
+    assert.equal(calls("7", "1"), "setup-git\nHEAD:refs/heads/bump\nedit\n");
+    assert.deepEqual([calls("7", "0"), calls("", "0")], ["close\n", ""]);
   });
 
   it("does not roll a commit that has no reviewed plan", () => {
