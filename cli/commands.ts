@@ -1,11 +1,12 @@
 import { type Command, Option } from "commander";
+import type { ResumeOptions } from "./controls";
 import { examples, outputOption, repeated, withFormats } from "./options";
 import type { PlanOptions } from "./plan";
 import type { ReportOptions } from "./report";
+import type { ControlOptions } from "./results";
 import type { RollbackOptions } from "./rollback";
 import type { StatusOptions } from "./status";
 import type { RunOptions } from "./stored-run";
-import type { TargetOptions } from "./targets";
 
 export function poolCommand(program: Command, name: string, summary: string, details = ""): Command {
   const sentence = `${summary.charAt(0).toUpperCase()}${summary.slice(1)}. ${details}`;
@@ -24,6 +25,13 @@ export function poolCommand(program: Command, name: string, summary: string, det
         "context",
       ]),
     );
+}
+
+function controlCommand(...definition: Parameters<typeof poolCommand>): Command {
+  return withFormats(poolCommand(...definition)).option(
+    "--reason <text>",
+    "why; it is kept in the cluster, with who and when",
+  );
 }
 
 function withHookOptions(command: Command): Command {
@@ -54,38 +62,57 @@ function addPlanCommand(program: Command): void {
     .action(async (options: PlanOptions) => (await import("./plan/index.js")).plan(options));
 }
 
+function addStatusCommand(program: Command): void {
+  const summary = "show each node's step, and what the rollout waits for";
+  withFormats(poolCommand(program, "status", summary), "prometheus")
+    .option("--check", "exit with 2 unless every pool is at rest on its configured revision")
+    .option("--wait", "follow a rollout to its end, and then exit as --check does")
+    .option("--timeout <duration>", "with --wait: give up after this long, such as 90m")
+    .addOption(new Option("-w, --watch", "keep it up to date until interrupted").conflicts(["check", "wait"]))
+    .addHelpText(
+      "after",
+      "\nPiped, --wait and --watch print a line for each change." +
+        `\n${examples(
+          "noderoll status --stack prod --watch",
+          "noderoll status --stack prod --check",
+          "noderoll status --stack prod --wait --timeout 2h",
+          "noderoll status --pool web --json",
+          "noderoll status --context prod --format prometheus",
+        )}\n\nExit codes: 0, or 1 on an error. With --check or --wait, 2 if a pool is not at rest.`,
+    )
+    .action(async (options: StatusOptions) => (await import("./status/index.js")).status(options));
+}
+
 export function addOperatingCommands(program: Command): void {
   const controls = (): Promise<typeof import("./controls")> => import("./controls.js");
   addPlanCommand(program);
 
-  withFormats(poolCommand(program, "status", "show each node's step, and what the rollout waits for"))
-    .option("-w, --watch", "keep it up to date until interrupted")
+  addStatusCommand(program);
+
+  controlCommand(program, "pause", "start no more drains", "Those in flight finish, and `pulumi up` waits.")
     .addHelpText(
       "after",
-      examples("noderoll status --stack prod --watch", "noderoll status --pool web --json"),
+      examples('noderoll pause --stack prod --reason "INC-42"', "noderoll pause --context prod --pool web"),
     )
-    .action(async (options: StatusOptions) => (await import("./status/index.js")).status(options));
+    .action(async (options: ControlOptions) => (await controls()).pause(options));
 
-  poolCommand(program, "pause", "start no more drains", "Those in flight finish, and `pulumi up` waits.")
-    .addHelpText("after", examples("noderoll pause --stack prod", "noderoll pause --context prod --pool web"))
-    .action(async (options: TargetOptions) => (await controls()).pause(options));
-
-  poolCommand(program, "resume", "end a pause, or lift a hold")
+  controlCommand(program, "resume", "end a pause, or lift a hold", "It first says why each hold was set.")
+    .option("-y, --yes", "on a terminal, do not ask before lifting a hold")
     .addHelpText(
       "after",
       examples("noderoll resume --stack prod", "noderoll resume --context prod --pool web"),
     )
-    .action(async (options: TargetOptions) => (await controls()).resume(options));
+    .action(async (options: ResumeOptions) => (await controls()).resume(options));
 
   const aborting = "Drains in flight finish, the surge is given back, and the revision is held.";
-  withHookOptions(poolCommand(program, "abort", "stop a rollout where it is", aborting))
+  withHookOptions(controlCommand(program, "abort", "stop a rollout where it is", aborting))
     .addHelpText("after", examples("noderoll abort --stack prod", "noderoll abort --context prod --pool web"))
     .action(async (options: RunOptions) => (await controls()).abort(options));
 
   const rollingBack =
     "With --pool, those pools go back to their previous revision, however old. Budgets are honoured as on the way forward, and the revision that a pool leaves is held.";
   withHookOptions(
-    poolCommand(program, "rollback", "undo the last change, in the pools that it reached", rollingBack),
+    controlCommand(program, "rollback", "undo the last change, in the pools that it reached", rollingBack),
   )
     .option("--dry-run", "say which pools would go back, and to which versions")
     .option("-y, --yes", "on a terminal, do not ask before undoing a finished upgrade")
@@ -101,7 +128,7 @@ export function addOperatingCommands(program: Command): void {
 
   const repairing = "Without --pool, it covers every pool.";
   withHookOptions(
-    poolCommand(program, "repair", "replace broken nodes, and finish an interrupted rollout", repairing),
+    controlCommand(program, "repair", "replace broken nodes, and finish an interrupted rollout", repairing),
   )
     .addHelpText(
       "after",

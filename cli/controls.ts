@@ -1,9 +1,16 @@
 import { UserError } from "../engine/domain/errors";
+import { firstFew } from "../engine/domain/words";
+import type { Failures } from "./failures";
 import { type Pool, statusOf } from "./follow";
 import { ask, undo } from "./requests";
+import { type ControlOptions, note, tell, withResults } from "./results";
 import type { RunOptions } from "./stored-run";
-import { requireNamedPools, type TargetOptions, withTargets } from "./targets";
-import { say } from "./terminal";
+import { requireNamedPools } from "./targets";
+import { confirm, isInteractive } from "./terminal";
+
+export interface ResumeOptions extends ControlOptions {
+  readonly yes?: boolean;
+}
 
 type Test = (pool: Pool) => unknown;
 
@@ -20,11 +27,12 @@ const always: Test = () => true;
  */
 function withPools(
   command: string,
-  options: TargetOptions,
+  options: ControlOptions,
   tests: readonly Test[],
   work: (pool: Pool) => Promise<void>,
+  afterwards?: (failures: Failures) => Promise<void>,
 ): Promise<void> {
-  return withTargets(options, async (targets, failures) => {
+  return withResults(options, async (targets, failures) => {
     requireNamedPools(command, options, targets);
     const [first = always, ...others] = options.pool ? [] : tests;
     // A pool that passes the first test does not wait for the others, whose cluster may be slow to answer.
@@ -34,41 +42,67 @@ function withPools(
       if (first(pool)) await failures.each([pool], work);
       return pool;
     });
-    if (pools.some(first)) return;
-    await failures.each(pools.filter(others.find((test) => pools.some(test)) ?? always), work);
+    if (!pools.some(first))
+      await failures.each(pools.filter(others.find((test) => pools.some(test)) ?? always), work);
+    await afterwards?.(failures);
   });
 }
 
-export function pause(options: TargetOptions): Promise<void> {
+export function pause(options: ControlOptions): Promise<void> {
   return withPools("pause", options, [isLive], async (pool) => {
     // A rollback keeps its phase while it is paused.
-    const { holder } = await ask(pool, "pause", (phase) => phase === "paused" || phase === "rolling-back");
+    const obeys = (phase?: string): boolean => phase === "paused" || phase === "rolling-back";
+    const { holder } = await ask(pool, "pause", options, obeys);
     const effect = holder ? "drains in flight finish" : "no rollout is running, and the next one waits";
-    say(`pool ${pool.label}: paused; ${effect}. \`noderoll resume\` carries on`);
+    tell(pool, "paused", `paused; ${effect}. \`noderoll resume\` carries on`);
   });
 }
 
-export function resume(options: TargetOptions): Promise<void> {
-  const tests = [isPaused, hasRequest, isHeld];
-  return withPools("resume", options, tests, async (pool) => {
-    if (!tests.some((test) => test(pool))) {
-      if (!pool.error) say(`pool ${pool.label}: neither paused nor held`);
-      return;
-    }
-    const { holder, journal } = await ask(pool, "resume", (phase) => phase !== "paused");
-    const hold = journal?.hold ? undefined : pool.journal?.hold;
-    if (hold)
-      say(`pool ${pool.label}: the hold is lifted; the next \`pulumi up\` may roll to ${hold.revision}`);
-    else
-      say(
-        `pool ${pool.label}: resumed${!holder && isUnfinished(pool) ? "; run `pulumi up` to carry on" : ""}`,
-      );
+async function resumePool(pool: Pool, options: ResumeOptions): Promise<void> {
+  const { holder, journal } = await ask(pool, "resume", options, (phase) => phase !== "paused");
+  const hold = journal?.hold ? undefined : pool.journal?.hold;
+  if (hold) {
+    const { revision, reason } = hold;
+    const message = `the hold is lifted; the next \`pulumi up\` may roll to ${revision}`;
+    return tell(pool, "lifted", message, { hold: { revision, reason } });
+  }
+  const next = !holder && isUnfinished(pool) ? "; run `pulumi up` to carry on" : "";
+  const held = journal?.hold ? `; revision ${journal.hold.revision} is still held` : "";
+  tell(pool, "resumed", `resumed${next}${held}`);
+}
+
+async function liftHolds(pools: readonly Pool[], options: ResumeOptions, failures: Failures): Promise<void> {
+  for (const { label, journal } of pools) {
+    const { revision, at = 0, reason } = journal?.hold ?? {};
+    note(`pool ${label}: revision ${revision} has been held since ${new Date(at).toISOString()}: ${reason}`);
+  }
+  const asks = pools.length > 0 && !options.yes && isInteractive();
+  const names = firstFew(pools.map(({ label }) => label));
+  if (asks && !(await confirm(`Lift the hold on ${names}, so that \`pulumi up\` rolls to it again?`)))
+    throw new UserError("no hold was lifted");
+  await failures.each(pools, async (pool) => {
+    // The answer was about the hold that was shown.
+    const now = await statusOf(pool);
+    if (now.journal?.hold?.at !== pool.journal?.hold?.at || now.request !== pool.request)
+      throw new UserError("somebody has changed it just now; run this again");
+    await resumePool(pool, options);
   });
+}
+
+export function resume(options: ResumeOptions): Promise<void> {
+  const tests = [isPaused, hasRequest, isHeld];
+  const held: Pool[] = [];
+  const work = async (pool: Pool): Promise<void> => {
+    if (isHeld(pool) && pool.request !== "pause") held.push(pool);
+    else if (tests.some((test) => test(pool))) await resumePool(pool, options);
+    else if (!pool.error) tell(pool, "unchanged", "neither paused nor held");
+  };
+  return withPools("resume", options, tests, work, (failures) => liftHolds(held, options, failures));
 }
 
 export function abort(options: RunOptions): Promise<void> {
   return withPools("abort", options, [isLive, isUnfinished], async (pool) => {
     if (isLive(pool) || isUnfinished(pool)) await undo(pool, "abort", options);
-    else if (!pool.error) say(`pool ${pool.label}: no rollout to abort`);
+    else if (!pool.error) tell(pool, "unchanged", "no rollout to abort");
   });
 }

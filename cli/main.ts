@@ -21,15 +21,18 @@ Examples:
   noderoll init aws nodes                      write a project for AWS in ./nodes
   noderoll plan --stack prod                   what \`pulumi up\` would do to nodes and workloads
   noderoll status --stack prod --watch         follow a rollout
-  noderoll pause --stack prod                  let drains finish, and start no more
+  noderoll status --stack prod --check         for a monitor: is every pool at rest?
+  noderoll pause --stack prod --reason INC-42  let drains finish, and start no more
   noderoll rollback --context prod --pool web  take a pool back, with only a kubeconfig
   noderoll report --stack prod                 the last rollout as an HTML page
 
 Exit codes:
   0  done; for check and plan, the rollout can go ahead
   1  an error
-  2  for check and plan, the rollout is blocked; for rehearse, it did not finish
+  2  for check and plan, the rollout is blocked; for rehearse, it did not finish;
+     for status --check and --wait, a pool is not at rest on its configured revision
 
+Commands that print data take --json, or --format json.
 Colour is off when NO_COLOR is set or the output is piped.`;
 
 function ownVersion(): string {

@@ -1,23 +1,36 @@
 // How a command reaches one pool's rollout.
-import { createHost } from "../drivers/host";
+import { localUser } from "../drivers/host/user";
 import { sendRequest } from "../engine";
 import { UserError } from "../engine/domain/errors";
 import type { Progress } from "../engine/domain/progress";
 import { SECOND } from "../engine/domain/settings";
 import { intact, type Pool, type RunStatus, statusOf, statusOnce } from "./follow";
+import { type ControlOptions, note, tell } from "./results";
 import { runnableSpec, type RunOptions, runStored } from "./stored-run";
-import { say } from "./terminal";
+import type { Target } from "./targets";
 
 /** Long enough for the Lease of a killed run to run out. */
 const ANSWER_MS = 45 * SECOND;
+
+/** `kim via runner@host as kubernetes-admin`. */
+export async function operatorOf({ cluster }: Target): Promise<string> {
+  const user = await cluster.userName?.();
+  return user ? `${localUser()} as ${user}` : localUser();
+}
+
+export function warnIfUnlogged({ label }: Target, why: string | undefined): void {
+  if (why !== undefined) note(`warning: pool ${label}: this is missing from the log of controls: ${why}`);
+}
 
 /** Sends the request, and waits until a live run has taken it up or has gone. */
 export async function ask(
   pool: Pool,
   request: "pause" | "resume" | "abort" | "rollback",
+  { reason }: ControlOptions,
   obeys: (phase?: Progress["phase"]) => boolean,
 ): Promise<RunStatus> {
-  await sendRequest(pool.cluster, pool.pool, request, createHost(undefined).identity, Date.now());
+  const by = await operatorOf(pool);
+  warnIfUnlogged(pool, await sendRequest(pool.cluster, pool.pool, request, by, Date.now(), reason));
   const answered = ({ holder, progress }: RunStatus): boolean => !holder || obeys(progress?.phase);
   const status = await statusOnce(pool, answered, ANSWER_MS);
   if (answered(status)) return status;
@@ -31,10 +44,10 @@ export async function undo(pool: Pool, request: "abort" | "rollback", options: R
   // A refusal should come before the request, which would otherwise stay behind.
   if (!pool.holder) runnableSpec(pool.pool, intact(pool).journal, options);
   const phase = request === "abort" ? "stopping" : "rolling-back";
-  const now = await ask(pool, request, (it) => it === phase);
+  const now = await ask(pool, request, options, (it) => it === phase);
   if (now.holder) {
     const doing = request === "abort" ? "aborting" : "rolling back";
-    say(`pool ${pool.label}: the run of ${now.holder} is ${doing}; \`noderoll status --watch\` follows it`);
+    tell(pool, "requested", `the run of ${now.holder} is ${doing}; \`noderoll status --watch\` follows it`);
     return true;
   }
   if (now.request === request || now.journal?.hold?.undo) {
@@ -45,13 +58,14 @@ export async function undo(pool: Pool, request: "abort" | "rollback", options: R
 }
 
 /** `status` is of after the run. */
-export function confirmUndone({ label }: Pool, request: "abort" | "rollback", status: RunStatus): void {
+export function confirmUndone(pool: Pool, request: "abort" | "rollback", status: RunStatus): void {
+  const { label } = pool;
   const hold = intact(status).journal?.hold;
   if (!hold)
     throw new UserError(`pool ${label}: the rollout ended before the request to ${request} reached it`);
   if (hold.undo) throw new UserError(`pool ${label}: the ${request} is unfinished; run it again`);
   const done = request === "abort" ? "aborted" : "rolled back";
-  say(
-    `pool ${label}: ${done}; revision ${hold.revision} is held until \`noderoll resume\` or another revision`,
-  );
+  const { revision, reason } = hold;
+  const message = `${done}; revision ${revision} is held until \`noderoll resume\` or another revision`;
+  tell(pool, request === "abort" ? "aborted" : "rolled-back", message, { hold: { revision, reason } });
 }

@@ -5,6 +5,7 @@ import { SandboxClient, SandboxDownError } from "../drivers/sandbox/client";
 import { quote } from "../engine/domain/shell";
 import type { SandboxOptions } from "../sandbox";
 import { catchSignals, exitCodeAfter } from "./interruption";
+import { withFormats } from "./options";
 
 const DIR_OPTION = [
   "--dir <folder>",
@@ -118,14 +119,16 @@ export function addSandboxCommands(program: Command): void {
     },
   );
 
-  subcommand(sandbox, "instances", "list the cloud's instances")
-    .option("--json", "as a JSON array")
-    .action(async ({ json }: { json?: boolean }, command: Command) => {
+  withFormats(subcommand(sandbox, "instances", "list the cloud's instances")).action(
+    async ({ format }: { format: string }, command: Command) => {
       const instances = await new SandboxClient(folderOf(command)).listInstances();
       const rows = instances.map(({ id, pool, zone, node, state }) => ({ id, pool, zone, node, state }));
       const heading = ["ID", "POOL", "ZONE", "NODE", "STATE"];
-      console.log(json ? JSON.stringify(rows, null, 2) : table([heading, ...rows.map(Object.values)]));
-    });
+      console.log(
+        format === "json" ? JSON.stringify(rows, null, 2) : table([heading, ...rows.map(Object.values)]),
+      );
+    },
+  );
 
   addFaultCommands(sandbox);
 

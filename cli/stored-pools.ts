@@ -61,7 +61,6 @@ export async function poolsOfStack(stack: string): Promise<StoredPool[]> {
     );
   }
   const pools = poolsInExport(stdout);
-  if (pools.length === 0) throw new UserError(`stack ${stack} has no pools yet; \`pulumi up\` creates them`);
   if (pools.every(({ ref }) => ref)) return pools;
   const decrypted = await runPulumi([...command, "--show-secrets"]);
   return decrypted.ok ? poolsInExport(decrypted.stdout) : pools;

@@ -4,6 +4,7 @@ import { UserError } from "../engine/domain/errors";
 import type { Summary } from "../engine/domain/progress";
 import type { Journal } from "../engine/domain/records/journal";
 import type { PoolSpec } from "../engine/domain/spec";
+import { type ControlOptions, note } from "./results";
 import {
   checksToFinish,
   guardedHost,
@@ -11,10 +12,9 @@ import {
   refuseStoredAddress,
   requireHookChoice,
 } from "./stored-spec";
-import type { Target, TargetOptions } from "./targets";
-import { say } from "./terminal";
+import type { Target } from "./targets";
 
-export interface RunOptions extends TargetOptions, HookOptions {}
+export interface RunOptions extends ControlOptions, HookOptions {}
 
 const STOP_SIGNALS = ["SIGINT", "SIGTERM"] as const;
 
@@ -37,7 +37,7 @@ export function runnableSpec(
 
 /** Drives the pool from this process. A first signal stops it in good order, and a second one at once. */
 export async function runStored(
-  { ref }: Target,
+  { ref, stack }: Target,
   spec: PoolSpec,
   purpose: Purpose,
   options: HookOptions,
@@ -46,7 +46,7 @@ export async function runStored(
   const stop = (signal: string): void => {
     stopReason = `noderoll received ${signal}`;
   };
-  const env = await openEnvironment(ref, spec, { log: say, stopReason: () => stopReason });
+  const env = await openEnvironment(ref, spec, { stack, log: note, stopReason: () => stopReason });
   for (const signal of STOP_SIGNALS) process.once(signal, stop);
   try {
     const summary = await runRollout(

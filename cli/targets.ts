@@ -1,7 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
-import { clusterIdOf, openCluster } from "../drivers";
-import { listPools } from "../engine";
+import { clusterIdOf, clusterNameOf, openCluster } from "../drivers";
+import { stackOf } from "../drivers/host/stack";
+import type { StackFile } from "../drivers/project/stack-files";
+import { listPools, readJournal } from "../engine";
 import { UserError } from "../engine/domain/errors";
+import { describePlace, type Place } from "../engine/domain/place";
 import type { Cluster } from "../engine/ports/cluster";
 import { contentHash } from "../engine/domain/revision";
 import type { ClusterRef, VersionTuple } from "../engine/domain/spec";
@@ -16,7 +19,7 @@ export interface TargetOptions {
   readonly inCluster?: boolean;
 }
 
-interface Place {
+interface Address {
   readonly pool: string;
   readonly ref: ClusterRef;
 }
@@ -30,11 +33,23 @@ export interface Origin {
 }
 
 /** A pool that a command is about. */
-export interface Target extends Place, Origin {
+export interface Target extends Address, Origin {
   /** What `--pool` and messages call it: its name, or `NAME@CONTEXT` where the stack has that name twice. */
   readonly label: string;
   readonly cluster: Cluster;
 }
+
+/** For a command that also tells of what the stack has not deployed. */
+export interface Scope {
+  /** Its pools count too, and it gives each its version. */
+  readonly file?: StackFile;
+  /** The stack's state may have no pool yet. */
+  readonly mayBeNew?: boolean;
+  /** `--pool` is checked, and the pools that it does not name are kept. */
+  readonly keepsOthers?: boolean;
+}
+
+type Known = Omit<Target, "cluster">;
 
 type Open = (ref: ClusterRef) => Promise<Cluster>;
 
@@ -46,7 +61,7 @@ function overridden(ref: ClusterRef, { kubeconfig, context, inCluster }: TargetO
 }
 
 /** Without its stored cluster, a pool is never looked for in a current context, which may be any cluster's. */
-function placeOf({ pool, ref }: StoredPool, options: TargetOptions): Place {
+function addressOf({ pool, ref }: StoredPool, options: TargetOptions): Address {
   if (ref || options.context !== undefined || options.inCluster)
     return { pool, ref: overridden(ref ?? {}, options) };
   throw new UserError(
@@ -56,7 +71,7 @@ function placeOf({ pool, ref }: StoredPool, options: TargetOptions): Place {
 }
 
 /** Each pool once. Where two clusters have a pool of one name, the label tells them apart. */
-export function distinctPools(found: readonly Place[]): (Place & Pick<Target, "label">)[] {
+export function distinctPools(found: readonly Address[]): (Address & Pick<Target, "label">)[] {
   const ids = found.map(({ pool, ref }) => ({ name: pool, cluster: clusterIdOf(ref) ?? contentHash(ref) }));
   const places = found.filter(
     (_, index) => ids.findIndex((id) => isDeepStrictEqual(id, ids[index])) === index,
@@ -68,17 +83,45 @@ export function distinctPools(found: readonly Place[]): (Place & Pick<Target, "l
   });
 }
 
-async function knownPools(options: TargetOptions, open: Open): Promise<ReturnType<typeof distinctPools>> {
-  if (options.stack === undefined) {
-    const ref = overridden({}, options);
-    return (await listPools(await open(ref))).map((pool) => ({ pool, ref, label: pool }));
-  }
-  const stored = await poolsOfStack(options.stack);
-  return distinctPools(stored.map((pool) => placeOf(pool, options)));
+async function poolsOfCluster(options: TargetOptions, open: Open): Promise<Known[]> {
+  const ref = overridden({}, options);
+  const cluster = await open(ref);
+  const found = (await listPools(cluster)).map(async (pool) => {
+    // A record that cannot be read is for the command to tell of.
+    const journal = await readJournal(cluster, pool).catch(() => undefined);
+    return { pool, ref, label: pool, stack: journal && stackOf(journal.spec) };
+  });
+  return Promise.all(found);
 }
 
-async function findTargets(options: TargetOptions, open: Open, failures: Failures): Promise<Target[]> {
-  const known = await knownPools(options, open);
+async function poolsOfNamedStack(
+  stack: string,
+  options: TargetOptions,
+  { file, mayBeNew }: Scope,
+): Promise<Known[]> {
+  const stored = await poolsOfStack(stack);
+  const ref = file?.cluster ?? stored[0]?.ref;
+  const added = (file?.pools ?? [])
+    .filter(({ name }) => !stored.some(({ pool }) => pool === name))
+    .map(({ name }) => ({ pool: name, ref }));
+  if (stored.length === 0 && !(mayBeNew && ref && added.length > 0))
+    throw new UserError(`stack ${stack} has no pools yet; \`pulumi up\` creates them`);
+  return distinctPools([...stored, ...added].map((pool) => addressOf(pool, options))).map((it) => ({
+    ...it,
+    stack: stack.split("/").at(-1),
+    version: file?.pools.find(({ name }) => name === it.pool)?.version,
+  }));
+}
+
+async function knownPools(options: TargetOptions, scope: Scope, open: Open): Promise<Known[]> {
+  const { stack } = options;
+  const found = await (stack === undefined
+    ? poolsOfCluster(options, open)
+    : poolsOfNamedStack(stack, options, scope));
+  return found.map((it) => ({ ...it, clusterName: clusterNameOf(it.ref) ?? it.ref.context }));
+}
+
+function namedAmong(known: readonly Known[], options: TargetOptions): Known[] {
   const labels = known.map(({ label }) => label);
   const unknown = options.pool?.find((pool) => !labels.includes(pool));
   if (unknown !== undefined) {
@@ -86,17 +129,36 @@ async function findTargets(options: TargetOptions, open: Open, failures: Failure
     const has = known.length > 0 ? `it has ${labels.join(", ")}` : "it has none; check --context";
     throw new UserError(`${place} has no pool "${unknown}": ${has}`);
   }
-  const named = known.filter(({ label }) => options.pool?.includes(label) ?? true);
-  return failures.each(named, async (place) => ({ ...place, cluster: await open(place.ref) }));
+  return known.filter(({ label }) => options.pool?.includes(label) ?? true);
+}
+
+export function placeOf({ clusterName, stack }: Origin): Place {
+  return { cluster: clusterName, stack };
+}
+
+/** As far as the options alone tell. */
+export function namedPlace(options: TargetOptions): Place {
+  const { stack, context } = options;
+  if (stack !== undefined) return { cluster: context, stack: stack.split("/").at(-1) };
+  return { cluster: clusterNameOf(overridden({}, options)) ?? context };
+}
+
+/** `cluster prod, stack eu`; where the pools are in several places, a line for each with its pools. */
+export function placeLines(targets: readonly Known[]): string[] {
+  const places = [...new Set(targets.map((it) => describePlace(placeOf(it))))];
+  const poolsIn = (place: string): string[] =>
+    targets.filter((it) => describePlace(placeOf(it)) === place).map(({ label }) => label);
+  return places.filter(Boolean).map((it) => (places.length > 1 ? `${it}: ${poolsIn(it).join(", ")}` : it));
 }
 
 /**
  * Finds the pools that the options name, or all of them, and closes their clusters afterwards.
- * It throws at the end if any pool has failed, as one does whose cluster cannot be opened.
+ * It throws at the end if any pool has failed, as one does whose cluster cannot be opened, and says where.
  */
 export async function withTargets(
   options: TargetOptions,
   work: (targets: readonly Target[], failures: Failures) => Promise<void>,
+  scope: Scope = {},
 ): Promise<void> {
   const clusters = new Map<string, Promise<Cluster>>();
   const open: Open = (ref) => {
@@ -105,11 +167,20 @@ export async function withTargets(
     clusters.set(key, cluster);
     return cluster;
   };
+  let known: readonly Known[] = [];
   try {
     await Failures.collect(async (failures) => {
-      const targets = await findTargets(options, open, failures);
+      known = await knownPools(options, scope, open);
+      const named = namedAmong(known, options);
+      if (!scope.keepsOthers) known = named;
+      const targets = await failures.each(known, async (it) => ({ ...it, cluster: await open(it.ref) }));
       if (targets.length > 0 || !failures.any) await work(targets, failures);
     });
+  } catch (error) {
+    if (!(error instanceof UserError)) throw error;
+    const places =
+      known.length > 0 ? placeLines(known) : [describePlace(namedPlace(options))].filter(Boolean);
+    throw new UserError([error.message, ...places.map((place) => `  in ${place}`)].join("\n"));
   } finally {
     await Promise.allSettled([...clusters.values()].map(async (cluster) => (await cluster).close()));
   }

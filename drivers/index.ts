@@ -73,7 +73,7 @@ export async function environmentOn(
   }
   const cloud = await loadDriver().openCloud(spec.cloud, cluster, spec);
   const host = {
-    ...createHost(spec.settings.notify, options),
+    ...createHost(spec.settings.notify, { stack: spec.stack, ...options }),
     ...checkReader({ cluster, cloud: spec.cloud, secretVariables: secretVariablesIn(spec.settings) }),
   };
   return { cluster, cloud, clock: systemClock, host };
@@ -87,7 +87,8 @@ export async function openEnvironment(
 ): Promise<Environment> {
   const cluster = await openCluster(clusterRef);
   try {
-    return { ...(await environmentOn(cluster, spec, options)), clusterId: clusterIdOf(clusterRef) };
+    const host = { cluster: clusterNameOf(clusterRef), ...options };
+    return { ...(await environmentOn(cluster, spec, host)), clusterId: clusterIdOf(clusterRef) };
   } catch (error) {
     await cluster.close();
     throw error;

@@ -1,5 +1,5 @@
 // All dynamic resources of a run share one process, and so one synced connection for each cluster.
-import { environmentOn, openCluster } from "../drivers";
+import { clusterNameOf, environmentOn, openCluster } from "../drivers";
 import { UserError } from "../engine/domain/errors";
 import type { Cluster } from "../engine/ports/cluster";
 import type { Environment } from "../engine/ports/environment";
@@ -64,6 +64,6 @@ export function withEnvironment<Result>(
   work: (env: Environment) => Promise<Result>,
   options?: Parameters<typeof withCluster>[2],
 ): Promise<Result> {
-  const host = { log: print, stopReason: engineDeath };
+  const host = { log: print, stopReason: engineDeath, cluster: clusterNameOf(ref) };
   return withCluster(ref, async (cluster) => work(await environmentOn(cluster, spec, host)), options);
 }

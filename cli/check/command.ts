@@ -39,7 +39,12 @@ export function addCheckCommand(program: Command): void {
       "Show what replacing the nodes of any cluster would do. It needs only read access, and changes nothing.",
     )
     .option("--thorough", "play as much of a large cluster's rollout as a preview does; slower")
-    .option("--print-role", "print the smallest ClusterRole for a check, for `kubectl apply -f -`")
+    .addOption(
+      new Option(
+        "--print-role",
+        "print the smallest ClusterRole for a check, for `kubectl apply -f -`",
+      ).conflicts("json"),
+    )
     .addHelpText(
       "after",
       examples(

@@ -7,6 +7,8 @@ import type { Inquiry } from "./question";
 
 /** What `noderoll check --format json` prints. Public: add fields, never change one. */
 export interface CheckDocument extends PlanDocument {
+  /** The kubeconfig's context. A snapshot may hold only a part of it. */
+  readonly cluster?: string;
   /** When the cluster was read, in ISO 8601. */
   readonly takenAt: string;
   readonly foundPools: readonly {

@@ -22,10 +22,12 @@ export async function check(options: CheckOptions): Promise<void> {
   const inquiry = await readInquiry(options);
   const { capture, question } = inquiry;
   // A capture may hold only a part of the context's name.
-  const context =
-    (options.snapshot === undefined ? clusterNameOf(options) : capture.clusterName) ?? "CONTEXT";
-  const steps = nextSteps(inquiry, context, options.groupBy?.trim());
-  const document = checkDocument(inquiry, await planCapture(capture, question, options), steps);
+  const cluster = options.snapshot === undefined ? clusterNameOf(options) : capture.clusterName;
+  const steps = nextSteps(inquiry, cluster ?? "CONTEXT", options.groupBy?.trim());
+  const document = {
+    ...checkDocument(inquiry, await planCapture(capture, question, options), steps),
+    cluster,
+  };
   console.log(FORMATS[options.format](document));
   process.exitCode = exitCodeOf(document);
 }

@@ -24,7 +24,7 @@ const MOST_POOLS_SHOWN = 10;
 /** In a comment, the plan itself needs the room. */
 const LONGEST_CONFIG = 8000;
 
-function scopeLines({ takenAt, foundPools, virtualNodes, findings }: CheckDocument): string[] {
+function scopeLines({ cluster, takenAt, foundPools, virtualNodes, findings }: CheckDocument): string[] {
   const listed = (planned: boolean): string[] =>
     foundPools
       .filter((it) => it.planned === planned)
@@ -35,7 +35,7 @@ function scopeLines({ takenAt, foundPools, virtualNodes, findings }: CheckDocume
   const left = listed(false);
   const isUnlabelled = foundPools.some(({ name, planned }) => planned && name === "unlabelled");
   return [
-    `The cluster as of ${takenAt.slice(0, 16).replace("T", " ")} UTC. Each node is replaced by one like it, one pool after another.`,
+    `The cluster${cluster ? ` ${cluster}` : ""} as of ${takenAt.slice(0, 16).replace("T", " ")} UTC. Each node is replaced by one like it, one pool after another.`,
     `Replaced: ${firstFew(listed(true), MOST_POOLS_SHOWN)}.`,
     ...(isUnlabelled
       ? ["No label names the pool of the unlabelled nodes; `--group-by LABEL` splits them."]

@@ -1,6 +1,8 @@
 import { readFile } from "node:fs/promises";
 import { buffer } from "node:stream/consumers";
 import { messageOf, UserError } from "../../engine/domain/errors";
+import { describePlace } from "../../engine/domain/place";
+import { plainLine } from "../../engine/domain/words";
 import { parseJson } from "../json";
 import { painterFor } from "../terminal";
 import { exitCodeOf, type PlanDocument, planDocument, planJson, type PlanParts } from "./document";
@@ -15,8 +17,15 @@ export interface PlanOptions {
   readonly format: keyof typeof FORMATS;
 }
 
+/** Last, so that the verdict stays first. */
+function placeLines({ stack, pools, removals }: PlanDocument): string[] {
+  const clusters = new Set([...pools, ...removals].flatMap(({ clusterName }) => clusterName ?? []));
+  const place = describePlace({ cluster: [...clusters].join(" and "), stack });
+  return place ? ["", plainLine(place)] : [];
+}
+
 const FORMATS = {
-  text: (document: PlanDocument) => planText(document, painterFor()),
+  text: (document: PlanDocument) => [planText(document, painterFor()), ...placeLines(document)].join("\n"),
   markdown: planMarkdown,
   json: planJson,
 };

@@ -1,12 +1,12 @@
 import type { Command } from "commander";
 import { REPLICA_LIMIT } from "../../sandbox/replica/limit";
 import { withQuestionOptions } from "../check/command";
-import { examples, outputOption } from "../options";
+import { examples, outputOption, withFormats } from "../options";
 import type { RehearseOptions } from ".";
 
 export function addRehearseCommand(program: Command): void {
   const { nodes, pods } = REPLICA_LIMIT;
-  withQuestionOptions(program.command("rehearse"))
+  withFormats(withQuestionOptions(program.command("rehearse")))
     .summary("replace the nodes of a local copy of any cluster, and compare that with the plan")
     .description(
       "Build a copy of any cluster in a local sandbox, run the real rollout there with time scaled down, and " +

@@ -14,6 +14,7 @@ import { catchSignals, exitCodeAfter } from "../interruption";
 import { checkWritable, writePage } from "../report/output";
 import { painterFor } from "../terminal";
 import { withControlPlaneFirst } from "./control-plane";
+import { rehearsalJson } from "./json";
 import { rehearsalPage } from "./page";
 import { isFinished } from "./summary";
 import type { Rehearsal } from "./summary";
@@ -22,6 +23,7 @@ import { runTrial } from "./trial";
 import type { TrialOptions } from "./trial";
 
 export interface RehearseOptions extends QuestionOptions {
+  readonly format?: "text" | "json";
   readonly output: string;
   readonly kubernetes?: string;
 }
@@ -43,15 +45,19 @@ async function rehearsalOf(options: QuestionOptions, trial: TrialOptions): Promi
   const inquiry = await readInquiry(options);
   const { question } = inquiry;
   const { capture = inquiry.capture, premise } = withControlPlaneFirst(inquiry.capture, question) ?? {};
+  const cluster = capture.clusterName;
   checkSize(capture);
   trial.log(`planning the replacement of ${counted(question.pools.length, "pool")}`);
   const plans = await planCapture(capture, question, { thorough: true });
-  if (plans.some(({ verdict }) => verdict === "blocked")) return { plans, premise };
-  return { plans, premise, trial: await runTrial({ ...inquiry, capture }, plans, trial) };
+  if (plans.some(({ verdict }) => verdict === "blocked")) return { cluster, plans, premise };
+  return { cluster, plans, premise, trial: await runTrial({ ...inquiry, capture }, plans, trial) };
 }
 
 export async function rehearse(options: RehearseOptions): Promise<void> {
   const { output } = options;
+  const isJson = options.format === "json";
+  if (isJson && output === "-")
+    throw new UserError("--json and --output - would both write to stdout; give --output a file");
   const kubernetes = options.kubernetes === undefined ? undefined : installableKubernetes(options.kubernetes);
   await checkWritable(output, { "--snapshot": options.snapshot, "--kubeconfig": options.kubeconfig });
 
@@ -71,7 +77,7 @@ export async function rehearse(options: RehearseOptions): Promise<void> {
   if (!rehearsal) return;
 
   const stream = output === "-" ? process.stderr : process.stdout;
-  stream.write(`${rehearsalText(rehearsal, painterFor(stream))}\n`);
+  stream.write(`${isJson ? rehearsalJson(rehearsal) : rehearsalText(rehearsal, painterFor(stream))}\n`);
   await writePage(output, rehearsalPage(rehearsal));
   if (!isFinished(rehearsal)) process.exitCode = EXIT_UNFINISHED;
 }

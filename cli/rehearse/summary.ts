@@ -14,6 +14,8 @@ export interface Trial extends Comparison {
 }
 
 export interface Rehearsal {
+  /** The cluster that was copied. */
+  readonly cluster?: string;
   readonly plans: readonly PoolPlan[];
   /** What was taken for granted that is not so in the cluster. */
   readonly premise?: string;

@@ -20,9 +20,10 @@ function describeDifference({ subject, name, planned, rehearsed, differs }: Figu
 }
 
 export function rehearsalText(rehearsal: Rehearsal, paint: Paint): string {
-  const { plans, premise, trial } = rehearsal;
+  const { cluster, plans, premise, trial } = rehearsal;
   const top = [
     paint("bold", paint(isFinished(rehearsal) ? "green" : "red", plainLine(headline(rehearsal)))),
+    ...list(cluster ? [`on a copy of cluster ${cluster}`] : []),
     ...list(premise ? [premise] : []),
   ];
   if (!trial) {

@@ -4,9 +4,9 @@ import { UserError } from "../../engine/domain/errors";
 import { isFailure } from "../../engine/domain/records/journal";
 import type { Failures } from "../failures";
 import { intact, type Pool, statusOf } from "../follow";
+import { tell } from "../results";
 import { type NodeStatus, targetStatus } from "../status/view";
 import type { Target } from "../targets";
-import { say } from "../terminal";
 import { isFinished, type PoolRecord, reachedByLastChange } from "./last-change";
 import { describeMove, describeUpgrade } from "./text";
 
@@ -86,9 +86,14 @@ export async function poolsOfLastChange(
       `the run of ${starting.holder} is just starting on pool ${starting.label}; run this again`,
     );
 
-  for (const { label, journal } of pools.filter((pool) => !reached.includes(pool))) {
+  for (const pool of pools.filter((it) => !reached.includes(it))) {
+    const { label, journal } = pool;
     if (journal.hold && isFailure(journal.hold))
-      say(`pool ${label}: failed in an earlier change; \`noderoll rollback --pool ${label}\` takes it back`);
+      tell(
+        pool,
+        "unchanged",
+        `failed in an earlier change; \`noderoll rollback --pool ${label}\` takes it back`,
+      );
   }
   const changed = reached.filter(({ journal }) => journal.previous);
   const [first] = [...reached, ...targets];
@@ -96,9 +101,9 @@ export async function poolsOfLastChange(
   const chosen: RecordedPool[] = [];
   for (const pool of reached) {
     const { previous, release } = pool.journal;
-    if (!previous) say(`pool ${pool.label}: stays, as it has no earlier revision`);
+    if (!previous) tell(pool, "unchanged", "stays, as it has no earlier revision");
     else if (await isBack(pool))
-      say(`pool ${pool.label}: already rolled back: ${describeMove(release, previous)}`);
+      tell(pool, "unchanged", `already rolled back: ${describeMove(release, previous)}`);
     else chosen.push(pool);
   }
   return chosen;

@@ -5,9 +5,10 @@ import { firstFew } from "../../engine/domain/words";
 import type { Failures } from "../failures";
 import { intact, statusOf, statusOnce } from "../follow";
 import { confirmUndone, undo } from "../requests";
+import { note, tell, withResults } from "../results";
 import { Interrupted, type RunOptions } from "../stored-run";
-import { requireNamedPools, withTargets } from "../targets";
-import { confirm, isInteractive, say } from "../terminal";
+import { requireNamedPools } from "../targets";
+import { confirm, isInteractive } from "../terminal";
 import { namedPools, nodesOf, poolsOfLastChange, type RecordedPool } from "./choice";
 import { isFinished } from "./last-change";
 import { describeMove, describeUpgrade } from "./text";
@@ -88,7 +89,7 @@ async function takeBack(
 }
 
 export function rollback(options: RollbackOptions): Promise<void> {
-  return withTargets(options, async (targets, failures) => {
+  return withResults(options, async (targets, failures) => {
     requireNamedPools("rollback", options, targets);
     const chosen = await (options.pool ? namedPools : poolsOfLastChange)(targets, failures);
     // Last first: workers must not end up newer than their control plane.
@@ -96,10 +97,11 @@ export function rollback(options: RollbackOptions): Promise<void> {
       .toReversed()
       .sort((a, b) => Number(isControlPlane(a)) - Number(isControlPlane(b)));
     for (const pool of pools) {
-      const move = describeMove(pool.journal.release, pool.journal.previous);
-      say(
-        `pool ${pool.label}: ${options.dryRun ? "would go" : "goes"} back: ${move}; ${describeUpgrade(pool)}`,
-      );
+      const { release, previous } = pool.journal;
+      const move = `${describeMove(release, previous)}; ${describeUpgrade(pool)}`;
+      const [from, to] = [release, previous].map((it) => it && { revision: it.revision, tuple: it.tuple });
+      if (options.dryRun) tell(pool, "planned", `would go back: ${move}`, { from, to });
+      else note(`pool ${pool.label}: goes back: ${move}`);
     }
     if (options.dryRun) return;
     const asks = !options.yes && isInteractive() && pools.some(({ journal }) => isFinished(journal));

@@ -22,7 +22,7 @@ export async function snapshot({ output, ...source }: SnapshotOptions): Promise<
   await naming(name, "written", () => writeSnapshot(output, bytes));
 
   const { nodes, pods } = capture.tables;
-  const contents = `${counted(nodes.length, "node")} and ${counted(pods.length, "pod")}`;
+  const contents = `${counted(nodes.length, "node")} and ${counted(pods.length, "pod")}${capture.clusterName ? ` of cluster ${capture.clusterName}` : ""}`;
   console.error(printable(`Wrote ${contents} to ${name} (${sizeOf(bytes.length)}).`));
   const unread = capture.unread.map(({ what, needs }) => (needs ? `${what} (needs ${needs})` : what));
   if (unread.length > 0) console.error(printable(`Not read: ${firstFew(unread, 5)}.`));

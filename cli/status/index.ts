@@ -1,63 +1,95 @@
+import { duration } from "../../engine/config/forms";
 import { UserError } from "../../engine/domain/errors";
-import { plainJson } from "../../engine/domain/words";
+import { describePool } from "../../engine/domain/place";
+import { counted, plainJson, plainLine } from "../../engine/domain/words";
+import type { Failures } from "../failures";
 import { explainedStatusOf } from "../follow";
-import { NO_POOLS, type Target, type TargetOptions, withTargets } from "../targets";
-import { isTerminal, painterFor, printable } from "../terminal";
-import { Screen } from "./screen";
-import { statusLines } from "./text";
+import { catchSignals, exitCodeAfter } from "../interruption";
+import { stackFileOf } from "../stack-file";
+import { namedPlace, NO_POOLS, placeOf, type Target, type TargetOptions, withTargets } from "../targets";
+import { type LastFrame, wait, watch } from "./live";
+import { prometheusText } from "./prometheus";
+import { whyNotAtRest } from "./rest";
+import { frame } from "./text";
 import { type PoolStatus, targetStatus } from "./view";
-import { type Show, watchPools } from "./watch";
 
 export interface StatusOptions extends TargetOptions {
+  readonly format: "text" | "json" | "prometheus";
   readonly watch?: boolean;
-  readonly format: "text" | "json";
+  readonly check?: boolean;
+  readonly wait?: boolean;
+  readonly timeout?: string;
 }
 
-function frame(pools: readonly PoolStatus[], trouble?: string): string[] {
-  const blocks = pools.map((pool) => statusLines(pool, Date.now(), painterFor()));
-  if (trouble) blocks.unshift([`may be out of date: ${printable(trouble)}`]);
-  return blocks.flatMap((lines, index) => (index > 0 ? ["", ...lines] : lines));
+const EXIT_NOT_AT_REST = 2;
+
+function deadlineOf({ timeout, wait }: StatusOptions): number {
+  if (timeout === undefined) return Infinity;
+  if (!wait) throw new UserError("--timeout needs --wait");
+  const { data, error } = duration({ atLeast: "1s" }).safeParse(timeout);
+  if (error) throw new UserError(`--timeout: ${error.issues[0]?.message}`);
+  return Date.now() + data;
 }
 
-/** For a pipe: nothing is printed while only the clock moves. */
-function printChanges(json: boolean): Show {
-  let last = "";
-  return (pools, stale) => {
-    const line = plainJson({ format: 1, pools, stale });
-    const facts = line.replace(/"secondsLeft":\d+/g, "");
-    if (facts === last) return;
-    last = facts;
-    console.log(json ? line : `${frame(pools, stale).join("\n")}\n`);
-  };
+/** One line, or nothing if every pool is at rest. */
+export function verdictOn({ pools, timedOut }: LastFrame): string | undefined {
+  const [first, ...others] = pools.filter(whyNotAtRest);
+  if (!first) return undefined;
+  const rest = others.length > 0 ? ` (and ${counted(others.length, "more pool")})` : "";
+  const pool = describePool(first.label ?? first.pool, first);
+  return plainLine(`${timedOut ? "timed out" : "not at rest"}: ${pool} ${whyNotAtRest(first)}${rest}`);
 }
 
-/** Returns what it showed last. */
-async function watch(targets: readonly Target[], json: boolean): Promise<readonly PoolStatus[]> {
-  const ending = new AbortController();
-  for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => ending.abort());
-  process.stdout.once("error", () => ending.abort());
-  const screen = !json && isTerminal() ? new Screen(process.stdout) : undefined;
-  const show: Show = screen ? (pools, trouble) => screen.draw(frame(pools, trouble)) : printChanges(json);
-  let last: readonly PoolStatus[] = [];
-  try {
-    await watchPools(targets, (pools, trouble) => show((last = pools), trouble), ending.signal);
-    return last;
-  } finally {
-    screen?.close();
-  }
+function synced(targets: readonly Target[], failures: Failures): Promise<Target[]> {
+  return failures.each(targets, (target) => target.cluster.sync().then(() => target));
 }
 
-export function status(options: StatusOptions): Promise<void> {
-  const json = options.format === "json";
-  return withTargets(options, async (all, failures) => {
-    if (all.length === 0 && (options.watch || !json)) throw new UserError(NO_POOLS);
-    const targets = await failures.each(all, (target) => target.cluster.sync().then(() => target));
+/** Metrics are printed whatever fails, so that a monitor sees an unreachable cluster and not an absence. */
+function printMetrics(
+  options: StatusOptions,
+  targets: readonly Target[],
+  pools: readonly PoolStatus[],
+): void {
+  const unread = targets.filter((target) => !pools.some(({ pool, label = pool }) => label === target.label));
+  console.log(prometheusText(pools, targets.length > 0 ? unread.map(placeOf) : [namedPlace(options)]));
+}
+
+export async function status(options: StatusOptions): Promise<void> {
+  const { format, stack } = options;
+  const deadline = deadlineOf(options);
+  const judges = options.check || options.wait;
+  if (format === "prometheus" && (options.watch || options.wait))
+    throw new UserError("--format prometheus prints once; leave out --watch and --wait");
+
+  let all: readonly Target[] = [];
+  let last: LastFrame = { pools: [] };
+  let interruption: AbortSignal | undefined;
+  const show = async (found: readonly Target[], failures: Failures): Promise<void> => {
+    all = found;
+    if (all.length === 0 && (options.watch || judges || format !== "json")) throw new UserError(NO_POOLS);
+    const targets = await synced(all, failures);
     if (targets.length === 0 && failures.any) return;
-    const pools = options.watch
-      ? await watch(targets, json)
-      : await failures.each(targets, async (target) => targetStatus(target, await explainedStatusOf(target)));
-    if (!options.watch) console.log(json ? plainJson({ format: 1, pools }, 2) : frame(pools).join("\n"));
-    for (const { pool, label = pool, error } of pools)
+    if (options.watch) last = await watch(targets, options);
+    else if (options.wait) last = await wait(targets, options, deadline, (interruption = catchSignals()));
+    else {
+      const pools = await failures.each(targets, async (it) => targetStatus(it, await explainedStatusOf(it)));
+      last = { pools };
+      if (format === "json") console.log(plainJson({ format: 1, pools }, 2));
+      if (format === "text") console.log(frame(pools, options).join("\n"));
+    }
+    for (const { pool, label = pool, error } of last.pools)
       if (error) failures.add({ label }, new UserError(error));
-  });
+  };
+  try {
+    const file = stack === undefined ? undefined : stackFileOf(stack);
+    await withTargets(options, show, { file, mayBeNew: judges, keepsOthers: options.wait });
+  } finally {
+    if (format === "prometheus") printMetrics(options, all, last.pools);
+  }
+
+  if (interruption?.aborted) return void (process.exitCode = exitCodeAfter(interruption));
+  const verdict = judges ? verdictOn(last) : undefined;
+  if (verdict === undefined) return;
+  console.error(verdict);
+  process.exitCode = EXIT_NOT_AT_REST;
 }

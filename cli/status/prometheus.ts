@@ -1,4 +1,5 @@
 // Status in Prometheus's text format. The names and labels are public: add to them, never change one.
+import type { Place } from "../../engine/domain/place";
 import { SECOND } from "../../engine/domain/settings";
 import { plainText } from "../../engine/domain/words";
 import { whyNotAtRest } from "./rest";
@@ -8,12 +9,6 @@ type Labels = Readonly<Record<string, string | undefined>>;
 
 /** One that has no value is left out. */
 type Sample = readonly [value: number | boolean | undefined, labels?: Labels];
-
-/** A cluster that a command meant to read. */
-export interface Source {
-  readonly cluster?: string;
-  readonly stack?: string;
-}
 
 function seconds(time: string | undefined): number | undefined {
   return time === undefined ? undefined : Date.parse(time) / SECOND;
@@ -78,11 +73,11 @@ function gauge(name: string, help: string, samples: readonly Sample[]): string[]
 }
 
 /** Without its last newline. */
-export function prometheusText(pools: readonly PoolStatus[], unreachable: readonly Source[] = []): string {
-  const reached = (sources: readonly Source[], up: boolean): Sample[] =>
+export function prometheusText(pools: readonly PoolStatus[], unreachable: readonly Place[] = []): string {
+  const reached = (sources: readonly Place[], up: boolean): Sample[] =>
     sources.map(({ cluster, stack }) => [up, { cluster, stack }]);
   return [
-    ...gauge("noderoll_up", "Whether the cluster could be read.", [
+    ...gauge("noderoll_up", "Whether the cluster's pools could be read.", [
       ...reached(pools, true),
       ...reached(unreachable, false),
     ]),

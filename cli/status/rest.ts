@@ -1,15 +1,37 @@
-// What `status --check` asks of a pool.
+// What keeps a pool from being at rest, in words that `--check`, the table and the log of changes share.
 import { plainLine } from "../../engine/domain/words";
 import { tupleChanges } from "../../engine/report/plan-text/changes";
+import { versionAhead } from "./configured";
 import type { PoolStatus } from "./view";
 
-/** `kubelet 1.33.4 -> 1.34.3`: what the stack's file asks for, and the cluster has not been told. */
-export function undeployedChange({ tuple, configured }: PoolStatus): string | undefined {
+/** `kubelet 1.33.4 -> 1.34.3`: what the stack's file asks for, and the pool has not set out for. */
+function undeployedChange({ tuple, configured }: PoolStatus): string | undefined {
   return configured && (tupleChanges(tuple, configured).join(", ") || "fewer members of its version");
 }
 
+/** Nothing where the pool is queued for that version, which says the same. */
+export function describeUndeployed(status: PoolStatus): string | undefined {
+  const { configured, queued } = status;
+  if (!configured || !versionAhead(configured, queued?.tuple)) return undefined;
+  return `not deployed from the stack's file: ${undeployedChange(status)}`;
+}
+
 export function describeWait({ reason, until }: { reason: string; until?: string }): string {
-  return until ? `${reason}, until ${until}` : reason;
+  return until ? `${reason}; until ${until.slice(0, 19)}Z` : reason;
+}
+
+export function describeQueue({ queued, tuple }: PoolStatus): string | undefined {
+  if (!queued) return undefined;
+  const change = tupleChanges(tuple, queued.tuple).join(", ") || `revision ${queued.revision}`;
+  return queued.wait
+    ? `${change} waits: ${describeWait(queued.wait)}`
+    : `${change} waits its turn in the stack`;
+}
+
+export function describeRequest({ request, requested }: PoolStatus): string | undefined {
+  if (!requested) return request && `asked to ${request}`;
+  const { by, at, reason } = requested;
+  return `asked to ${request} by ${by} at ${at.slice(0, 19)}Z${reason ? `: ${reason}` : ""}`;
 }
 
 function obstacle(status: PoolStatus): string | undefined {
@@ -18,6 +40,7 @@ function obstacle(status: PoolStatus): string | undefined {
   if (state === "missing") return "is not in the cluster";
   if (state === "held") return `is held: ${hold?.reason}`;
   if (state === "waiting" && queued?.wait) return `is waiting: ${describeWait(queued.wait)}`;
+  if (state === "paused" && status.requested) return `is paused: ${describeRequest(status)}`;
   if (failure) return `failed in its last run: ${failure}`;
   if (state !== "idle") return `is ${state}`;
   if (request) return `has been asked to ${request}`;

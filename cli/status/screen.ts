@@ -1,3 +1,5 @@
+import { stripVTControlCharacters } from "node:util";
+
 const HOME = "\x1b[H";
 const CLEAR_LINE_END = "\x1b[K";
 const CLEAR_BELOW = "\x1b[J";
@@ -5,9 +7,10 @@ const ENTER = "\x1b[?1049h\x1b[?25l";
 const LEAVE = "\x1b[?25h\x1b[?1049l";
 
 function wrapped(line: string, width: number): string[] {
-  // A line with colour is a short title. The rest is wrapped here, so that its rows can be counted.
-  if (line.length < width || line.includes("\x1b")) return [line];
-  return [line.slice(0, width - 1), ...wrapped(`    ${line.slice(width - 1)}`, width)];
+  // Lines are wrapped here, so that their rows can be counted. A title that is too long loses its colour.
+  const bare = stripVTControlCharacters(line);
+  if (bare.length < width) return [line];
+  return [bare.slice(0, width - 1), ...wrapped(`    ${bare.slice(width - 1)}`, width)];
 }
 
 /** Redraws in place, on the terminal's alternate screen. Closing it leaves the last frame in the scrollback. */

@@ -1,10 +1,13 @@
 import { columns, counted, formatDuration, formatEstimate } from "../../engine/report/plan-text";
 import { HANDOVER } from "../../engine/domain/marks";
-import { SECOND } from "../../engine/domain/settings";
+import { describePlace } from "../../engine/domain/place";
+import { HOUR, SECOND } from "../../engine/domain/settings";
 import { firstFew } from "../../engine/domain/words";
-import { type Paint, printable, type Style } from "../terminal";
+import { type Paint, painterFor, printable, type Style } from "../terminal";
+import { type Access, Advice } from "./advice";
 import { checkTable } from "./checks";
-import type { NodeStatus, PoolStatus } from "./view";
+import { describeQueue, describeRequest, describeUndeployed } from "./rest";
+import type { ImageStatus, NodeStatus, PoolStatus } from "./view";
 
 const BAR_WIDTH = 30;
 /** In a larger pool, nodes that are healthy and at rest are only counted. */
@@ -41,42 +44,36 @@ function progressLines({ run, state }: PoolStatus, now: number): string[] {
   return [`[${"#".repeat(filled).padEnd(BAR_WIDTH, "-")}] ${done} of ${counted(total, "node")}${left}`, who];
 }
 
-function adviceLines(
-  { state, error, hold, failure, request, run, nodes }: PoolStatus,
-  now: number,
-): string[] {
-  const pending = request === "abort" || request === "rollback";
+function standingLines(status: PoolStatus, now: number): string[] {
+  const { error, hold, failure } = status;
   return [
     error && `error: ${error}`,
     failure && `the last run failed: ${failure}`,
     hold && `revision ${hold.revision} has been held for ${age(hold.since, now)}: ${hold.reason}`,
-    state === "held" &&
-      (nodes.some(({ failed }) => failed)
-        ? "`noderoll rollback` undoes the change; to try again, use `noderoll resume` or another revision"
-        : "`noderoll resume`, or another revision, lifts the hold"),
-    state === "paused" &&
-      `${run ? "no drain starts" : "no run is live, and the next waits"} until \`noderoll resume\``,
-    run && state !== "paused" && request && `asked to ${request}`,
-    !run && pending && `asked to ${request}, and no run is live: \`noderoll ${request}\` carries it out`,
-    state === "interrupted" &&
-      !pending &&
-      "a rollout stopped halfway; `pulumi up` or `noderoll repair` finishes it",
-    state === "partial" && "some nodes are on another revision; `noderoll plan` shows what remains",
+    describeRequest(status),
+    describeQueue(status),
+    describeUndeployed(status),
   ].filter((line) => typeof line === "string");
 }
 
-function looseLines({ loosePods = [], run }: PoolStatus): string[] {
+function looseLines({ loosePods = [], run }: PoolStatus, advice: Advice): string[] {
   if (loosePods.length === 0) return [];
   const pods = counted(loosePods.length, "loose pod");
   const names = firstFew(loosePods.map(({ pod }) => pod));
   if (run) return [`${pods} in mid-handover: ${names}`];
   return [
     `${pods}, which no ReplicaSet counts or updates: ${names}`,
-    `\`noderoll repair\` or \`pulumi up\` finishes or undoes the handover; \`kubectl get pods -A -l ${HANDOVER}\` lists them`,
+    `${advice.command("repair")} or \`pulumi up\` finishes or undoes the handover; \`kubectl get pods -A -l ${HANDOVER}\` lists them`,
   ];
 }
 
-function revisionLines({ nodes, revision }: PoolStatus): string[] {
+function describeImage(image: ImageStatus | undefined, now: number): string {
+  if (!image) return "";
+  const days = image.createdAt && Math.max(0, Math.floor((now - Date.parse(image.createdAt)) / (24 * HOUR)));
+  return `image ${image.name}${typeof days === "number" ? `, ${counted(days, "day")} old` : ""}`;
+}
+
+function revisionLines({ nodes, revision, revisions }: PoolStatus, now: number): string[] {
   const groups = new Map<string, NodeStatus[]>();
   for (const node of nodes.filter(({ kubelet }) => kubelet !== undefined)) {
     const key = `${node.revision} ${node.kubelet}`;
@@ -91,6 +88,7 @@ function revisionLines({ nodes, revision }: PoolStatus): string[] {
     `${group.filter(({ ready }) => ready).length} Ready`,
     `kubelet ${group[0]?.kubelet}`,
     `revision ${group[0]?.revision ?? "unlabelled"}${remarkOn(group[0])}`,
+    describeImage(revisions.find((it) => it.revision === group[0]?.revision)?.image, now),
   ]);
   return rows.length > 0 ? columns(rows) : ["no nodes"];
 }
@@ -135,20 +133,36 @@ function nodeTable(status: PoolStatus, now: number): string[] {
   ];
 }
 
-export function statusLines(status: PoolStatus, now: number, paint: Paint): string[] {
+export function statusLines(
+  status: PoolStatus,
+  now: number,
+  paint: Paint,
+  access: Access = {},
+  others: readonly PoolStatus[] = [],
+): string[] {
   const { pool, label = pool, state, waits, nodes } = status;
   const names = new Set(nodes.map(({ name }) => name));
+  const advice = new Advice(status, access);
+  const place = printable(describePlace(status));
   const body = [
     ...progressLines(status, now),
-    ...adviceLines(status, now),
-    ...looseLines(status),
+    ...standingLines(status, now),
+    ...advice.lines(others),
+    ...looseLines(status, advice),
     ...waits.filter(({ node }) => !node || !names.has(node)).map(({ what }) => `waiting for ${what}`),
-    ...revisionLines(status),
+    ...revisionLines(status, now),
     ...checkTable(status.checks ?? [], status.run !== undefined),
     ...nodeTable(status, now),
   ];
   return [
-    `${paint("bold", `pool ${printable(label)}:`)} ${paint(STATE_STYLES[state] ?? "cyan", printable(state))}`,
+    `${paint("bold", `pool ${printable(label)}:`)} ${paint(STATE_STYLES[state] ?? "cyan", printable(state))}${place && ` (${place})`}`,
     ...body.flatMap((line) => printable(line).split("\n")).map((line) => line && `  ${line}`),
   ];
+}
+
+/** `trouble` says why the pools may be out of date. */
+export function frame(pools: readonly PoolStatus[], access: Access, trouble?: string): string[] {
+  const blocks = pools.map((pool) => statusLines(pool, Date.now(), painterFor(), access, pools));
+  if (trouble) blocks.unshift([`may be out of date: ${printable(trouble)}`]);
+  return blocks.flatMap((lines, index) => (index > 0 ? ["", ...lines] : lines));
 }

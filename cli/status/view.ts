@@ -1,4 +1,3 @@
-import { stackOf } from "../../drivers/host/stack";
 import { matches } from "../../engine/domain/matching";
 import { qualifiedName } from "../../engine/domain/objects";
 import type { Labels, Node, Pod } from "../../engine/domain/objects";
@@ -49,6 +48,8 @@ export interface PoolStatus {
     /** Without `until`, it ends only by what happens in the cluster that `reason` names. */
     readonly wait?: { readonly reason: string; readonly until?: string };
   };
+  /** It takes a version only after other clusters have. */
+  readonly follows?: true;
   readonly request?: RunStatus["request"];
   /** Who sent `request`, when and why. */
   readonly requested?: { readonly by: string; readonly at: string; readonly reason?: string };
@@ -121,7 +122,7 @@ const LAST_TIME = 8.64e15;
 
 function iso(time: number): string {
   // A record may hold a time that a Date cannot.
-  return new Date(Math.min(Math.max(time, 0), LAST_TIME)).toISOString();
+  return new Date(Math.min(Math.max(time, -LAST_TIME), LAST_TIME)).toISOString();
 }
 
 function markedStep(annotations: Labels): Step | undefined {
@@ -224,7 +225,7 @@ export function poolStatus(
   return {
     pool,
     cluster: origin.clusterName,
-    stack: origin.stack ?? (journal && stackOf(journal.spec)),
+    stack: origin.stack ?? journal?.spec.stack,
     state: stateOf(status, nodes),
     error: status.error,
     revision: journal?.release?.revision,
@@ -232,6 +233,7 @@ export function poolStatus(
     image: imageOf(journal?.release),
     configured: status.error ? undefined : versionAhead(origin.version, journal?.release?.tuple),
     queued: queueOf(status),
+    ...(journal?.spec.settings?.follows?.length ? { follows: true } : {}),
     request,
     requested: requested && { by: requested.by, at: iso(requested.at), reason: requested.reason },
     hold: hold && {

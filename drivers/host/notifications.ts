@@ -1,3 +1,4 @@
+import { describePool, type Place } from "../../engine/domain/place";
 import type { Notice } from "../../engine/domain/progress";
 import { SECOND } from "../../engine/domain/settings";
 import type { Notifications } from "../../engine/domain/settings";
@@ -13,8 +14,8 @@ const HEADLINES: Record<Notice["event"], string> = {
   completion: "ended",
 };
 
-function slackMessage({ event, pool, message }: Notice): object {
-  const text = `noderoll: the rollout of pool ${pool} ${HEADLINES[event]}\n${message}`
+function slackMessage({ event, pool, message, ...place }: Notice & Place): object {
+  const text = `noderoll: the rollout of ${describePool(pool, place)} ${HEADLINES[event]}\n${message}`
     .slice(0, LONGEST_SLACK_TEXT)
     // Slack reads these three as mentions and links even with formatting off.
     .replaceAll("&", "&amp;")
@@ -26,7 +27,7 @@ function slackMessage({ event, pool, message }: Notice): object {
 /** Returns why it was not delivered, if it was not. */
 export async function deliver(
   { urlEnv, format }: Notifications,
-  notice: Notice,
+  notice: Notice & Place,
 ): Promise<string | undefined> {
   const url = process.env[urlEnv];
   if (!url) return `${urlEnv} is not set`;

@@ -43,6 +43,7 @@ import { SOURCES } from "./sources";
 import type { EvictionWebhook } from "../../engine/ports/eviction-webhook";
 import { evictionWebhooks } from "./eviction-webhooks";
 import { upgradePod } from "./upgrade-pod";
+import { userName } from "./user";
 import { failClosedWebhooks, listWebhooks } from "./webhooks";
 
 const podPath = ({ namespace, name }: Pod): string => `/api/v1/namespaces/${namespace}/pods/${name}`;
@@ -113,6 +114,10 @@ export class KubernetesCluster implements port.Cluster {
 
   denied(permissions: readonly port.Permission[]): Promise<port.Permission[]> {
     return deniedPermissions(this.transport, permissions);
+  }
+
+  userName(): Promise<string | undefined> {
+    return userName(this.transport);
   }
 
   credentialExpiry(): Promise<number | undefined> {

@@ -36,10 +36,9 @@ export async function readLiveRun(
 }
 
 export async function readStatus(cluster: Cluster, pool: string, now: number): Promise<PoolStatus> {
-  const [record, run] = await Promise.all([
-    cluster.readRecord(poolRecordName(pool)),
-    readLiveRun(cluster, pool, now),
-  ]);
+  // In this order: a run that ends between the two reads must not look as if it had been killed.
+  const run = await readLiveRun(cluster, pool, now);
+  const record = await cluster.readRecord(poolRecordName(pool));
   const journal = journalIn(record);
   const requested = requestIn(record);
   return { journal, request: requested?.kind, requested, queued: queuedIn(record, journal), ...run };
@@ -77,6 +76,8 @@ async function resume(cluster: Cluster, pool: string): Promise<Control["lifted"]
   const data = Object.fromEntries(Object.entries(record?.data ?? {}).filter(([key]) => key !== "lift"));
   const hold = journalIn(record && { ...record, data })?.hold;
   await writeRequest(cluster, pool, null, hold && { format: 1, holdAt: hold.at });
+  const before = orDamage(() => journalIn(record));
+  if (!(before instanceof DamagedRecordError) && !before?.hold) return undefined;
   return hold && { revision: hold.revision, reason: hold.reason };
 }
 

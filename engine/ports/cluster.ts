@@ -110,6 +110,8 @@ export interface ClusterReader {
   callService?(call: ServiceCall, signal: AbortSignal): Promise<ServiceAnswer>;
   /** Those of the permissions that the caller lacks. */
   denied(permissions: readonly Permission[]): Promise<Permission[]>;
+  /** Whom the server takes the caller for, if it says so at once. Absent where there is no real API server. */
+  userName?(): Promise<string | undefined>;
   /** When credentials that cannot be refreshed run out. */
   credentialExpiry(): Promise<number | undefined>;
   /** Absent where there is no real API server. */

@@ -5,7 +5,7 @@ import { Referee } from "../../sandbox/referee";
 import { isDraining, Operator, pinPods, startWeb } from "../support/operator";
 import { kubeletsOf, nodeNamesOf } from "../support/pool-scenes";
 import { NEW, OLD, type RunningPulumi, TestStack, UP } from "../support/pulumi";
-import { useSandbox } from "../support/sandbox";
+import { until, useSandbox } from "../support/sandbox";
 
 describe("on call, with only a kubeconfig", function () {
   this.timeout(400_000);
@@ -53,11 +53,16 @@ describe("on call, with only a kubeconfig", function () {
       Operator.withKubeconfig(sandbox, "worker").run("pause"),
       Operator.withKubeconfig(sandbox).run("abort"),
     ]);
-    assert.equal(first.stderr, "error: pool workers has no earlier revision to go back to\n");
-    assert.equal(misspelt.stderr, 'error: the cluster has no pool "worker": it has workers\n');
-    assert.equal(unnamed.stderr, "error: abort needs --stack NAME, or --pool with one of: workers\n");
-    const [status] = await operator.status();
-    assert.deepEqual([status!.state, status!.request], ["idle", undefined]);
+    const [status] = JSON.parse(await operator.succeed("status", "--check", "--json")).pools;
+    assert.deepEqual([status.state, status.request, status.stack], ["idle", undefined, stack.name]);
+    assert.deepEqual(
+      [first.stderr, misspelt.stderr, unnamed.stderr],
+      [
+        "pool workers has no earlier revision to go back to",
+        'the cluster has no pool "worker": it has workers',
+        "abort needs --stack NAME, or --pool with one of: workers",
+      ].map((message) => `error: ${message}\n  in cluster ${status.cluster}, stack ${stack.name}\n`),
+    );
   });
 
   it("sees that a rollout was interrupted, and finishes it with repair", async () => {
@@ -67,21 +72,27 @@ describe("on call, with only a kubeconfig", function () {
     up = stack.start(UP);
     await watch.until("a drain", isDraining);
     assert.match(await operator.succeed("repair"), /left to the run of/);
+    const waiting = operator.start("status", "--wait");
+    await until("the wait to begin", () => waiting.output.stdout.includes("is draining"));
     up.process.kill("SIGKILL");
-    await watch.until("the interruption to show", ({ state }) => state === "interrupted");
+    const waited = await waiting.done;
+    assert.equal(waited.code, 2);
+    assert.match(waited.stdout, /^\d{4}-\S+Z pool workers: interrupted/m);
+    assert.match(waited.stderr, /^not at rest: pool workers .* is interrupted\n$/);
+    const [, cancel] = /`pulumi (cancel .*)`/.exec(await operator.succeed("status"))!;
     await release();
     assert.match(await Operator.withKubeconfig(sandbox).succeed("repair"), /complete/);
     assert.deepEqual(await kubelets(), [NEW.kubelet, NEW.kubelet]);
 
     const repaired = await names();
-    await stack.succeed(["cancel", "--yes"]);
+    await stack.succeed(cancel!.split(" "));
     await stack.up();
     assert.deepEqual(await names(), repaired);
   });
 
   it("rolls back, also after a signal, and the next pulumi up leaves the pool held", async () => {
     const release = await pinPods(sandbox);
-    const first = operator.start("rollback");
+    const first = operator.start("rollback", "--reason", "INC-42");
     await watch!.until("a drain back", (pool) => pool.state === "rolling-back" && isDraining(pool));
     first.child.kill("SIGTERM");
     assert.match(
@@ -95,6 +106,9 @@ describe("on call, with only a kubeconfig", function () {
     await stack.up();
     assert.equal((await stack.summaries()).workers!.outcome, "held");
     assert.deepEqual(await names(), rolledBack);
+    const { code, stderr } = await operator.run("status", "--check");
+    assert.equal(code, 2);
+    assert.match(stderr, /is held: rolled back by \S+@\S+ as \S+.*INC-42/);
   });
 
   it("runs a stored hook only with --run-hooks, and keeps it on record after --skip-hooks", async () => {

@@ -51,6 +51,9 @@ describe("planning and operating a literal pulumi up", function () {
     const preview = await stack.fail(["preview", "--json"], /blocked/);
     const piped = await runCli(["plan", "--from", "-"], { input: preview.stdout });
     assert.equal(piped.code, 2, piped.stderr);
+    const checked = await operator.run("status", "--check");
+    assert.equal(checked.code, 2);
+    assert.match(checked.stderr, /not deployed: kubelet/);
     await sandbox.delete(barePod("stray"));
     await sandbox.untilReady("stray", 0);
   });
@@ -97,12 +100,12 @@ describe("planning and operating a literal pulumi up", function () {
     up = stack.start(UP);
     await watch.until("a wait for a pod", ({ waits }) => waits.some(({ on }) => on === "pod"));
     const text = await operator.succeed("status");
-    assert.match(text, /^pool workers: rolling\n {2}\[-+\] 0 of 4 nodes/);
+    assert.match(text, /^pool workers: rolling \(cluster .+, stack .+\)\n {2}\[-+\] 0 of 4 nodes/);
     assert.match(text, RegExp(`Ready,cordoned +v${NEW.kubelet} +draining[^]*default/web-`));
   });
 
   it("pauses: the drain in flight finishes, and no other starts", async () => {
-    assert.match(await operator.succeed("pause"), /pool workers: paused/);
+    assert.match(await operator.succeed("pause", "--reason", "a look"), /pool workers: paused/);
     await release();
     await watch!.until(
       "the drain to end",
@@ -110,6 +113,7 @@ describe("planning and operating a literal pulumi up", function () {
     );
     const [status] = await operator.status();
     assert.deepEqual([status!.state, status!.run?.done, isDraining(status!)], ["paused", 1, false]);
+    assert.equal(status!.requested?.reason, "a look");
     assert.equal((await kubeletsOf(sandbox, "workers")).filter((it) => it === NEW.kubelet).length, 3);
     assert.equal(up!.process.exitCode, null);
   });
@@ -137,12 +141,13 @@ describe("planning and operating a literal pulumi up", function () {
     assert.equal((await sandbox.cloud.listInstances()).length, 4);
     await watch!.until("the hold", ({ state }) => state === "held");
     assert.equal((await watch!.stop()).code, 0);
-    assert.match(await operator.succeed("status"), /held\n.*aborted by[^]*2 nodes[^]*2 nodes/);
+    assert.match(await operator.succeed("status"), /held .*\n.*aborted by[^]*2 nodes[^]*2 nodes/);
   });
 
   it("plans nothing for the held pool, until resume lifts the hold", async () => {
     assert.equal((await operator.plan()).verdict, "held");
-    assert.match(await operator.succeed("resume"), /the hold is lifted/);
+    const [{ result, hold }] = JSON.parse(await operator.succeed("resume", "--json")).pools;
+    assert.deepEqual([result, hold.reason.split(" ")[0]], ["lifted", "aborted"]);
     assert.equal((await operator.plan()).pools[0]!.nodes.length, 2);
   });
 });

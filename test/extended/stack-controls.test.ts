@@ -21,8 +21,8 @@ describe("controls on a stack of several pools", function () {
   const configure = (...versions: object[]) =>
     stack.configure({ pools: NAMES.map((name, index) => ({ name, size: 1, version: versions[index] })) });
   const kubelets = async () => (await Promise.all(NAMES.map((name) => kubeletsOf(sandbox, name)))).flat();
-  const onTerminal = (answer: string, flags = "") => {
-    const command = `'${process.execPath}' '${CLI}' rollback --stack ${stack.name} ${flags}`;
+  const onTerminal = (answer: string, words: string) => {
+    const command = `'${process.execPath}' '${CLI}' ${words} --stack ${stack.name}`;
     return spawnSync("script", ["-qec", command, "/dev/null"], {
       input: answer,
       env: sandbox.env,
@@ -42,7 +42,7 @@ describe("controls on a stack of several pools", function () {
   async function failsFor(pool: string, ...args: string[]) {
     const { code, stdout, stderr } = await operator.run(...args);
     assert.equal(code, 1, stdout);
-    assert.match(stderr, RegExp(`^error: pool ${pool}: .*record \\w+-${pool}.*\\n$`));
+    assert.match(stderr, RegExp(`^error: pool ${pool}: .*record \\w+-${pool}.*\\n  in cluster .*\\n$`));
     return stdout;
   }
 
@@ -74,16 +74,21 @@ describe("controls on a stack of several pools", function () {
 
   it("undoes a finished upgrade on a terminal only after a yes", async function () {
     if (process.platform !== "linux") skipBecause(this, "it needs the script command of util-linux");
-    const refused = onTerminal("\n");
+    const refused = onTerminal("\n", "rollback");
     assert.match(refused.stdout, /pool data: goes back[^]*\[y\/N\][^]*nothing was rolled back/);
     assert.deepEqual([refused.status, await kubeletsOf(sandbox, "data")], [1, [NEW.kubelet]]);
     for (const [answer, flags] of [
       ["y\n", ""],
       ["", "--yes"],
     ]) {
-      assert.equal(onTerminal(answer, flags).status, 0);
+      assert.equal(onTerminal(answer, `rollback ${flags}`).status, 0);
       assert.deepEqual(await kubeletsOf(sandbox, "data"), [OLD.kubelet]);
-      await operator.succeed("resume");
+      if (answer)
+        assert.match(
+          onTerminal("\n", "resume").stdout,
+          /held since .*: rolled back by[^]*no hold was lifted/,
+        );
+      assert.match(onTerminal(answer, `resume ${flags}`).stdout, /pool data: the hold is lifted/);
       configure(OLD, OLD, NEW);
       await stack.up();
     }
@@ -95,9 +100,17 @@ describe("controls on a stack of several pools", function () {
     const move = `would go back: kubelet ${NEW.kubelet} -> ${OLD.kubelet}.* image ${NEW.image} -> ${OLD.image}`;
     assert.match(
       planned,
-      RegExp(`^pool second: ${move}.*unfinished.*\\npool first: ${move}.*; finished.*\\n$`),
+      RegExp(`^cluster .*\\npool second: ${move}.*unfinished.*\\npool first: ${move}.*; finished.*\\n$`),
     );
-    assert.equal((await operator.status())[1]!.state, "rolling");
+    const [dry, statuses] = await Promise.all([
+      operator.succeed("rollback", "--dry-run", "--json"),
+      operator.status(),
+    ]);
+    assert.deepEqual(
+      JSON.parse(dry).pools.map(({ pool, to }) => `${pool} ${to.tuple.image}`),
+      [`first ${OLD.image}`, `second ${OLD.image}`],
+    );
+    assert.equal(statuses[1]!.state, "rolling");
 
     const rollback = operator.start("rollback");
     await until("the live run to turn", () => rollback.output.stdout.includes("is rolling back"));
@@ -111,7 +124,10 @@ describe("controls on a stack of several pools", function () {
 
   it("goes no further the second time", async () => {
     const before = await machinesOf(sandbox);
-    assert.match(await operator.succeed("rollback"), /^(pool (first|second): already rolled back.*\n){2}$/);
+    assert.match(
+      await operator.succeed("rollback"),
+      /^cluster .*\n(pool (first|second): already rolled back.*\n){2}$/,
+    );
     assert.deepEqual(await machinesOf(sandbox), before);
   });
 
@@ -151,9 +167,12 @@ describe("controls on a stack of several pools", function () {
       return JSON.parse(data.journal).run?.trusted;
     });
     await damage("pool-second", "journal");
-    assert.match(await failsFor("second", "pause"), /^pool second: paused; drains in flight finish.*\n$/);
+    assert.match(
+      await failsFor("second", "pause"),
+      /^cluster .*\npool second: paused; drains in flight finish.*\n$/,
+    );
     await damage("pool-second", "journal");
-    assert.match(await failsFor("second", "abort"), /^pool second: the run of .* is aborting/);
+    assert.match(await failsFor("second", "abort"), /^pool second: the run of .* is aborting/m);
     await release();
     assert.match((await up!.finished).output, /aborted by/);
   });

@@ -120,7 +120,7 @@ describe("a rollout in stages", function () {
     assert.deepEqual(await kubeletsOf(sandbox, "system"), [NEW.kubelet]);
     assert.deepEqual(await groupsOfWorkers(), before);
 
-    assert.equal(await operator.succeed("resume"), "pool system: resumed\n");
+    assert.match(await operator.succeed("resume"), /^cluster .*\npool system: resumed\n$/);
     const { code, output } = await up.finished;
     assert.equal(code, 0, output);
     assert.deepEqual(
@@ -182,7 +182,7 @@ describe("a rollout in stages", function () {
     );
     assert.match(
       await operator.succeed("rollback"),
-      /^pool workers: goes back: image node-blue -> node-green .*\npool workers: .*(rolling|rolled) back/,
+      /^cluster .*\npool workers: goes back: image node-blue -> node-green .*\npool workers: .*(rolling|rolled) back/,
     );
     const { code, output } = await up.finished;
     assert.notEqual(code, 0);

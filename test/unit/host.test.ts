@@ -216,6 +216,18 @@ describe("the host", () => {
       assert.deepEqual(received.at(-1)!.body, { text, mrkdwn: false });
     });
 
+    it("names the cluster and the stack in both forms", async () => {
+      for (const format of ["json", "slack"] as const)
+        await createHost({ urlEnv: "TEST_WEBHOOK", format }, { cluster: "<eu>", stack: "prod" }).notify(
+          notice,
+        );
+      assert.deepEqual(received.at(-2)!.body, { ...notice, cluster: "<eu>", stack: "prod" });
+      assert.match(
+        JSON.stringify(received.at(-1)!.body),
+        /pool workers \(cluster &lt;eu&gt;, stack prod\) failed/,
+      );
+    });
+
     it("logs a failure without the address, and goes on", async () => {
       respond = (response, request) => response.writeHead(404).end(`Cannot POST ${request.url}`);
       await host().notify(notice);

@@ -42,6 +42,11 @@ export function controlsIn(record: StoredRecord | undefined): Control[] {
     .reverse();
 }
 
+/** A repair on a schedule must not push out what people did. */
+function isRoutine(control: Control | undefined): boolean {
+  return !control || (control.kind === "repair" && !control.reason);
+}
+
 /** The write that adds the control to the pool's record, and drops the oldest ones that no longer fit. */
 export function addControl(record: StoredRecord | undefined, control: Control): KeyChanges {
   const { by, at, reason, lifted } = control;
@@ -51,7 +56,8 @@ export function addControl(record: StoredRecord | undefined, control: Control): 
     reason: reason && shortened(reason, LONGEST_REASON),
     lifted: lifted && { ...lifted, reason: shortened(lifted.reason, LONGEST_REASON) },
   });
-  const entries = [{ key: `${PREFIX}${Math.round(at)}-${contentHash(text)}`, text }, ...entriesIn(record)];
+  const older = entriesIn(record).sort((a, b) => Number(isRoutine(a.control)) - Number(isRoutine(b.control)));
+  const entries = [{ key: `${PREFIX}${Math.round(at)}-${contentHash(text)}`, text }, ...older];
   const kept = fitting(
     entries.map((it) => [it.key, it.text] as const),
     LOG_BYTES,

@@ -50,8 +50,8 @@ const progress: Progress = {
 };
 const NODES = [node("n2", "old", { unschedulable: true }), node("n3", "old"), node("n4", "new")];
 
-function textOf(status: RunStatus, nodes = NODES) {
-  return statusLines(poolStatus("workers", status, nodes), NOW, plain).join("\n");
+function textOf(status: RunStatus, nodes = NODES, access = {}) {
+  return statusLines(poolStatus("workers", status, nodes), NOW, plain, access).join("\n");
 }
 
 describe("status", () => {
@@ -79,15 +79,62 @@ describe("status", () => {
   it("says what to do next when no run is live", () => {
     const run = { revision: "new", startedAt: 0, displaced: {} };
     const hold = { revision: "new", reason: "the canary never joined", at: 0 };
-    assert.match(textOf({ journal: journal({ run }) }), /interrupted\n.*`noderoll repair` finishes it/);
+    assert.match(
+      textOf({ journal: journal({ run }) }),
+      /interrupted\n[^]*`pulumi cancel --yes --stack STACK`/,
+    );
     assert.match(
       textOf({ journal: journal({ hold }) }),
-      /held\n.*10m: the canary never joined\n.*`noderoll resume`/,
+      /held\n.*10m: the canary never joined\n.*`noderoll resume --pool workers`/,
     );
-    assert.match(textOf({ journal: journal({ run }), request: "pause" }), /paused\n.*`noderoll resume`/);
-    assert.match(textOf({ journal: journal({ run }), request: "abort" }), /`noderoll abort` carries it out/);
+    assert.match(textOf({ journal: journal({ run }), request: "pause" }), /paused\n.*\n.*`noderoll resume /);
+    assert.match(
+      textOf({ journal: journal({ run }), request: "abort" }),
+      /`noderoll abort --pool workers` carries it out/,
+    );
     assert.match(textOf({ journal: journal(), failure: "no quota" }), /partial\n.*failed: no quota/);
     assert.match(textOf({ journal: journal() }, [node("n4", "new")]), /idle\n/);
+  });
+
+  it("gives commands that work as they are printed, and no repair that could not finish", () => {
+    const run = { revision: "new", startedAt: 0, displaced: {} };
+    const killed = (settings: object) =>
+      textOf({ journal: journal({ run, spec: { stack: "eu", settings } as never }) }, NODES, {
+        context: "it's prod",
+      });
+    assert.match(killed({}), /`pulumi up --stack eu`[^]*`pulumi cancel --yes --stack eu`/);
+    assert.ok(killed({}).includes("`noderoll repair --context 'it'\\''s prod' --pool workers`"));
+    assert.match(killed({ follows: [{}] }), /`noderoll repair` does not finish it/);
+    assert.doesNotMatch(killed({ follows: [{}] }), /noderoll repair -/);
+  });
+
+  it("shows each revision's image, and what a pool waits for", () => {
+    const tuple = (image: string) => ({ kubelet: "1.34.3", kubeProxy: "1.34.3", image });
+    const image = { name: "al2023-v2", createdAt: NOW - 3 * 86_400_000 };
+    const known = journal({
+      release: { revision: "new", templates: {}, tuple: tuple("ami-2"), image },
+      previous: { revision: "old", templates: {}, tuple: tuple("ami-1") },
+    });
+    const queued = { format: 1, revision: "next", tuple: tuple("ami-3"), since: 0 } as const;
+    assert.match(
+      textOf({ journal: known, queued }),
+      /queued\n +image ami-2 -> ami-3 waits its turn[^]*revision old +image ami-1\n.*image al2023-v2, 3 days old/,
+    );
+    const live = [poolStatus("first", { holder: "ci" }, [])];
+    const beside = statusLines(
+      poolStatus("workers", { journal: known, queued }, NODES),
+      NOW,
+      plain,
+      {},
+      live,
+    );
+    assert.match(textOf({ journal: known, queued }), /pulumi cancel/);
+    assert.doesNotMatch(beside.join(), /pulumi cancel/);
+    const wait = { reason: "cluster staging bakes it", until: 86_400_000 };
+    assert.match(
+      textOf({ journal: known, queued: { ...queued, wait } }),
+      /waiting\n.*waits: cluster staging bakes it; until 1970-01-02T00:00:00Z/,
+    );
   });
 
   it("knows why the last run failed, until one succeeds", async () => {
@@ -105,7 +152,7 @@ describe("status", () => {
     const status = { journal: journal({ hold: { revision: "new", reason: "api does not recover", at: 0 } }) };
     assert.match(
       textOf(status),
-      /`noderoll rollback`.*`noderoll resume`[^]*revision new \(failed\)[^]*n2 .* previous\n.*n4 .* failed/,
+      /`noderoll rollback .*`noderoll resume [^]*revision new \(failed\)[^]*n2 .* previous\n.*n4 .* failed/,
     );
     const { hold, nodes } = poolStatus("workers", status, NODES);
     assert.deepEqual([hold!.failed, nodes.map(({ failed }) => failed)], [true, [undefined, undefined, true]]);
@@ -246,7 +293,7 @@ describe("status of a simulated pool", () => {
     const { status, text } = await shown(sim);
     assert.match(
       text,
-      /interrupted[^]*1 loose pod, which .*: default\/web-0\n +`noderoll repair` or `pulumi up`/,
+      /interrupted[^]*1 loose pod, which .*: default\/web-0\n +`noderoll repair --pool workers` or `pulumi up`/,
     );
     assert.deepEqual(
       status.loosePods?.map(({ node, workload }) => [node, workload]),

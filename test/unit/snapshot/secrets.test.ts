@@ -120,7 +120,7 @@ describe("a snapshot of a cluster with a secret in every free-text field", () =>
       );
     });
     await fc.assert(property, { seed: 16, numRuns: 10, endOnFailure: true });
-    assert.match(said[0]!, /^Wrote 1 node and 4 pods to \S+snapshot\.json \(\d+ kB\)\.$/);
+    assert.match(said[0]!, /^Wrote 1 node and 4 pods of cluster .+ to \S+snapshot\.json \(\d+ kB\)\.$/);
     assert.match(said[1]!, /^Not read: .*attached volumes/);
   });
 });
