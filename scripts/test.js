@@ -29,6 +29,20 @@ function testsIn(folder) {
     });
 }
 
+const LONGEST = [
+  "aws-adoption",
+  "package",
+  "compatibility-states",
+  "control-plane",
+  "crash-matrix",
+  "rehearse",
+  "pulumi-reshaping",
+  "stack-controls",
+  "simulated-crashes",
+  "stages",
+];
+const isLong = ({ name }) => LONGEST.includes(path.basename(name, ".test.ts"));
+
 // The slow ones start first, so that the quick ones fill the gaps at the end.
 const suites = {
   standard: () => [
@@ -37,11 +51,23 @@ const suites = {
     ...testsIn("test/simulation"),
     ...testsIn("test/unit"),
   ],
-  extended: () => testsIn("test/extended"),
+  extended: () => testsIn("test/extended").sort((a, b) => isLong(b) - isLong(a)),
 };
 
-// These spend most of their minutes waiting for kubelets, so they run beside the rest, one after the other.
-const MOSTLY_WAITING = /\breal-(nodes|systemd)\.test\.ts$/;
+// These take minutes to run real kubelets, so they start at once, and go one after the other.
+const hasRealNodes = ({ name }) => /\breal-(nodes|systemd)\.test\.ts$/.test(name);
+
+const env = {
+  // Pulumi's commands are short, and Go would collect its garbage many times in each.
+  GOGC: "400",
+  NODEROLL_TEST_COMPILE_CACHE: path.join(scratch, "compile-cache"),
+  ...process.env,
+  NODE_OPTIONS: [
+    "--max-semi-space-size=32",
+    `--require ${JSON.stringify(path.join(__dirname, "test-tuning.js"))}`,
+    process.env.NODE_OPTIONS ?? "",
+  ].join(" "),
+};
 
 /** A linter that passes is no test, but whatever fails is a failure, even if it counted none itself. */
 function totalsOf(check, succeeded) {
@@ -60,8 +86,7 @@ async function run(check) {
   const log = path.join(scratch, `${encodeURIComponent(check.name)}.log`);
   const output = fs.openSync(log, "a");
   const child = spawn(process.execPath, check.args, {
-    // Tests start Pulumi's programs hundreds of times, and this saves a third of each start.
-    env: { NODE_COMPILE_CACHE: path.join(scratch, "compile-cache"), ...process.env },
+    env,
     stdio: ["ignore", output, output],
     timeout: DEADLINE_MINUTES * 60_000,
   });
@@ -77,6 +102,12 @@ async function run(check) {
   return { name: check.name, ...totals };
 }
 
+async function runInTurn(checks) {
+  const results = [];
+  for (const check of checks) results.push(await run(check));
+  return results;
+}
+
 async function main([suite, ...filters]) {
   const checks = suites[suite]().filter(
     ({ name }) => filters.length === 0 || filters.some((filter) => name.includes(filter)),
@@ -85,11 +116,11 @@ async function main([suite, ...filters]) {
     console.error(`error: no check's name contains ${filters.join(" or ")}`);
     return 1;
   }
-  const limit = pLimit(Math.max(2, Math.min(os.availableParallelism(), 6)));
+  // One more than there are cores, since at most times some test is waiting for its cluster.
+  const limit = pLimit(Math.min(os.availableParallelism() + 1, 6));
   console.log(`running ${checks.length} checks, ${limit.concurrency} at a time\n`);
-  const beside = pLimit(1);
-  const queueOf = ({ name }) => (MOSTLY_WAITING.test(name) ? beside : limit);
-  const results = await Promise.all(checks.map((check) => queueOf(check)(() => run(check))));
+  const jobs = [checks.filter(hasRealNodes), ...checks.filter((it) => !hasRealNodes(it)).map((it) => [it])];
+  const results = (await limit.map(jobs, runInTurn)).flat();
 
   // Said again here, because the end of a long log is often all that is read.
   for (const { name, causes } of results.filter((result) => result.failed)) {
