@@ -34,6 +34,14 @@ function axis(durationMs: number): Html {
   return markup`<div class="lane axis"><div></div><div class="track">${labels}</div></div>`;
 }
 
+/** A node that was to leave, and stays since the rollout was called off, is no new node. */
+function asShown(node: NodeHistory): NodeHistory {
+  const { reason, steps } = node;
+  const isNew = !reason || steps.some(([, step]) => step === "launching" || step === "upgrading");
+  if (isNew || steps[0]?.[1] === "proving" || steps[0]?.[1] === "current") return node;
+  return { ...node, steps: steps.map(([at, step]) => [at, step === "current" ? "queued" : step]) };
+}
+
 function lane({ name, zone, reason, steps, until }: NodeHistory, durationMs: number): Html {
   const spans = steps.map(([start, step], index) => {
     if (step === "gone") return undefined;
@@ -54,7 +62,8 @@ function firstMove({ steps }: NodeHistory): number {
 }
 
 export function timelineSection(history: Charted): Html {
-  const { nodes, durationMs, omitted } = history;
+  const { durationMs, omitted } = history;
+  const nodes = history.nodes.map(asShown);
   const seen = new Set(nodes.flatMap(({ steps }) => steps.map(([, step]) => step)));
   const legend = Object.entries(STEP_NAMES)
     .filter(([step]) => seen.has(step as Step))

@@ -69,6 +69,15 @@ describe("the report, in a browser", () => {
     assert.equal(await page.locator(".replicas .gap").getAttribute("d"), "M50 0V100");
   });
 
+  it("shows an old node that an abort has kept as old", async () => {
+    const steps = [
+      [0, "queued"],
+      [50_000, "current"],
+    ] as const;
+    await show(sampleHistory({ nodes: [{ ...sampleHistory().nodes[0], steps }] }));
+    assert.equal(await text(".timeline .legend"), "old, serving");
+  });
+
   it("says so when a workload fell below its floor, and shows it first", async () => {
     const [web] = sampleHistory().workloads;
     const fallen = { ...web!, workload: "Deployment/shop/api", fewestReady: 1 };
