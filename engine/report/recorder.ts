@@ -60,6 +60,8 @@ export class Recorder {
   podsEvicted = 0;
   podsHandedOver = 0;
   peakInstances = 0;
+  /** A node should have left, and might not. */
+  hasSkipped = false;
   /** Nodes on their way in or out, by `machineKey`. */
   readonly moving = new Map<string, Track>();
   /** Why nodes have left, or are to. */
@@ -253,6 +255,7 @@ export class Recorder {
     track.steps.push([offset, step]);
     if (["current", "queued", "skipped", "gone"].includes(step)) this.moving.delete(key);
     else this.moving.set(key, track);
+    if (step === "skipped") this.hasSkipped = true;
     const [first] = track.steps;
     if (step === "current" && !track.reason && before) this.added++;
     if (step === "current" && !track.reason && first?.[1] === "launching" && before)

@@ -54,7 +54,10 @@ function kindOf(
   return recorder.hasWork || status.errors.length > 0 ? routineKind([...recorder.reasons]) : undefined;
 }
 
-function verdictOf({ status: { phase, errors }, summary }: RunState): Pick<Rollout, "outcome" | "cause"> {
+function verdictOf(
+  { status: { phase, errors, run }, summary }: RunState,
+  recorder: Recorder,
+): Pick<Rollout, "outcome" | "cause"> {
   const hold = holdOf(phase);
   if (!summary) return { outcome: "running", cause: hold?.reason ?? errors[0] };
   if (phase.name === "Held") {
@@ -63,10 +66,10 @@ function verdictOf({ status: { phase, errors }, summary }: RunState): Pick<Rollo
     if (isDone) return { outcome: heldOutcome(phase.hold, hold?.undo === "rollback"), cause: hold?.reason };
   }
   if (errors.length > 0) return { outcome: "failed", cause: errors[0] };
-  // A repair of a pool whose revision is held has done all that it may.
-  return summary.outcome === "held"
-    ? { outcome: "complete" }
-    : { outcome: summary.outcome, cause: summary.reason };
+  // A repair or a resize does not answer for a revision that is held or unfinished.
+  const isDone =
+    summary.outcome === "held" || (summary.outcome === "partial" && !run.upgrades && !recorder.hasSkipped);
+  return isDone ? { outcome: "complete" } : { outcome: summary.outcome, cause: summary.reason };
 }
 
 export function runEntryOf(
@@ -96,7 +99,7 @@ export function runEntryOf(
     to: versionOf(to ?? journal.release),
     size: resizeOf(pool),
     reasons: [...recorder.reasons],
-    ...verdictOf(state),
+    ...verdictOf(state, recorder),
     held: holdOf(status.phase) !== undefined,
     undone: isObeyed
       ? { kind: request.kind, by: request.by, at: request.at, reason: request.reason }

@@ -198,7 +198,7 @@ describe("a pool's history", () => {
     assertFails(await sim.up({ image: "b" }), /over quota/);
     isFull = false;
     await repair(sim);
-    assert.deepEqual(await lines(sim), ["repair >b partial 1", "upgrade a>b failed 1"]);
+    assert.deepEqual(await lines(sim), ["repair >b complete 1", "upgrade a>b failed 1"]);
     const status = () => explainedStatusOf({ cluster: sim.cluster, pool: "workers" });
     assert.match((await status()).failure, /over quota/);
     await rollBack(sim);
