@@ -64,7 +64,10 @@ export class Project {
   /** Why the file can be neither read nor edited. */
   problemIn(path: string): string | undefined {
     if (this.garbled.has(path)) return "is not UTF-8: save it as that";
-    const { error } = parseTyped(this.texts.get(path) ?? "");
+    const text = this.texts.get(path) ?? "";
+    // Pulumi takes that for a line's end, and our parser does not.
+    if (/\r(?!\n)/.test(text)) return "ends lines with a carriage return alone: save it with LF or CRLF";
+    const { error } = parseTyped(text);
     return error && `is not valid YAML: ${error.replace(/:$/, "")}`;
   }
 

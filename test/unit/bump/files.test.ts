@@ -75,6 +75,7 @@ const REFUSED: Record<string, [string | Buffer, RegExp]> = {
   "two pools of one name": [`${KEPT}${POOLS}    - name: web\n`, /pools\[1\] needs a name of its own/],
   "a key that is there twice": [`${KEPT}    image: ${OLD}\n${POOLS}`, /is not valid YAML/],
   "a version from an environment": [`environment: [base]\n${HEAD}${POOLS}`, /no version.kubelet/],
+  "lines that end in CR": [`# Ours\n${KEPT}${POOLS}`.replaceAll("\n", "\r"), /save it with LF or CRLF/],
   "Latin-1": [Buffer.from(`# größe\n${KEPT}${POOLS}`, "latin1"), /is not UTF-8/],
 };
 
