@@ -1,7 +1,7 @@
 import { UserError } from "../engine/domain/errors";
 import { firstFew } from "../engine/domain/words";
 import type { Failures } from "./failures";
-import { type Pool, statusOf } from "./follow";
+import { explainedStatusOf, type Pool, statusOf } from "./follow";
 import { ask, undo } from "./requests";
 import { type ControlOptions, note, tell, withResults } from "./results";
 import type { RunOptions } from "./stored-run";
@@ -72,9 +72,16 @@ async function resumePool(pool: Pool, options: ResumeOptions): Promise<void> {
 }
 
 async function liftHolds(pools: readonly Pool[], options: ResumeOptions, failures: Failures): Promise<void> {
-  for (const { label, journal } of pools) {
-    const { revision, at = 0, reason } = journal?.hold ?? {};
-    note(`pool ${label}: revision ${revision} has been held since ${new Date(at).toISOString()}: ${reason}`);
+  for (const pool of pools) {
+    // As `status` tells it, with the failure that came before a rollback.
+    const {
+      revision,
+      at = 0,
+      reason,
+    } = (await explainedStatusOf(pool)).journal?.hold ?? pool.journal?.hold ?? {};
+    note(
+      `pool ${pool.label}: revision ${revision} has been held since ${new Date(at).toISOString()}: ${reason}`,
+    );
   }
   const asks = pools.length > 0 && !options.yes && isInteractive();
   const names = firstFew(pools.map(({ label }) => label));

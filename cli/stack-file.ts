@@ -1,11 +1,10 @@
 import { dirname } from "node:path";
-import { projectNameIn } from "../drivers/host/stack";
-import { readStackFiles, type StackFile } from "../drivers/project/stack-files";
+import { projectFileIn, readStackFiles, type StackFile } from "../drivers/project/stack-files";
 import { messageOf, UserError } from "../engine/domain/errors";
 
 /** Pulumi looks for its project in the folders above, too. */
 function projectFolder(folder: string): string {
-  const isProject = projectNameIn(folder) !== undefined;
+  const isProject = projectFileIn(folder) !== undefined;
   return isProject || dirname(folder) === folder ? folder : projectFolder(dirname(folder));
 }
 
@@ -14,12 +13,11 @@ export function stackFileOf(name: string, folder = process.cwd()): StackFile | u
   const parts = name.split("/");
   let file: StackFile | undefined;
   try {
-    const project = projectFolder(folder);
-    if (parts.length === 3 && parts[1] !== projectNameIn(project)) return undefined;
-    file = readStackFiles(project).find(({ stack }) => stack === parts.at(-1));
+    file = readStackFiles(projectFolder(folder)).find(({ stack }) => stack === parts.at(-1));
   } catch (error) {
     throw new UserError(`cannot read the file of stack ${name}: ${messageOf(error)}`);
   }
+  if (parts.length === 3 && file?.project !== parts[1]) return undefined;
   if (file?.error) throw new UserError(`${file.path} is not YAML: ${file.error}`);
   return file;
 }
