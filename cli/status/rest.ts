@@ -17,7 +17,7 @@ export function describeUndeployed(status: PoolStatus): string | undefined {
 }
 
 export function describeWait({ reason, until }: { reason: string; until?: string }): string {
-  return until ? `${reason}; until ${until.slice(0, 19)}Z` : reason;
+  return until ? `${reason}, until ${until.slice(0, 19)}Z` : reason;
 }
 
 export function describeQueue({ queued, tuple }: PoolStatus): string | undefined {

@@ -133,7 +133,7 @@ describe("status", () => {
     const wait = { reason: "cluster staging bakes it", until: 86_400_000 };
     assert.match(
       textOf({ journal: known, queued: { ...queued, wait } }),
-      /waiting\n.*waits: cluster staging bakes it; until 1970-01-02T00:00:00Z/,
+      /waiting\n.*waits: cluster staging bakes it, until 1970-01-02T00:00:00Z/,
     );
   });
 
