@@ -31,9 +31,11 @@ function changesOf(before: PoolStatus | undefined, after: PoolStatus): string[] 
   // The first lines leave out the nodes to which nothing is happening.
   const old = before?.nodes ?? after.nodes.filter(({ step, ready, cordoned }) => !step && ready && !cordoned);
   const known = new Set([...(before ? factsOf(before) : []), ...old.map(describeNode)]);
-  const names = new Set(after.nodes.map(({ name }) => name));
-  // An instance that joins goes on under its Node's name.
-  const gone = old.filter(({ name, kubelet }) => kubelet !== undefined && !names.has(name));
+  // A run's progress also lists machines that have no Node yet, or none any more.
+  const joined = (nodes: readonly NodeStatus[]): NodeStatus[] =>
+    nodes.filter(({ kubelet }) => kubelet !== undefined);
+  const names = new Set(joined(after.nodes).map(({ name }) => name));
+  const gone = joined(old).filter(({ name }) => !names.has(name));
   return [
     ...gone.map(({ name }) => `node ${name} is gone`),
     ...[...factsOf(after), ...after.nodes.map(describeNode)].filter((fact) => !known.has(fact)),

@@ -141,7 +141,8 @@ describe("status --wait", () => {
     const log = new ChangeLog();
     const node = { name: "n1", kubelet: "v1", ready: true, cordoned: false };
     const draining = { ...rolling("a"), nodes: [{ ...node, step: "draining" as const }] };
-    const frames = [{ ...pool("a"), nodes: [node] }, draining, draining, rolling("a", 1)];
+    const deleted = { ...rolling("a", 1), nodes: [{ ...draining.nodes[0]!, kubelet: undefined }] };
+    const frames = [{ ...pool("a"), nodes: [node] }, draining, draining, deleted];
     assert.deepEqual(
       frames.flatMap((frame, second) => log.next([frame], undefined, second * 1000)),
       [
