@@ -19,7 +19,8 @@ interface Connection {
 
 const connections = new Map<string, Connection>();
 
-async function connect(ref: ClusterRef): Promise<Cluster> {
+/** One that is not shared, and that nothing here closes. */
+export async function connect(ref: ClusterRef): Promise<Cluster> {
   let cluster: Cluster | undefined;
   try {
     cluster = await openCluster(ref);

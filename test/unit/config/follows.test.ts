@@ -2,10 +2,12 @@ import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { stringify } from "yaml";
+import { withCluster } from "../../../providers/connections";
 import { follow } from "../../../providers/followed";
 import { readConfig } from "../../../stacks/config";
 import { cycleInProject } from "../../../stacks/follows";
 import { useClusterRefs } from "../../support/kubeconfigs";
+import { MockServer } from "../kubernetes/mock-server";
 import { asPulumiPasses, problemsOf, settingsOf } from "./written";
 
 describe("noderoll:follows", () => {
@@ -61,5 +63,18 @@ describe("noderoll:follows", () => {
         [dev.kubeconfig, undefined],
       ],
     );
+  });
+
+  it("still reads a cluster after a rollout of the same program has ended there", async () => {
+    const server = new MockServer();
+    await server.start();
+    try {
+      const cluster = { kubeconfig: server.writeKubeconfig() };
+      const { read } = await follow(east, { follows: [{ cluster, bakeMs: 0 }] });
+      await withCluster(cluster, async () => undefined, { close: true });
+      assert.equal(typeof read()[0].state, "object");
+    } finally {
+      await server.stop();
+    }
   });
 });
