@@ -52,9 +52,17 @@ function waitsForWindow({ verdict, findings }: Placed["plan"] | ManagedPlan): bo
   return verdict === "ready" && findings.some(({ code }) => code === "window-closed");
 }
 
+function partsAndPools(
+  summary: Summary,
+  isPart: (plan: ManagedPlan) => boolean,
+  isPool: (plan: Placed["plan"]) => boolean,
+): string[] {
+  const pools = labelsOf(summary.pools, isPool);
+  return [...managedPhrases(summary, isPart), ...(pools.length > 0 ? [poolsPhrase(pools)] : [])];
+}
+
 function outsideWindow(summary: Summary): string[] {
-  const pools = labelsOf(summary.pools, waitsForWindow);
-  return [...managedPhrases(summary, waitsForWindow), ...(pools.length > 0 ? [poolsPhrase(pools)] : [])];
+  return partsAndPools(summary, waitsForWindow, waitsForWindow);
 }
 
 function skipsRings({ pools, managed }: Summary): boolean {
@@ -63,11 +71,15 @@ function skipsRings({ pools, managed }: Summary): boolean {
   );
 }
 
+function waitsForRing({ findings }: ManagedPlan): boolean {
+  return findings.some(({ code }) => code === "follows-control-plane");
+}
+
 function verdictOf(summary: Summary): Omit<Headline, "gist"> {
   const { verdict, stalls, downtime } = summary;
   if (verdict === "blocked") return { words: "Blocked", tone: "blocked" };
-  const waits = summary.pools.some(({ plan }) => plan.waiting);
-  if (verdict === "held" && waits) return { words: "Waits for an earlier ring", tone: "held" };
+  const waits = summary.pools.some(({ plan }) => plan.waiting) || summary.managed.some(waitsForRing);
+  if (verdict !== "ready" && waits) return { words: "Waits for an earlier ring", tone: "held" };
   if (verdict === "held") return { words: "Held", tone: "held" };
   if (verdict === "no-change") return { words: "No change", tone: "good" };
   if (stalls.length > 0) return { words: "The rollout will stop", tone: "stops" };
@@ -140,6 +152,7 @@ export function headlineOf(summary: Summary): Headline {
   const removed = [...labelsOf(summary.pools, (it) => it.removed === true), ...summary.unplannedRemovals];
   const updated = managedPhrases(summary, (it) => it.verdict === "ready" && !isUnplannedPart(it));
   const waiting = outsideWindow(summary);
+  const behindRings = partsAndPools(summary, waitsForRing, (it) => it.waiting !== undefined);
   const sentences = [
     workSentence(summary),
     updated.length > 0 &&
@@ -151,10 +164,7 @@ export function headlineOf(summary: Summary): Headline {
     ...harmSentences(summary),
     about("Removes", removed),
     about("Not known until `pulumi up`:", labelsOf(summary.pools, isUnplanned)),
-    about(
-      "The new version waits in",
-      labelsOf(summary.pools, (it) => it.waiting !== undefined),
-    ),
+    behindRings.length > 0 && `The new version waits in ${behindRings.join(" and ")}.`,
     about(
       "Left alone:",
       labelsOf(summary.pools, (it) => it.verdict === "held" && !it.waiting),

@@ -38,6 +38,15 @@ describe("a managed control plane in a stack's plan", () => {
     assert.match(planText(document, plain), /^Waits for a window\.[^]*open now for\sthe\scontrol\splane/);
   });
 
+  it("heads the plan where it alone waits for an earlier ring", () => {
+    const findings = [finding({ code: "follows-control-plane", severity: "warning" })];
+    const managed = [{ ...upgrade, verdict: "no-change" as const, changes: [], findings }];
+    assert.match(
+      planText(planDocument({ pools: [], removedPools: [], managed }), plain),
+      /^Waits for an earlier ring\.[^]*waits in the\scontrol\splane\sof\sprod/,
+    );
+  });
+
   it("blocks the stack, whose pools are ready", () => {
     const pools = [samplePlan(), samplePlan({ pool: "other" })];
     const document = planDocument({ pools, removedPools: [], managed: [blocked] });
