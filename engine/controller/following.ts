@@ -83,7 +83,7 @@ async function watchFor(
   if (!follow || !spec.settings.follows) return undefined;
   const diff = await diffPool(spec, env);
   // The gate has refused a new pool that may not be made.
-  const isBound = diff.journal && takesNewVersion(diff, 0) && skippedFor(diff) === undefined;
+  const isBound = diff.journal && takesNewVersion(diff, 0) && skippedFor(diff, 0) === undefined;
   return isBound ? new Watch(env, diff, await follow()) : undefined;
 }
 

@@ -41,13 +41,15 @@ function holdIn({ name, journal: { hold }, request }: RingPool): string | undefi
 
 /** The version that the pool is queued for or has begun, until it has finished that. */
 function headingFor({
-  journal: { release, completed, spec },
+  journal: { release, completed, spec, run, stopped },
   queued,
   finished,
 }: RingPool): Described | undefined {
   const next = queued ?? (completed === release?.revision ? undefined : release);
   const last = finished.at(-1);
-  return !next || spec.settings.hold || (last && covers(last, next)) ? undefined : next;
+  // One that the config has held since it began may have been held for that very version.
+  const staysOut = spec.settings.hold && !run && !stopped;
+  return !next || staysOut || (last && covers(last, next)) ? undefined : next;
 }
 
 /** Why a pool that has finished the version no longer speaks for it. */

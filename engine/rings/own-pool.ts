@@ -1,19 +1,28 @@
 // What following other clusters means for one pool.
 import type { PoolDiff } from "../domain/pool-diff";
 import { SETTINGS_KEYS } from "../domain/provider-pools";
-import { declaredRevision, type Journal } from "../domain/records/journal";
+import { declaredRevision, type Finished, type Journal } from "../domain/records/journal";
 import { orDamage } from "../domain/records/stored";
 import type { PoolSpec } from "../domain/spec";
 import { covers, MEMBERS } from "../domain/version-meaning";
 import { finishedBy } from "./finished";
 import { poolsIn } from "./pools";
 
-/** The cluster's first pools have nothing to keep, and a version that it runs already is not new to it. */
-function isNewToCluster({ state, target, now }: PoolDiff, startedAt: number): boolean {
+/** What any of the cluster's pools has finished. Undefined where a record is damaged. */
+function finishedInCluster({ state, now }: PoolDiff): Finished[] | undefined {
   const pools = orDamage(() => poolsIn(state, now));
-  if (pools instanceof Error) return true;
-  const versions = pools.flatMap(({ finished }) => finished);
-  return versions.some(({ since = 0 }) => since < startedAt) && !versions.some((it) => covers(it, target));
+  return pools instanceof Error ? undefined : pools.flatMap(({ finished }) => finished);
+}
+
+function before(startedAt: number, versions: readonly Finished[] = []): Finished[] {
+  return versions.filter(({ since = 0 }) => since < startedAt);
+}
+
+/** The cluster's first pools have nothing to keep, and a version that it runs already is not new to it. */
+function isNewToCluster(diff: PoolDiff, startedAt: number): boolean {
+  const versions = finishedInCluster(diff);
+  if (!versions) return true;
+  return before(startedAt, versions).length > 0 && !versions.some((it) => covers(it, diff.target));
 }
 
 /** Whether the pool would take a version that it has not run. `startedAt` is when this `pulumi up` began. */
@@ -31,10 +40,11 @@ export function takesNewVersion(diff: PoolDiff, startedAt: number): boolean {
 }
 
 /** The entry of `skipFollowsFor` that names something new in the tuple. One that is left behind thus skips nothing. */
-export function skippedFor({ spec, journal, target, now }: PoolDiff): string | undefined {
-  const running = journal && finishedBy(journal, now).at(-1);
+export function skippedFor(diff: PoolDiff, startedAt: number): string | undefined {
+  const { spec, journal, target, now } = diff;
+  const running = journal ? finishedBy(journal, now).slice(-1) : before(startedAt, finishedInCluster(diff));
   const news = MEMBERS.flatMap((key) => {
-    if (target.tuple?.[key] === running?.tuple?.[key]) return [];
+    if (running.some(({ tuple }) => tuple?.[key] === target.tuple?.[key])) return [];
     return key === "image" ? [target.tuple?.image, target.image?.name] : target.tuple?.[key];
   });
   return spec.settings.skipFollowsFor?.find((it) => news.includes(it));

@@ -186,7 +186,7 @@ async function assessLive(
   const journal = await readJournal(env.cluster, spec.name);
   const waiting = waitingBehind(inputs, first, journal);
   if (first.verdict !== "held" && !waiting) {
-    const { wait = sharedRingWait(inputs, first, journal), findings } = await ringVerdict(inputs, spec, env);
+    const { wait, findings } = await ringVerdict(inputs, spec, env, sharedRingWait(inputs, first, journal));
     if (wait) return assessWaiting(inputs, spec, env, first, wait);
     const finish = (plan: PoolPlan): PoolPlan =>
       soften(withFindings(plan, [...heldVersionFindings(inputs, plan), ...findings]));

@@ -2,12 +2,12 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Finding } from "../../engine/domain/findings";
 import { mayShareCluster } from "../../engine/domain/pool-id";
-import { describeEarlier } from "../../engine/domain/progress";
+import { describeEarlier, MANAGED_CONTROL_PLANE } from "../../engine/domain/progress";
 import type { PoolPlan } from "../../engine/report/pool-plan";
 import type { Journal } from "../../engine/domain/records/journal";
 import type { RingWait } from "../../engine/domain/spec";
 import { MEMBERS } from "../../engine/domain/version-meaning";
-import { compareVersions, parseVersion } from "../../engine/domain/versions";
+import { compareVersions, minorsAhead, parseMinor, parseVersion } from "../../engine/domain/versions";
 import { idOf } from "../identity";
 import type { EarlierPool, GateInputs, Standstill } from "../state";
 import { hasUnknowns, ifKnown } from "../unknowns";
@@ -66,6 +66,17 @@ export function sharedRingWait(
   const wait = pool && ringWaitOf(pool);
   if (!wait || !takesNewRevision(plan, journal) || revertsAwayFrom(pool, plan, journal)) return undefined;
   return { ...wait, reason: `pool ${pool.name} goes first, and ${wait.reason}` };
+}
+
+/** The followed clusters may admit a pool's version before the control plane's, which its kubelet must not pass. */
+export function controlPlaneWait({ earlier, controlPlaneVersion, spec }: GateInputs): RingWait | undefined {
+  const stays = earlier.some((it) => it.name === MANAGED_CONTROL_PLANE && earlierOutcome(it) === "held");
+  const [kubelet, server] = [ifKnown(spec.tuple)?.kubelet, ifKnown(controlPlaneVersion)].map((it) =>
+    parseMinor(it ?? ""),
+  );
+  return stays && kubelet && server && minorsAhead(kubelet, server) > 0
+    ? { reason: `the control plane goes first, and stays on ${controlPlaneVersion} for now` }
+    : undefined;
 }
 
 /** A new pool is refused rather than left empty, since Pulumi would go on to delete a pool that it succeeds. */

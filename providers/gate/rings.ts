@@ -12,28 +12,33 @@ import { skippedFor, takesNewVersion } from "../../engine/rings/own-pool";
 import { withEnvironment } from "../connections";
 import { follow } from "../followed";
 import type { GateInputs } from "../state";
+import { controlPlaneWait } from "./order";
 
 export interface RingVerdict {
   readonly wait?: RingWait;
   readonly findings: readonly Finding[];
 }
 
+/** `shared` is the wait of a pool that goes first. */
 export async function ringVerdict(
-  { cluster }: GateInputs,
+  inputs: GateInputs,
   spec: PoolSpec,
   env: Environment,
+  shared?: RingWait,
 ): Promise<RingVerdict> {
-  if (!spec.settings.follows) return { findings: [] };
-  const diff = await diffPool(spec, env);
-  if (!takesNewVersion(diff, performance.timeOrigin)) return { findings: [] };
-  const { read, ownId } = await follow(cluster, spec.settings);
+  const diff = spec.settings.follows && (await diffPool(spec, env));
+  if (!diff || !takesNewVersion(diff, performance.timeOrigin)) return { wait: shared, findings: [] };
+  const { read, ownId } = await follow(inputs.cluster, spec.settings);
   const obstacle = obstacleTo(diff.target, read(), ownId, env.clock.now());
-  if (!obstacle) return { findings: [] };
-  const skipped = skippedFor(diff);
-  if (skipped !== undefined) return { findings: [skippedFinding(skipped, obstacle)] };
+  const skipped = skippedFor(diff, performance.timeOrigin);
+  if (skipped !== undefined) {
+    const passed = obstacle ?? shared;
+    return { findings: passed ? [skippedFinding(skipped, passed)] : [] };
+  }
+  const wait = obstacle ? waitOf(obstacle) : (shared ?? controlPlaneWait(inputs));
   // A new pool is refused rather than left empty, since Pulumi would go on to delete a pool that it succeeds.
   const isNew = !diff.journal && diff.machines.length === 0;
-  return isNew ? { findings: [newPoolFinding(obstacle)] } : { wait: waitOf(obstacle), findings: [] };
+  return wait && isNew ? { findings: [newPoolFinding(wait)] } : { wait, findings: [] };
 }
 
 /** `kept` is what this run does. `later` is the rollout that waits, with no blocker, since it does not begin. */

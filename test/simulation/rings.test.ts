@@ -1,9 +1,11 @@
 import assert from "node:assert/strict";
+import { join } from "node:path";
 import { readJournal, readStatus, runRollout } from "../../engine";
 import { PASSING } from "../../engine/controller/following";
 import { recordControlPlane, recordQueued } from "../../engine/controller/queue";
 import { covers } from "../../engine/domain/version-meaning";
 import { obstacleTo } from "../../engine/rings/admission";
+import { ringVerdict } from "../../providers/gate/rings";
 import { isChange, isWrite, simulate } from "./support";
 import { callsOf, cordoned, launches, MINUTE, SECOND } from "./support/expect";
 
@@ -114,6 +116,22 @@ describe("what a followed cluster admits", () => {
     assert.match(obstacle(staging).reason, /rollout.hold is set/);
   });
 
+  it("is nothing while its config holds another pool part of the way to it", async () => {
+    const staging = await cluster({ pools: [{}, { name: "batch", size: 4 }] });
+    await staging.converge({ image: "b" });
+    await staging.up({ pool: "batch", settings: { hold: true } });
+    assert.equal(obstacle(staging, "b", 0), undefined, "one that has not begun is no part of the change");
+    const run = staging.start({ pool: "batch", image: "b", settings: { hold: false } });
+    staging.when(
+      () => cordoned(staging).length > 0,
+      () => run.crash(),
+    );
+    await staging.finish(run.result);
+    await staging.wait(MINUTE);
+    await staging.up({ pool: "batch", settings: { hold: true } });
+    assert.match(obstacle(staging, "b", 0)?.reason, /has not finished .* in pool batch/);
+  });
+
   it("is a version that it has since replaced, if that had its bake", async () => {
     const staging = await baked();
     await staging.converge({ image: "c" });
@@ -195,6 +213,32 @@ describe("what a followed cluster admits", () => {
       async (env) => (await env.cluster.sync(), recordQueued(env, asked(staging, "workers", "b", wait))),
     );
     assert.throws(() => obstacle(staging), /follows cluster staging, which waits for this stack's cluster/);
+  });
+});
+
+describe("an urgent fix, at a pool's gate", () => {
+  const follows = [{ cluster: { kubeconfig: join(__dirname, "missing") }, bakeMs: 0 }];
+  async function verdict(sim, pool, skip, shared?) {
+    const spec = sim.pool(pool).spec({ image: "b", settings: { follows, skipFollowsFor: [skip] } });
+    const { summary, error } = await sim.run((env) =>
+      ringVerdict({ earlier: [], spec } as never, spec, env, shared),
+    );
+    assert.ifError(error);
+    return [summary.wait, summary.findings.map(({ code }) => code)];
+  }
+
+  it("passes an earlier pool that waits, as no other change does", async () => {
+    const [sim, shared] = [await cluster(), { reason: "pool first goes first" }];
+    assert.deepEqual(await verdict(sim, "workers", "b", shared), [undefined, ["follows-skipped"]]);
+    await sim.converge({ image: "b" });
+    assert.deepEqual(await verdict(sim, "workers", "b", shared), [shared, []]);
+  });
+
+  it("lets no new pool in by a member that the cluster runs already", async () => {
+    const sim = simulate({ pools: [{}, { name: "extra", size: 0 }] });
+    await sim.converge();
+    assert.deepEqual(await verdict(sim, "extra", "1.34.3"), [undefined, ["follows-new-pool"]]);
+    assert.deepEqual(await verdict(sim, "extra", "b"), [undefined, ["follows-skipped"]]);
   });
 });
 

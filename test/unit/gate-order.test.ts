@@ -1,10 +1,12 @@
 import assert from "node:assert/strict";
 import {
+  controlPlaneWait,
   foreseenServerVersion,
   heldVersionFindings,
   sharedRingWait,
   waitingBehind,
 } from "../../providers/gate/order";
+import { MANAGED_CONTROL_PLANE } from "../../engine/domain/progress";
 import { useClusterRefs } from "../support/kubeconfigs";
 
 const UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
@@ -35,6 +37,14 @@ describe("a pool behind others", () => {
     completed,
     release: { revision: release },
     previous: previous && { revision: previous },
+  });
+
+  it("waits for a managed control plane that stays behind its kubelet", () => {
+    const behind = (outcome: string, controlPlaneVersion: string) =>
+      controlPlaneWait(gate([{ name: MANAGED_CONTROL_PLANE, outcome }], { controlPlaneVersion }))?.reason;
+    assert.equal(behind("held", "1.33"), "the control plane goes first, and stays on 1.33 for now");
+    assert.equal(behind("held", "1.34.1-gke.100"), undefined);
+    assert.equal(behind("complete", "1.33"), undefined, "that is a mistake in the config, and a blocker");
   });
 
   it("shares the wait of one that follows a cluster, and is still resized", () => {
