@@ -50,7 +50,7 @@ export function addFleetCommand(program: Command): void {
     .addHelpText(
       "after",
       examples("noderoll fleet status", "noderoll fleet status --format prometheus") +
-        "\n\nExit codes: 0 every pool is at rest on its configured revision, 2 one is not or cannot be read, 1 an error.",
+        "\n\nExit codes: 0 every pool is at rest on its configured revision, 2 one is not, 1 one cannot be read.",
     )
     .action(async (options: StatusOptions) => (await import("./status.js")).fleetStatus(options));
 }

@@ -45,6 +45,7 @@ export async function fleetStatus(options: StatusOptions): Promise<void> {
   const atRest = stacks.every((it) => it.atRest);
   const ends = stacks.flatMap(({ pools }) => pools.map(({ queued }) => queued?.wait?.until));
   const text = FORMATS[options.format]({ format: 1, atRest, stacks, leftOut, nextWaitEnds: earliest(ends) });
+  const hasError = stacks.some(({ error, pools }) => error ?? pools.some((pool) => pool.error));
   // A credential plugin that hangs would keep the process for another minute.
-  process.stdout.write(`${text}\n`, () => process.exit(atRest ? 0 : 2));
+  process.stdout.write(`${text}\n`, () => process.exit(hasError ? 1 : atRest ? 0 : 2));
 }

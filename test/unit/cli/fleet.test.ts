@@ -477,7 +477,7 @@ describe("a fleet", () => {
         status("--stack=well", "--stack=refusing", "--format=prometheus"),
         status("--stack=well", "--json"),
       ]);
-      assert.deepEqual([all.code, metrics.code, one.code], [2, 2, 0], all.stderr + one.stdout);
+      assert.deepEqual([all.code, metrics.code, one.code], [1, 1, 0], all.stderr + one.stdout);
       assert.match(all.stdout, /^1 +well +mock +web +0\/0 +1.33.4 +node-a +2d +idle$/m);
       assert.match(
         all.stdout,
