@@ -11,7 +11,7 @@ export const LATENCY_MS = 50;
 export class CopiedClusters {
   /** These take requests, and answer none. */
   readonly hanging = new Set<string>();
-  private readonly authority = newAuthority("bench");
+  private readonly authority = newAuthority("bench-authority");
   private readonly keys = issue(this.authority, "bench", ["127.0.0.1"]);
   private readonly servers = new Map<string, Server>();
   private readonly answers = new Map<string, Promise<string>>();

@@ -46,7 +46,7 @@ export function addFleetCommand(program: Command): void {
     subcommand(fleet, "status", "show every pool's versions, image age and waits", 16),
     "prometheus",
   )
-    .option("--timeout <duration>", "give up on a cluster after this long", "6s")
+    .option("--timeout <duration>", "give up on a cluster after this long", "5s")
     .addHelpText(
       "after",
       examples("noderoll fleet status", "noderoll fleet status --format prometheus") +

@@ -1,8 +1,7 @@
 // What `noderoll fleet status` reports. Its JSON is public: add fields, never change one.
 import { HOUR } from "../../engine/domain/settings";
 import { counted } from "../../engine/domain/words";
-import { tupleChanges } from "../../engine/report/plan-text/changes";
-import { describeWait, whyNotAtRest } from "../status/rest";
+import { describeQueue, whyNotAtRest } from "../status/rest";
 import type { PoolStatus } from "../status/view";
 import type { Paint } from "../terminal";
 import type { LeftOut, Position } from "./members";
@@ -32,13 +31,10 @@ function ageOf(createdAt: string | undefined, now: number): string {
 }
 
 function remarkOn(status: PoolStatus): string {
-  const { state, run, queued, tuple, waits, error } = status;
+  const { state, run, waits, error } = status;
   if (run?.total && !error)
     return `${run.done ?? 0} of ${counted(run.total, "node")}${waits[0] ? `; waiting for ${waits[0].what}` : ""}`;
-  if (state === "waiting" && queued?.wait && !error)
-    return [tupleChanges(tuple, queued.tuple).join(", "), describeWait(queued.wait)]
-      .filter(Boolean)
-      .join(": ");
+  if ((state === "waiting" || state === "queued") && !error) return describeQueue(status) ?? "";
   // The state has a column of its own.
   return whyNotAtRest(status)?.replace(new RegExp(`^is ${state}(: |$)`), "") ?? "";
 }
