@@ -68,5 +68,5 @@ export async function recordControlPlane(env: Reader, pool: string, version: str
   const record = recordOf(env, pool);
   if (!record || controlPlaneIn(record)?.version === version) return;
   const stamp: ControlPlaneStamp = { format: 1, version, since: env.clock.now() };
-  await write(env, pool, { "control-plane": JSON.stringify(stamp) });
+  await write(env, pool, { "server-version": JSON.stringify(stamp) });
 }

@@ -90,6 +90,6 @@ export function queuedIn(record: StoredRecord | undefined, journal: Journal | un
 }
 
 export function controlPlaneIn({ data }: StoredRecord): ControlPlaneStamp | undefined {
-  const decoded = decode(data["control-plane"] ?? "", controlPlaneSchema);
+  const decoded = decode(data["server-version"] ?? "", controlPlaneSchema);
   return "value" in decoded ? decoded.value : undefined;
 }
