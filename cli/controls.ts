@@ -3,10 +3,10 @@ import { firstFew } from "../engine/domain/words";
 import type { Failures } from "./failures";
 import { explainedStatusOf, type Pool, statusOf } from "./follow";
 import { ask, undo } from "./requests";
-import { type ControlOptions, note, tell, withResults } from "./results";
+import { type ControlOptions, tell, withResults } from "./results";
 import type { RunOptions } from "./stored-run";
 import { requireNamedPools } from "./targets";
-import { confirm, isInteractive } from "./terminal";
+import { confirm, isInteractive, say } from "./terminal";
 
 export interface ResumeOptions extends ControlOptions {
   readonly yes?: boolean;
@@ -79,7 +79,7 @@ async function liftHolds(pools: readonly Pool[], options: ResumeOptions, failure
       at = 0,
       reason,
     } = (await explainedStatusOf(pool)).journal?.hold ?? pool.journal?.hold ?? {};
-    note(
+    say(
       `pool ${pool.label}: revision ${revision} has been held since ${new Date(at).toISOString()}: ${reason}`,
     );
   }

@@ -3,9 +3,10 @@ import { formatDuration } from "../engine/report/plan-text";
 import type { Summary } from "../engine/domain/progress";
 import type { RolloutSettings } from "../engine/domain/settings";
 import { operatorOf, warnIfUnlogged } from "./requests";
-import { note, tell, withResults } from "./results";
+import { tell, withResults } from "./results";
 import { Interrupted, runnableSpec, type RunOptions, runStored } from "./stored-run";
 import { NO_POOLS, type Target } from "./targets";
+import { say } from "./terminal";
 
 /** A run tells of itself. Where none was needed or allowed, silence would pass for a repair. */
 export function whyIdle(
@@ -46,7 +47,7 @@ async function repairPool(target: Target, options: RunOptions): Promise<void> {
 
 export function repair(options: RunOptions): Promise<void> {
   return withResults(options, async (targets, failures) => {
-    if (targets.length === 0) note(NO_POOLS);
+    if (targets.length === 0) say(NO_POOLS);
     for (const target of targets) {
       try {
         await repairPool(target, options);

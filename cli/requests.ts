@@ -5,9 +5,10 @@ import { UserError } from "../engine/domain/errors";
 import type { Progress } from "../engine/domain/progress";
 import { SECOND } from "../engine/domain/settings";
 import { intact, type Pool, type RunStatus, statusOf, statusOnce } from "./follow";
-import { type ControlOptions, note, tell } from "./results";
+import { type ControlOptions, tell } from "./results";
 import { runnableSpec, type RunOptions, runStored } from "./stored-run";
 import type { Target } from "./targets";
+import { say } from "./terminal";
 
 /** Long enough for the Lease of a killed run to run out. */
 const ANSWER_MS = 45 * SECOND;
@@ -19,7 +20,7 @@ export async function operatorOf({ cluster }: Target): Promise<string> {
 }
 
 export function warnIfUnlogged({ label }: Target, why: string | undefined): void {
-  if (why !== undefined) note(`warning: pool ${label}: this is missing from the log of controls: ${why}`);
+  if (why !== undefined) say(`warning: pool ${label}: this is missing from the log of controls: ${why}`);
 }
 
 /** Sends the request, and waits until a live run has taken it up or has gone. */

@@ -4,7 +4,7 @@ import type { VersionTuple } from "../engine/domain/spec";
 import { plainJson } from "../engine/domain/words";
 import type { Failures } from "./failures";
 import { placeLines, placeOf, type Target, type TargetOptions, withTargets } from "./targets";
-import { printable } from "./terminal";
+import { reserveStdout, say } from "./terminal";
 
 export interface ControlOptions extends TargetOptions {
   readonly format?: "text" | "json";
@@ -43,11 +43,6 @@ export interface ControlResult extends Place {
 /** Only while a command prints JSON. A later result for a pool replaces an earlier one. */
 let results: Map<string, ControlResult> | undefined;
 
-/** A line that is no pool's result. */
-export function note(line: string): void {
-  (results ? console.error : console.log)(printable(line));
-}
-
 export function tell(
   target: Target,
   result: ControlResult["result"],
@@ -63,7 +58,7 @@ export function tell(
     message,
     ...facts,
   });
-  note(`pool ${label}: ${message}`);
+  say(`pool ${label}: ${message}`);
 }
 
 /** As `withTargets`. It first says where the pools are, and prints the results even if some pool fails. */
@@ -73,7 +68,8 @@ export function withResults(
 ): Promise<void> {
   return withTargets(options, async (targets, failures) => {
     results = options.format === "json" ? new Map() : undefined;
-    placeLines(targets).forEach(note);
+    if (results) reserveStdout();
+    placeLines(targets).forEach(say);
     try {
       await work(targets, failures);
     } finally {

@@ -4,7 +4,7 @@ import { UserError } from "../engine/domain/errors";
 import type { Summary } from "../engine/domain/progress";
 import type { Journal } from "../engine/domain/records/journal";
 import type { PoolSpec } from "../engine/domain/spec";
-import { type ControlOptions, note } from "./results";
+import type { ControlOptions } from "./results";
 import {
   checksToFinish,
   guardedHost,
@@ -13,6 +13,7 @@ import {
   requireHookChoice,
 } from "./stored-spec";
 import type { Target } from "./targets";
+import { say } from "./terminal";
 
 export interface RunOptions extends ControlOptions, HookOptions {}
 
@@ -46,7 +47,7 @@ export async function runStored(
   const stop = (signal: string): void => {
     stopReason = `noderoll received ${signal}`;
   };
-  const env = await openEnvironment(ref, spec, { stack, log: note, stopReason: () => stopReason });
+  const env = await openEnvironment(ref, spec, { stack, log: say, stopReason: () => stopReason });
   for (const signal of STOP_SIGNALS) process.once(signal, stop);
   try {
     const summary = await runRollout(

@@ -19,8 +19,15 @@ export function painterFor(stream: { isTTY?: boolean } = process.stdout, env = p
 /** Text from a cluster must not be able to move the cursor or recolour the terminal. */
 export const printable = plainText;
 
+let isStdoutReserved = false;
+
+/** For a command that prints JSON: from now on, `say` writes to stderr. */
+export function reserveStdout(): void {
+  isStdoutReserved = true;
+}
+
 export function say(line: string): void {
-  console.log(printable(line));
+  (isStdoutReserved ? console.error : console.log)(printable(line));
 }
 
 /** Whether somebody can see a question and answer it. */

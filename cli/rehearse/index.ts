@@ -12,7 +12,7 @@ import { readInquiry } from "../check/question";
 import type { QuestionOptions } from "../check/question";
 import { catchSignals, exitCodeAfter } from "../interruption";
 import { checkWritable, writePage } from "../report/output";
-import { painterFor } from "../terminal";
+import { painterFor, reserveStdout } from "../terminal";
 import { withControlPlaneFirst } from "./control-plane";
 import { rehearsalJson } from "./json";
 import { rehearsalPage } from "./page";
@@ -58,6 +58,7 @@ export async function rehearse(options: RehearseOptions): Promise<void> {
   const isJson = options.format === "json";
   if (isJson && output === "-")
     throw new UserError("--json and --output - would both write to stdout; give --output a file");
+  if (isJson) reserveStdout();
   const kubernetes = options.kubernetes === undefined ? undefined : installableKubernetes(options.kubernetes);
   await checkWritable(output, { "--snapshot": options.snapshot, "--kubeconfig": options.kubeconfig });
 

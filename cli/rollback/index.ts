@@ -5,10 +5,10 @@ import { firstFew } from "../../engine/domain/words";
 import type { Failures } from "../failures";
 import { intact, statusOf, statusOnce } from "../follow";
 import { confirmUndone, undo } from "../requests";
-import { note, tell, withResults } from "../results";
+import { tell, withResults } from "../results";
 import { Interrupted, type RunOptions } from "../stored-run";
 import { requireNamedPools } from "../targets";
-import { confirm, isInteractive } from "../terminal";
+import { confirm, isInteractive, say } from "../terminal";
 import { namedPools, nodesOf, poolsOfLastChange, type RecordedPool } from "./choice";
 import { isFinished } from "./last-change";
 import { describeMove, describeUpgrade } from "./text";
@@ -101,7 +101,7 @@ export function rollback(options: RollbackOptions): Promise<void> {
       const move = `${describeMove(release, previous)}; ${describeUpgrade(pool)}`;
       const [from, to] = [release, previous].map((it) => it && { revision: it.revision, tuple: it.tuple });
       if (options.dryRun) tell(pool, "planned", `would go back: ${move}`, { from, to });
-      else note(`pool ${pool.label}: goes back: ${move}`);
+      else say(`pool ${pool.label}: goes back: ${move}`);
     }
     if (options.dryRun) return;
     const asks = !options.yes && isInteractive() && pools.some(({ journal }) => isFinished(journal));

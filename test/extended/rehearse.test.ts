@@ -171,6 +171,7 @@ describe("noderoll rehearse, on a cluster that noderoll did not make", function 
     assert.match(blocked.stdout, /would refuse to start.*default\/stuck.*--set ignore=budget-never-met/s);
     assert.doesNotMatch(blocked.stderr, /sandbox/);
     assert.match(report(), /blocker budget-never-met/);
+    assert.equal(JSON.parse((await offline("--pool=held", "--json").done).stdout).finished, false);
 
     const flags = ["--pool=held,apps", "--set=ignore=budget-never-met", "--set=drainTimeout=2s"];
     const { code, stdout, stderr } = await offline(...flags).done;
