@@ -32,6 +32,14 @@ function resizeOf({ stored, spec }: ResolvedPool): Rollout["size"] {
   return from === to ? undefined : { from, to };
 }
 
+/** The upgrade that an earlier ring has stopped, if this run does no more than give its surge back. */
+function tidiedBy(pool: ResolvedPool, { reasons }: Recorder, last: Rollout | undefined): Rollout | undefined {
+  const { spec, stored } = pool;
+  if (last?.kind !== "upgrade" || !["incomplete", "interrupted"].includes(last.outcome)) return undefined;
+  const isStopped = spec.keepsRevision && stored?.run?.revision === last.to.revision;
+  return isStopped && !resizeOf(pool) && [...reasons].every((it) => it === "surplus") ? last : undefined;
+}
+
 /** Nothing for a run that has found nothing to do. `last` is the pool's latest rollout. */
 function kindOf(
   pool: ResolvedPool,
@@ -78,8 +86,11 @@ export function runEntryOf(
   recorder: Recorder,
   last: Rollout | undefined,
 ): Omit<RunEntry, "by" | "endedAt" | "failures"> | undefined {
-  const kind = kindOf(pool, state, recorder, last);
+  const tidied = tidiedBy(pool, recorder, last);
+  const kind = tidied?.kind ?? kindOf(pool, state, recorder, last);
   if (!kind) return undefined;
+  const verdict = verdictOf(state, recorder);
+  const isStillStopped = tidied && (verdict.outcome === "complete" || verdict.outcome === "partial");
   const { stored, journal } = pool;
   const { status, request } = state;
   const from = { upgrade: journal.previous, revert: stored?.release, rollback: journal.release }[
@@ -99,7 +110,7 @@ export function runEntryOf(
     to: versionOf(to ?? journal.release),
     size: resizeOf(pool),
     reasons: [...recorder.reasons],
-    ...verdictOf(state, recorder),
+    ...(isStillStopped ? { outcome: "incomplete", cause: tidied.cause } : verdict),
     held: holdOf(status.phase) !== undefined,
     undone: isObeyed
       ? { kind: request.kind, by: request.by, at: request.at, reason: request.reason }

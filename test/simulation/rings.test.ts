@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { readJournal, readStatus, runRollout } from "../../engine";
+import { readJournal, readRollouts, readStatus, runRollout } from "../../engine";
 import { PASSING } from "../../engine/controller/following";
 import { recordControlPlane, recordQueued } from "../../engine/controller/queue";
 import { covers } from "../../engine/domain/version-meaning";
@@ -321,6 +321,8 @@ for (const managed of [undefined, "eks", "gke"] as const) {
       launching(sim);
       const { journal, queued } = await readStatus(sim.cluster, "workers", 0);
       assert.deepEqual([journal.hold, queued.wait.reason], [undefined, result.summary.reason]);
+      const [{ kind, outcome, cause, runCount }] = await readRollouts(sim.cluster, "workers", 0);
+      assert.deepEqual([kind, outcome, cause, runCount], ["upgrade", "incomplete", result.summary.reason, 2]);
 
       const before = sim.images();
       await sim.up({ spec: journal.spec, options: { purpose: "repair" } });
