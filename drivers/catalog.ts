@@ -25,11 +25,11 @@ export interface Build {
   readonly id: string;
   /** Sorts a line's builds by `compareBuilds`, the oldest first. */
   readonly order: string;
+  /** As `ImageFacts.name`, or on GKE the version. */
+  readonly name: string;
 }
 
 export interface Offer extends Build {
-  /** As `ImageFacts.name`, or on GKE the version. */
-  readonly name: string;
   /** For `version.image`. Absent where the kubelet's version fixes the image. */
   readonly image?: string;
   /** These two only where the publisher says so. */
@@ -49,6 +49,8 @@ export interface Line {
   readonly offers: readonly Offer[];
   /** The pool's bootstrap installs the tuple's kubelet and runtime, whatever the image holds. */
   readonly installs?: boolean;
+  /** The minor version that was asked for picks the image, so one `version.image` may serve several. */
+  readonly byMinor?: boolean;
   /** The control plane's minor version, as the stack sets it or else as it is. */
   readonly controlPlane?: string;
   readonly notes?: readonly string[];

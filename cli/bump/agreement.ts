@@ -21,7 +21,7 @@ export interface Outcome {
   readonly warnings: readonly string[];
 }
 
-const NO_BUILD: Build = { id: "", order: "" };
+const NO_BUILD: Build = { id: "", order: "", name: "" };
 
 const keyOf = ({ id }: Build): string => withoutArchitecture(id);
 const standing = ({ line, crosses }: Party): Build => (crosses ? NO_BUILD : line.current);

@@ -4,6 +4,7 @@ import {
   compareBuilds,
   compareVersions,
   parseRuntime,
+  parseVersion,
   sameRuntime,
   sameVersion,
 } from "../../engine/domain/versions";
@@ -32,6 +33,21 @@ export interface Choices {
 }
 
 export const dayOf = (time: number): string => new Date(time).toISOString().slice(0, "YYYY-MM-DD".length);
+
+/** `1.34.3` of `ubuntu-2404-v1-34-3-1770640807`, or only `1.34`. */
+function versionIn(name: string): string | undefined {
+  return /(?<!\d)1[.-]\d\d(?:[.-]\d\d?)?(?!\d)/.exec(name)?.[0].replaceAll("-", ".");
+}
+
+/** An image's name counts only where the pool's own image is named for the pool's kubelet. */
+function namedVersion({ name }: Offer, line: Line, { version }: Question): string | undefined {
+  const own = line.installs || line.byMinor ? undefined : versionIn(line.current.name);
+  return own && isOf(own, version.kubelet) ? versionIn(name) : undefined;
+}
+
+function isOf(minor: string, version: string): boolean {
+  return `${version}.`.startsWith(`${minor}.`);
+}
 
 function kubeletOf(
   offer: Offer,
@@ -79,20 +95,22 @@ function downgradeIn({ kubelet, runtime }: Members, { version }: Question): stri
 
 /** The choice, or what completes a sentence about the offer that says why it is none. */
 function judge(
-  offer: Offer,
+  listed: Offer,
   line: Line,
   question: Question,
   rules: Rules,
   holds: readonly Held[],
 ): Choice | string {
+  const named = listed.kubelet ? undefined : namedVersion(listed, line, question);
+  if (named && !isOf(question.minor, named)) return `is named for ${named}, not for ${question.minor}`;
+  const offer = named && parseVersion(named) ? { ...listed, kubelet: named } : listed;
   const { createdAt = -Infinity } = offer;
   if (createdAt + rules.minAgeMs > rules.now)
     return `is too young until ${dayOf(createdAt + rules.minAgeMs)}`;
   const kubelet = kubeletOf(offer, line, question, rules);
   if (!kubelet)
     return `does not say which kubelet goes with it: name that, as in --minor ${question.minor}.PATCH`;
-  if (!kubelet.startsWith(`${question.minor}.`))
-    return `holds kubelet ${kubelet}, which is not of ${question.minor}`;
+  if (!isOf(question.minor, kubelet)) return `holds kubelet ${kubelet}, which is not of ${question.minor}`;
   const held = holds.find((it) => isHeld(it, offer, kubelet));
   if (held) return `is held in ${held.where}${held.reason ? `: ${held.reason}` : ""}`;
   const choice = choiceOf(offer, kubelet, line, question);
@@ -103,9 +121,8 @@ export function choicesOf(line: Line, question: Question, rules: Rules, holds: r
   const isAhead = ({ order, image }: Offer): boolean => {
     const ahead = compareBuilds(order, line.current.order);
     // The next minor version may have the same build: another image of one release, or the same under a new kubelet.
-    return (
-      ahead > 0 || (ahead === 0 && question.crosses && (line.installs || image !== question.version.image))
-    );
+    const differs = line.installs || line.byMinor || image !== question.version.image;
+    return ahead > 0 || (ahead === 0 && question.crosses && differs);
   };
   const judged = line.offers
     .filter(isAhead)

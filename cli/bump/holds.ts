@@ -13,7 +13,7 @@ import {
 import { DamagedRecordError, orDamage } from "../../engine/domain/records/stored";
 import { contentHash } from "../../engine/domain/revision";
 import type { ClusterRef } from "../../engine/domain/spec";
-import { isSameImage, type Described } from "../../engine/domain/version-meaning";
+import { isSameImage, isSameVersion, type Described } from "../../engine/domain/version-meaning";
 import { compareBuilds, sameVersion } from "../../engine/domain/versions";
 import type { Cluster } from "../../engine/ports/cluster";
 
@@ -58,6 +58,9 @@ function heldIn(
 /** A hold on a new image counts against that image with any kubelet. */
 export function isHeld(held: Held, { image, name }: Offer, kubelet: string): boolean {
   if (!held.tuple) return false;
+  // A revision that changed only a label or a disk says nothing against its version.
+  if (held.from && held.from.tuple?.image === held.tuple.image && isSameVersion(held, held.from))
+    return false;
   // GKE's version is all that there is, down to its build.
   if (image === undefined) return compareBuilds(held.tuple.kubelet, kubelet) === 0;
   if (!isSameImage(held, { tuple: { ...held.tuple, image }, image: { name } })) return false;

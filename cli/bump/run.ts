@@ -8,6 +8,7 @@ import { UserError } from "../../engine/domain/errors";
 import { firstFew } from "../../engine/domain/words";
 import { agree, type Outcome, type Party } from "./agreement";
 import type { Rules } from "./choices";
+import { ringWarnings } from "./followers";
 import { HoldReader, type OpenCluster } from "./holds";
 import { Project, type Member, type Members } from "./project";
 import type { PoolReport, Report, StackReport } from "./report";
@@ -134,11 +135,7 @@ export async function runBump(order: Order): Promise<Report> {
   const reportOf = (stack: StackFile): StackReport => {
     const [own, { warnings = [], holdsChecked = false } = {}] = [pools.get(stack), surveys.get(stack)];
     if (!own) return { stack: stack.stack, error: errors.get(stack), holdsChecked, warnings: [], pools: [] };
-    const isBumped = own.some(({ outcome }) => outcome === "bumped");
-    const behind = isBumped ? rings.before(stack).filter((it) => !pools.has(it)) : [];
-    const waits = behind.map(
-      (it) => `it follows stack ${it.stack}, which was not bumped, and waits until that has run the same`,
-    );
+    const waits = ringWarnings(stack, rings, surveys, pools);
     const noted = (it: PoolReport): PoolReport =>
       parted.some((other) => other.stack === stack && other.pool === it.pool)
         ? {

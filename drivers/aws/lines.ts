@@ -21,10 +21,16 @@ interface Named extends Build {
   readonly after: string;
 }
 
+/** So that builds still sort by their time after a publisher has changed how it writes that. */
+function orderOf(stamp: string): string {
+  const time = stamp.startsWith("1") ? new Date(Number(stamp.slice(0, 10)) * 1000).toISOString() : stamp;
+  return time.replace(/^(\d{4})\D?(\d\d)\D?(\d\d)\D?/, "$1$2$3.").replaceAll(":", "");
+}
+
 function split(name = ""): Named | undefined {
   for (const { family, name: pattern } of NAMINGS) {
     const [, before = "", build, after = ""] = pattern.exec(name) ?? [];
-    if (build) return { family, before, after, id: build, order: build };
+    if (build) return { family, before, after, name, id: build, order: family ? build : orderOf(build) };
   }
   return undefined;
 }

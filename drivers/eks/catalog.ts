@@ -114,7 +114,8 @@ class EksCatalog {
       if (image)
         offers.push({ ...offer, image, name: releaseName(amiType, image), kubelet: kubeletOf(image) });
     }
-    return { id: line.id, current: { id: build, order: build }, offers };
+    const current = { id: build, order: build, name: releaseName(amiType, release) };
+    return { id: line.id, current, offers, byMinor: true };
   }
 
   /** Nothing, unless EKS's parameters know the AMI as a release. */

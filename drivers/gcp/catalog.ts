@@ -11,7 +11,8 @@ const createdAt = ({ creationTimestamp }: Image): number => Date.parse(creationT
 const stateOf = ({ deprecated }: Image): string => deprecated?.state ?? "ACTIVE";
 
 function buildOf(image: Image): Build {
-  return { id: image.name ?? "", order: String(createdAt(image)) };
+  const name = image.name ?? "";
+  return { id: name, name, order: String(createdAt(image)) };
 }
 
 /**
@@ -48,7 +49,6 @@ export function openCatalog(stack: StackSettings): Catalog {
         const { name, createdAt, deprecation } = factsOf(image.name ?? "", image);
         return {
           ...buildOf(image),
-          name,
           createdAt,
           image: written.replace(/[^/]+$/, name),
           caveat: deprecation && `${name} ${deprecation}, as each image is once its successor is out`,

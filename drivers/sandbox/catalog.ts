@@ -13,6 +13,11 @@ export function openCatalog(): Catalog {
       const month = new Date(createdAt).toISOString().slice(0, "YYYY-MM".length);
       return { id: month, order: month, name: `${series}-${month}`, image: `${series}-${month}`, createdAt };
     });
-    return { id: `sandbox ${series}`, current: { id: current, order: current }, offers, installs: true };
+    return {
+      id: `sandbox ${series}`,
+      current: { id: current, order: current, name: image },
+      offers,
+      installs: true,
+    };
   };
 }

@@ -140,6 +140,16 @@ describe("bump: images", () => {
       assert.match((await project.one()).said, /has no date by which/);
     });
 
+    it("goes by the time in a name, however that is written", async () => {
+      const own = (stamp: string) => publish(`ubuntu-${stamp}`, { ImageOwnerId: ACCOUNT });
+      stack("dev", { image: own("2026-06-01") });
+      for (const older of ["20260101", "202605011200", "1770000000"]) own(older);
+      assert.equal((await project.one()).outcome, "unchanged");
+      own("1782864000");
+      const wanted = own("20260702");
+      assert.equal((await project.one()).to.image, wanted);
+    });
+
     it("asks as the stack's role, and fails only the stack whose image or region is wrong", async () => {
       start({}, { "aws:assumeRoles": JSON.stringify([{ roleArn: `arn:aws:iam::${ACCOUNT}:role/reader` }]) });
       publish(al2023("20260808"));
@@ -199,6 +209,18 @@ describe("bump: images", () => {
         assert.match((await project.one()).said, /not on the same build as prod\/web/);
       });
 
+      it("says when the ring before it is not set to its new version", async () => {
+        const warnings = async () => (await project.bump({ dryRun: true })).stacks[1].warnings.join();
+        assert.equal(await warnings(), "");
+        stack("dev", { image: publish(al2023("20260815", arm)) });
+        assert.equal(await warnings(), "");
+        const image = publish(al2023("20260801", arm));
+        for (const [version, more] of [[{ kubeProxy: "1.34.0" }], [{}, { rollout: { hold: true } }]]) {
+          stack("dev", { image, ...version }, more);
+          assert.match(await warnings(), /stack dev, where no pool is set to 1.34.3 with \S+v20260815/);
+        }
+      });
+
       it("passes over what an earlier ring holds, by its meaning", async () => {
         stack(
           "staging",
@@ -218,14 +240,16 @@ describe("bump: images", () => {
         );
       });
 
-      it("does not blame an image for the hold on another kubelet", async () => {
+      it("does not blame an image for the hold on another kubelet, or on other settings", async () => {
         const [tuple, name] = [
           { kubelet: "1.34.3", kubeProxy: "1.34.3", image: "ami-0elsewhere" },
           al2023("20260815"),
         ];
         const previous = { revision: "good", tuple, image: { name }, templates: {} };
-        project.hold("dev", { ...tuple, kubelet: "1.34.9" }, name, { previous });
-        assert.deepEqual(await names(), ["0815", "0815"]);
+        for (const kubelet of ["1.34.9", tuple.kubelet]) {
+          project.hold("dev", { ...tuple, kubelet }, name, { previous });
+          assert.deepEqual(await names(), ["0815", "0815"]);
+        }
       });
 
       it("passes over a held version that the config has left", async () => {
@@ -332,6 +356,13 @@ describe("bump: images", () => {
       assert.match(said, /does not say which kubelet/);
     });
 
+    it("crosses with Bottlerocket's latest release, which has one name in every minor version", async () => {
+      const image = "1.52.0-0a1b2c3d";
+      stack([{ ...web, amiType: "BOTTLEROCKET_x86_64" }], {}, { kubelet: "1.33.4", image });
+      const { to } = await project.one(rulesOf({ minAge: "3d", minor: "1.34.3" }));
+      assert.deepEqual(to, { kubelet: "1.34.3", image });
+    });
+
     it("keeps to the control plane's minor version", async () => {
       stack([web], {}, { kubelet: "1.33.1", image: "1.33.1-20250601" });
       assert.match((await project.one()).said, /only at the control plane's 1.34/);
@@ -411,6 +442,20 @@ describe("bump: images", () => {
       const { to, said } = await project.one();
       assert.equal(to.image, path("b"));
       assert.match(said, /which kubelet.*\n.*which runtime.*\nb is deprecated/);
+    });
+
+    it("goes by the version in the names, where the pool's image is named for its kubelet", async () => {
+      const script = { gcp: { bootstrap: { script: "true" } } };
+      const [old, patched, next] = ["34-3", "34-5", "35-1"].map((it) => `ubuntu-2404-v1-${it}-1770640807`);
+      stack(path(old), script);
+      add(old, 60);
+      add(patched, 30);
+      const crossing = rulesOf({ minAge: "3d", minor: "1.35.0" });
+      assert.equal((await project.one(crossing)).outcome, "unchanged");
+      add(next, 20);
+      const [{ to, said }, crossed] = [await project.one(), await project.one(crossing)];
+      assert.deepEqual([to.image, to.kubelet, crossed.to.kubelet], [path(patched), "1.34.5", "1.35.1"]);
+      assert.match(said, /is named for 1.35.1, not for 1.34/);
     });
 
     it("skips an image in no family, and names a permission that it lacks", async () => {
