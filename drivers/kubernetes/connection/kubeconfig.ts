@@ -103,10 +103,19 @@ export function expandHome(file: string): string {
   return path.resolve(file.replace(/^~(?=$|[\\/])/, homedir));
 }
 
+let lastParsed: { text: string; content: unknown } | undefined;
+
+/** A fleet's clusters are often in one large file, which is read several times for each. */
+function parsed(text: string): unknown {
+  if (lastParsed?.text !== text)
+    lastParsed = { text, content: parse(text, { merge: true, uniqueKeys: false, logLevel: "error" }) };
+  return lastParsed.content;
+}
+
 function readConfigFile(file: string): ConfigFile {
   let content: unknown;
   try {
-    content = parse(readFileSync(file, "utf8"), { merge: true, uniqueKeys: false, logLevel: "error" });
+    content = parsed(readFileSync(file, "utf8"));
   } catch (error) {
     // The parser's message quotes the line, which may hold a credential.
     const cause =
