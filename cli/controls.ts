@@ -1,7 +1,7 @@
 import { UserError } from "../engine/domain/errors";
 import { firstFew } from "../engine/domain/words";
 import type { Failures } from "./failures";
-import { explainedStatusOf, type Pool, statusOf } from "./follow";
+import { explainedStatusOf, type Pool, resumableStatusOf, statusOf } from "./follow";
 import { ask, undo } from "./requests";
 import { type ControlOptions, tell, withResults } from "./results";
 import type { RunOptions } from "./stored-run";
@@ -13,6 +13,12 @@ export interface ResumeOptions extends ControlOptions {
 }
 
 type Test = (pool: Pool) => unknown;
+
+interface Steps {
+  readonly read?: typeof statusOf;
+  /** Once every pool has had its work. */
+  readonly afterwards?: (failures: Failures) => Promise<void>;
+}
 
 const isLive: Test = ({ holder }) => holder;
 const isUnfinished: Test = ({ journal }) => journal?.run ?? journal?.hold?.undo;
@@ -30,14 +36,14 @@ function withPools(
   options: ControlOptions,
   tests: readonly Test[],
   work: (pool: Pool) => Promise<void>,
-  afterwards?: (failures: Failures) => Promise<void>,
+  { read = statusOf, afterwards }: Steps = {},
 ): Promise<void> {
   return withResults(options, async (targets, failures) => {
     requireNamedPools(command, options, targets);
     const [first = always, ...others] = options.pool ? [] : tests;
     // A pool that passes the first test does not wait for the others, whose cluster may be slow to answer.
     const pools = await failures.each(targets, async (target) => {
-      const pool = { ...target, ...(await statusOf(target)) };
+      const pool = { ...target, ...(await read(target)) };
       if (pool.error) failures.add(pool, new UserError(pool.error));
       if (first(pool)) await failures.each([pool], work);
       return pool;
@@ -89,7 +95,7 @@ async function liftHolds(pools: readonly Pool[], options: ResumeOptions, failure
     throw new UserError("no hold was lifted");
   await failures.each(pools, async (pool) => {
     // The answer was about the hold that was shown.
-    const now = await statusOf(pool);
+    const now = await resumableStatusOf(pool);
     if (now.journal?.hold?.at !== pool.journal?.hold?.at || now.request !== pool.request)
       throw new UserError("somebody has changed it just now; run this again");
     await resumePool(pool, options);
@@ -104,7 +110,10 @@ export function resume(options: ResumeOptions): Promise<void> {
     else if (tests.some((test) => test(pool))) await resumePool(pool, options);
     else if (!pool.error) tell(pool, "unchanged", "neither paused nor held");
   };
-  return withPools("resume", options, tests, work, (failures) => liftHolds(held, options, failures));
+  return withPools("resume", options, tests, work, {
+    read: resumableStatusOf,
+    afterwards: (failures) => liftHolds(held, options, failures),
+  });
 }
 
 export function abort(options: RunOptions): Promise<void> {

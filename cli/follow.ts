@@ -1,4 +1,4 @@
-import { leaseName, readHistory, readLiveRun, readRollouts, readStatus } from "../engine";
+import { leaseName, readHistory, readLiveRun, readRollouts, readStatus, unliftedJournalIn } from "../engine";
 import { TransientError, UserError } from "../engine/domain/errors";
 import type { History } from "../engine/domain/progress";
 import { isFailure } from "../engine/domain/records/journal";
@@ -48,6 +48,17 @@ export async function statusOf(target: Located): Promise<RunStatus> {
       ...(await readLiveRun(cluster, pool, Date.now())),
     };
   }
+}
+
+/** As `statusOf`, but a hold whose lift is damaged counts as standing, since lifting it again is the remedy. */
+export async function resumableStatusOf(target: Located): Promise<RunStatus> {
+  const status = await statusOf(target);
+  if (status.error === undefined || status.request === "pause") return status;
+  const record = await target.cluster.readRecord(poolRecordName(target.pool));
+  const journal = orDamage(() => unliftedJournalIn(record));
+  return journal instanceof DamagedRecordError || !journal?.hold
+    ? status
+    : { ...status, journal, error: undefined };
 }
 
 /** For work that cannot be done without the pool's record. */

@@ -14,6 +14,7 @@ export {
   readLiveRun,
   readStatus,
   sendRequest,
+  unliftedJournalIn,
 } from "./controller/controls";
 export { LeaseHeldError } from "./controller/lease";
 export { announceRemovals, announceRetirement, claimGroup, forgetPool } from "./controller/retirement";

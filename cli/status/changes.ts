@@ -1,7 +1,7 @@
 // A rollout as a log: one line for each thing that has changed.
 import { describePool } from "../../engine/domain/place";
 import { counted, plainLine } from "../../engine/domain/words";
-import { describeQueue, describeRequest, describeUndeployed } from "./rest";
+import { describeFailure, describeQueue, describeRequest, describeUndeployed } from "./rest";
 import type { NodeStatus, PoolStatus } from "./view";
 
 function describeNode({ name, step, ready, cordoned, kubelet, revision }: NodeStatus): string {
@@ -17,7 +17,7 @@ function factsOf(status: PoolStatus): string[] {
     run?.total ? `${state}, ${run.done} of ${counted(run.total, "node")}` : state,
     run && `run by ${run.by}`,
     error && `error: ${error}`,
-    failure && `the last run failed: ${failure}`,
+    failure && `the last run failed: ${describeFailure(status)}`,
     hold && `revision ${hold.revision} is held: ${hold.reason}`,
     describeRequest(status),
     describeQueue(status),

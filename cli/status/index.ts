@@ -1,3 +1,4 @@
+import type { StackFile } from "../../drivers/project/stack-files";
 import { duration } from "../../engine/config/forms";
 import { UserError } from "../../engine/domain/errors";
 import { describePool } from "../../engine/domain/place";
@@ -40,6 +41,17 @@ export function verdictOn({ pools, timedOut }: LastFrame): string | undefined {
   return plainLine(`${timedOut ? "timed out" : "not at rest"}: ${pool} ${whyNotAtRest(first)}${rest}`);
 }
 
+/** A broken file must not hide the cluster from whoever is on call. Only a verdict cannot do without it. */
+function fileOf({ stack }: StatusOptions, isNeeded: boolean): StackFile | undefined {
+  try {
+    return stack === undefined ? undefined : stackFileOf(stack);
+  } catch (error) {
+    if (isNeeded || !(error instanceof UserError)) throw error;
+    console.error(plainLine(`warning: the pools are not compared with the stack's file: ${error.message}`));
+    return undefined;
+  }
+}
+
 function synced(targets: readonly Target[], failures: Failures): Promise<Target[]> {
   return failures.each(targets, (target) => target.cluster.sync().then(() => target));
 }
@@ -55,7 +67,7 @@ function printMetrics(
 }
 
 export async function status(options: StatusOptions): Promise<void> {
-  const { format, stack } = options;
+  const { format } = options;
   const deadline = deadlineOf(options);
   const judges = options.check || options.wait;
   if (format === "prometheus" && (options.watch || options.wait))
@@ -81,8 +93,10 @@ export async function status(options: StatusOptions): Promise<void> {
       if (error) failures.add({ label }, new UserError(error));
   };
   try {
-    const file = stack === undefined ? undefined : stackFileOf(stack);
-    await withTargets(options, show, { file, mayBeNew: judges, keepsOthers: options.wait });
+    // The metrics have the verdict too.
+    const compares = judges || format === "prometheus";
+    const file = fileOf(options, compares);
+    await withTargets(options, show, { file, mayBeNew: compares, keepsOthers: options.wait });
   } finally {
     if (format === "prometheus") printMetrics(options, all, last.pools);
   }

@@ -34,6 +34,11 @@ export function describeRequest({ request, requested }: PoolStatus): string | un
   return `asked to ${request} by ${by} at ${at.slice(0, 19)}Z${reason ? `: ${reason}` : ""}`;
 }
 
+/** The run's message ends with what to do about its hold, and a pool has `failure` only once that is gone. */
+export function describeFailure({ failure }: PoolStatus): string | undefined {
+  return failure?.replace(/(\n +revision \S+) is held: [^]*/, "$1 is no longer held");
+}
+
 function obstacle(status: PoolStatus): string | undefined {
   const { state, error, hold, failure, request, queued, revision, loosePods } = status;
   if (error) return `cannot be read: ${error}`;
@@ -41,7 +46,7 @@ function obstacle(status: PoolStatus): string | undefined {
   if (state === "held") return `is held: ${hold?.reason}`;
   if (state === "waiting" && queued?.wait) return `is waiting: ${describeWait(queued.wait)}`;
   if (state === "paused" && status.requested) return `is paused: ${describeRequest(status)}`;
-  if (failure) return `failed in its last run: ${failure}`;
+  if (failure) return `failed in its last run: ${describeFailure(status)}`;
   if (state !== "idle") return `is ${state}`;
   if (request) return `has been asked to ${request}`;
   if (status.configured) return `has a change that is not deployed: ${undeployedChange(status)}`;

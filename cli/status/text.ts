@@ -6,7 +6,7 @@ import { firstFew } from "../../engine/domain/words";
 import { type Paint, painterFor, printable, type Style } from "../terminal";
 import { type Access, Advice } from "./advice";
 import { checkTable } from "./checks";
-import { describeQueue, describeRequest, describeUndeployed } from "./rest";
+import { describeFailure, describeQueue, describeRequest, describeUndeployed } from "./rest";
 import type { ImageStatus, NodeStatus, PoolStatus } from "./view";
 
 const BAR_WIDTH = 30;
@@ -48,7 +48,7 @@ function standingLines(status: PoolStatus, now: number): string[] {
   const { error, hold, failure } = status;
   return [
     error && `error: ${error}`,
-    failure && `the last run failed: ${failure}`,
+    failure && `the last run failed: ${describeFailure(status)}`,
     hold && `revision ${hold.revision} has been held for ${age(hold.since, now)}: ${hold.reason}`,
     describeRequest(status),
     describeQueue(status),

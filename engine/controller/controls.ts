@@ -1,5 +1,6 @@
 // How an operator reaches a rollout: through the cluster, from any machine.
 import { messageOf } from "../domain/errors";
+import type { StoredRecord } from "../domain/objects";
 import type { Progress } from "../domain/progress";
 import { addControl, type Control, controlsIn, LONGEST_REASON } from "../domain/records/control-log";
 import type { Journal } from "../domain/records/journal";
@@ -64,6 +65,12 @@ export async function logControl(
   }
 }
 
+/** The journal as if no hold had been lifted, which can be read although the last lift is damaged. */
+export function unliftedJournalIn(record: StoredRecord | undefined): Journal | undefined {
+  const data = Object.fromEntries(Object.entries(record?.data ?? {}).filter(([key]) => key !== "lift"));
+  return journalIn(record && { ...record, data });
+}
+
 /** Ends a pause if there is one, and otherwise lifts the hold, which it returns. */
 async function resume(cluster: Cluster, pool: string): Promise<Control["lifted"]> {
   const record = await cluster.readRecord(poolRecordName(pool));
@@ -72,9 +79,7 @@ async function resume(cluster: Cluster, pool: string): Promise<Control["lifted"]
     await writeRequest(cluster, pool, null);
     return undefined;
   }
-  // The last lift is left out, so that a damaged one is overwritten.
-  const data = Object.fromEntries(Object.entries(record?.data ?? {}).filter(([key]) => key !== "lift"));
-  const hold = journalIn(record && { ...record, data })?.hold;
+  const hold = unliftedJournalIn(record)?.hold;
   await writeRequest(cluster, pool, null, hold && { format: 1, holdAt: hold.at });
   const before = orDamage(() => journalIn(record));
   if (!(before instanceof DamagedRecordError) && !before?.hold) return undefined;

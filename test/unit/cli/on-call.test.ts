@@ -23,6 +23,7 @@ import { localUser } from "../../../drivers/host/user";
 import { logControl, readControls, readStatus, sendRequest } from "../../../engine";
 import { simulate } from "../../simulation/support";
 import { runCli } from "../../support/cli";
+import { MockServer } from "../kubernetes/mock-server";
 import { blockedPlan } from "./samples";
 
 function pool(name: string, state: PoolStatus["state"] = "idle", rest: Partial<PoolStatus> = {}): PoolStatus {
@@ -80,6 +81,42 @@ describe("status --check", () => {
     } finally {
       rmSync(dir, { recursive: true });
     }
+  });
+});
+
+describe("status --stack", () => {
+  const server = new MockServer();
+  before(() => server.start());
+  after(() => server.stop());
+
+  function status(stack: string, ...args: string[]) {
+    return runCli(["status", "--stack", stack, ...args], { cwd: server.dir, env: { PATH: server.dir } });
+  }
+
+  it("judges a stack that was never deployed, and shows one whose file is broken", async () => {
+    const cluster = { kubeconfig: server.writeKubeconfig() };
+    const gate = { type: "pulumi-nodejs:dynamic/noderoll:Gate", outputs: { cluster, spec: { name: "web" } } };
+    const state = JSON.stringify({ deployment: { resources: [gate] } });
+    const files = {
+      pulumi: `#!/bin/sh\n[ "$3" = --stack=new ] || echo '${state}'`,
+      "Pulumi.yaml": "name: nodes",
+      "Pulumi.new.yaml": JSON.stringify({
+        config: { "noderoll:cluster": cluster, "noderoll:pools": [{ name: "web" }] },
+      }),
+      "Pulumi.broken.yaml": "config: [",
+    };
+    for (const [name, text] of Object.entries(files))
+      writeFileSync(join(server.dir, name), text, { mode: 0o755 });
+    const [checked, metrics, shown, judged] = await Promise.all([
+      status("new", "--check"),
+      status("new", "--format=prometheus"),
+      status("broken"),
+      status("broken", "--format=prometheus"),
+    ]);
+    assert.deepEqual([checked.code, shown.code, judged.code], [2, 0, 1], checked.stderr + shown.stderr);
+    assert.match(metrics.stdout, /^noderoll_up\S+ 1$[^]*^noderoll_pool_at_rest\S+ 0$/m);
+    assert.match(shown.stdout, /^pool web: /);
+    assert.match(shown.stderr, /^warning: .*Pulumi.broken.yaml is not YAML/);
   });
 });
 

@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
-import { explainedStatusOf, type RunStatus } from "../../../cli/follow";
+import { explainedStatusOf, resumableStatusOf, type RunStatus } from "../../../cli/follow";
 import { Screen } from "../../../cli/status/screen";
 import { statusLines } from "../../../cli/status/text";
 import { poolStatus, targetStatus } from "../../../cli/status/view";
 import { plain } from "../../../cli/terminal";
+import { sendRequest } from "../../../engine";
 import type { Node } from "../../../engine/domain/objects";
 import type { Progress } from "../../../engine/domain/progress";
 import type { Journal } from "../../../engine/domain/records/journal";
@@ -203,6 +204,21 @@ describe("status", () => {
       const { error, request } = await explainedStatusOf({ cluster, pool: "workers" });
       assert.deepEqual([typeof error, request], ["string", "pause"]);
     }
+  });
+
+  it("shows `resume` the hold behind a damaged lift, and afterwards does not call it held", async () => {
+    const sim = simulate({ workloads: [{ name: "web", replicas: 3, failsOn: "b" }] });
+    const target = { cluster: sim.cluster, pool: "workers" };
+    await sim.up({ image: "b", settings: { onFailure: "rollback" } });
+    await sim.cluster.writeRecord("pool-workers", { lift: "{" });
+    assert.match((await explainedStatusOf(target)).error!, /`noderoll resume` writes it anew/);
+    const { error, journal } = await resumableStatusOf(target);
+    assert.deepEqual([error, journal!.hold!.revision], [undefined, "b"]);
+
+    await sendRequest(sim.cluster, "workers", "resume", "kim", sim.clock.now());
+    const text = textOf(await explainedStatusOf(target));
+    assert.match(text, /the last run failed: [^]*revision b is no longer held/);
+    assert.doesNotMatch(text, /noderoll resume/);
   });
 
   it("does not show a killed run's progress as live", () => {
