@@ -18,6 +18,6 @@ export function stackFileOf(name: string, folder = process.cwd()): StackFile | u
     throw new UserError(`cannot read the file of stack ${name}: ${messageOf(error)}`);
   }
   if (parts.length === 3 && file?.project !== parts[1]) return undefined;
-  if (file?.error) throw new UserError(`${file.path} is not YAML: ${file.error}`);
+  if (file?.error) throw new UserError(file.error);
   return file;
 }

@@ -90,11 +90,11 @@ async function candidateOf(wanted: string, project: Project, trustFiles = false)
       stored: pools,
       cluster: known.cluster ?? pools[0]?.ref,
       follows: file?.pools.length ? known.follows : follows,
-      problem: file?.error && `${file.path} is not YAML: ${file.error}`,
+      problem: file?.error,
     };
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
-    return { ...known, problem: error.message };
+    return { ...known, problem: file?.error ?? error.message };
   }
 }
 

@@ -13,7 +13,7 @@ export interface StackFile {
   readonly project: string;
   readonly stack: string;
   readonly path: string;
-  /** Why it is not YAML. It then seems to set nothing. */
+  /** Why it cannot be read, with its path. It then seems to set nothing. */
   readonly error?: string;
   /** Our keys without their prefix, over the project's. Every scalar is text, and a secret is `{ secure }`. */
   readonly config: Readonly<Record<string, unknown>>;
@@ -29,7 +29,7 @@ export function parseTyped(yaml: string): { value?: unknown; error?: string } {
   const document = parseDocument(yaml, { schema: "failsafe", merge: true, logLevel: "silent" });
   try {
     const [error] = document.errors;
-    return error ? { error: error.message.split("\n")[0] } : { value: document.toJS() };
+    return error ? { error: error.message.replace(/:?\n[^]*/, "") } : { value: document.toJS() };
   } catch (error) {
     return { error: (error as Error).message };
   }
@@ -75,6 +75,16 @@ function outlineOf(config: StackFile["config"]): Pick<StackFile, "cluster" | "fo
   };
 }
 
+/** One stack's file must not stop the work on the others. */
+function contentOf(path: string): { value?: unknown; error?: string } {
+  try {
+    const { value, error } = parseTyped(readFileSync(path, "utf8"));
+    return { value, error: error && `${path} is not YAML: ${error}` };
+  } catch (error) {
+    return { error: `cannot read ${path}: ${(error as Error).message}` };
+  }
+}
+
 export function projectFileIn(folder: string): string | undefined {
   return EXTENSIONS.map((it) => join(folder, `Pulumi.${it}`)).find(existsSync);
 }
@@ -93,7 +103,7 @@ export function readStackFiles(folder = "."): StackFile[] {
     // Pulumi Deployments keeps its settings beside the stack's.
     if (stack === undefined || stack.endsWith(".deploy")) return [];
     const path = join(dir, file);
-    const { value, error } = parseTyped(readFileSync(path, "utf8"));
+    const { value, error } = contentOf(path);
     const config = { ...Object.fromEntries(shared), ...ownKeys(mapping(value).config, project.name) };
     return { project: String(project.name), stack, path, error, config, ...outlineOf(config) };
   });

@@ -46,21 +46,28 @@ jobs:
       - name: Write the kubeconfig
         run: |
           for name in $CLUSTERS; do aws eks update-kubeconfig --name "$name" --alias "$name" || true; done
+      # A stack with an error stays as it was and fails the job. The others still get their pull request.
       - name: Bump
+        id: bump
         run: npx --no noderoll bump --all --format markdown > "$RUNNER_TEMP/body.md"
       # What is pushed or opened with GITHUB_TOKEN starts no workflow, so the pull request would get no plan.
       - uses: actions/create-github-app-token@v2
         id: app
+        if: ${{ !cancelled() && steps.bump.outcome != 'skipped' }}
         with:
           app-id: ${{ vars.BUMP_APP_ID }}
           private-key: ${{ secrets.BUMP_APP_PRIVATE_KEY }}
           permission-contents: write
           permission-pull-requests: write
       - name: Open or update the pull request
+        if: ${{ !cancelled() && steps.app.outcome == 'success' }}
         env:
+          OUTCOME: ${{ steps.bump.outcome }}
           GH_TOKEN: ${{ steps.app.outputs.token }}
           AUTHOR: ${{ steps.app.outputs.app-slug }}[bot]
         run: |
+          # A bump that failed before its report, or with nothing to propose, leaves an open pull request alone.
+          if [ "$OUTCOME" != success ] && { [ ! -s "$RUNNER_TEMP/body.md" ] || git diff --quiet; }; then exit 0; fi
           # A fork's branch may have the same name.
           number=$(gh pr list --head "$BRANCH" --json number,isCrossRepository \
             --jq 'map(select(.isCrossRepository | not))[0].number // empty')

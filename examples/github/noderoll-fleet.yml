@@ -116,8 +116,10 @@ jobs:
         run: exec node_modules/.bin/noderoll fleet up --wait 15m --json > up.json
       # `fleet up` exits 0 for a held pool, as `pulumi up` does. The job stays red until somebody has dealt with it.
       - name: Sum up, and fail while a failure holds a pool
-        if: ${{ !cancelled() && hashFiles('up.json') != '' }}
+        if: ${{ !cancelled() }}
         run: |
+          # It is empty after an error that came before any stack, such as a cycle.
+          if [ ! -s up.json ]; then exit 0; fi
           node -e 'const { stacks } = JSON.parse(fs.readFileSync("up.json"));
             for (const { stack, result, reason = "" } of stacks)
               console.log(" ", " ", stack, result, reason.replace(/\s+/g, " "));

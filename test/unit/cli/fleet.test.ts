@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { upWhenFree } from "../../../cli/fleet/contention";
@@ -113,7 +113,12 @@ describe("a fleet", () => {
     });
 
     it("a file with no stack, an ambiguous name and a broken file, each with its problem", async () => {
-      const files = [file("a"), file("b"), file("c"), { ...bare("d"), error: "bad indent" }];
+      const files = [
+        file("a"),
+        file("b"),
+        file("c"),
+        { ...bare("d"), error: "Pulumi.d.yaml is not YAML: bad indent" },
+      ];
       const stackNames = async () => ["acme/b", "acme/c", "other/c", "d"];
       const [a, b, c, d] = (await fleetOf(files, undefined, { stackNames })).members;
       assert.match(a.problem!, /`pulumi stack init a`/);
@@ -470,19 +475,22 @@ describe("a fleet", () => {
           version: OLD,
           pools: [{ name: "web" }],
         });
+      symlinkSync("nowhere", join(cwd, "Pulumi.lost.yaml"));
       const status = (...args: string[]) => runCli(["fleet", "status", ...args], { cwd, env: {} });
 
-      const [all, metrics, one] = await Promise.all([
+      const [all, metrics, one, outside] = await Promise.all([
         status("--timeout=3s"),
         status("--stack=well", "--stack=refusing", "--format=prometheus"),
         status("--stack=well", "--json"),
+        runCli(["fleet", "up", "--stack=well"], { cwd: well.dir, env: {} }),
       ]);
       assert.deepEqual([all.code, metrics.code, one.code], [1, 1, 0], all.stderr + one.stdout);
       assert.match(all.stdout, /^1 +well +mock +web +0\/0 +1.33.4 +node-a +2d +idle$/m);
       assert.match(
         all.stdout,
-        /hanging .* unknown +its cluster did not answer within 3s\n.*refusing .* unknown .*forbidden/,
+        /hanging .* unknown +its cluster did not answer within 3s\n.*lost .* cannot read Pulumi.lost.yaml.*\n.*refusing .* unknown .*forbidden/,
       );
+      assert.match(outside.stderr, /^error: there is no Pulumi.yaml in /);
       assert.match(metrics.stdout, /^noderoll_up{cluster="mock",stack="refusing"} 0$/m);
       assert.deepEqual(
         JSON.parse(one.stdout).stacks[0].pools.map(({ pool }: { pool: string }) => pool),

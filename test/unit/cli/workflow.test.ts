@@ -144,16 +144,29 @@ describe("each GitHub workflow", () => {
     assert.equal(read("summary"), "    dev held pool web: pods crash\n");
     assert.equal(statusAfter({ pool: "web", outcome: "held" }), 0);
     assert.equal(statusAfter({ pool: "web", outcome: "waiting" }), 0);
+    writeFileSync(path.join(dir, "up.json"), "");
+    assert.equal(runStep("fleetUp", "Sum up", "").status, 0);
   });
 
-  it("opens the bump's pull request, updates it, and closes it once nothing is left", () => {
+  describe("for the bump", () => {
     const standIns = `gh() { if [ "$2" = list ]; then echo "$OPEN"; else echo "$2"; fi; }
       git() { case $1 in diff) return "$CHANGED";; push) echo "$4";; esac; }`;
-    const calls = (OPEN: string, CHANGED: string) =>
-      runStep("bump", "Open", standIns, { OPEN, CHANGED, BRANCH: "bump" }).stdout;
-    assert.equal(calls("", "1"), "setup-git\nHEAD:refs/heads/bump\ncreate\n");
-    assert.equal(calls("7", "1"), "setup-git\nHEAD:refs/heads/bump\nedit\n");
-    assert.deepEqual([calls("7", "0"), calls("", "0")], ["close\n", ""]);
+    const calls = (OPEN: string, CHANGED: string, OUTCOME = "success") =>
+      runStep("bump", "Open", standIns, { OPEN, CHANGED, OUTCOME, BRANCH: "bump", RUNNER_TEMP: dir }).stdout;
+
+    it("opens the pull request, updates it, and closes it once nothing is left", () => {
+      assert.equal(calls("", "1"), "setup-git\nHEAD:refs/heads/bump\ncreate\n");
+      assert.equal(calls("7", "1"), "setup-git\nHEAD:refs/heads/bump\nedit\n");
+      assert.deepEqual([calls("7", "0"), calls("", "0")], ["close\n", ""]);
+    });
+
+    it("proposes the other stacks after an error in one, and closes nothing", () => {
+      for (const step of jobs.bump.steps.slice(-2)) assert.match(step.if, /!cancelled\(\)/);
+      assert.equal(calls("7", "1", "failure"), "");
+      writeFileSync(path.join(dir, "body.md"), "Bumped 1 pool in 1 stack. 1 stack failed.");
+      assert.match(calls("", "1", "failure"), /create/);
+      assert.equal(calls("7", "0", "failure"), "");
+    });
   });
 
   it("does not roll a commit that has no reviewed plan", () => {
