@@ -38,7 +38,7 @@ export class Project {
   readonly texts = new Map<string, string>();
   private readonly name: unknown;
   private readonly realPaths = new Map<string, string>();
-  private readonly garbled = new Set<string>();
+  private readonly problems = new Map<string, string>();
 
   constructor(folder: string) {
     const path = projectFileIn(folder);
@@ -47,7 +47,6 @@ export class Project {
     try {
       this.stacks = readStackFiles(folder);
       this.path = this.read(path);
-      for (const stack of this.stacks) this.read(stack.path);
     } catch (error) {
       if (!(error as NodeJS.ErrnoException).code) throw error;
       throw new UserError(`cannot read the project's files: ${messageOf(error)}`);
@@ -55,6 +54,13 @@ export class Project {
     const problem = this.problemIn(this.path);
     if (problem) throw new UserError(`${path} ${problem}`);
     this.name = this.valueOf(this.path).name;
+    for (const stack of this.stacks) {
+      try {
+        this.read(stack.path);
+      } catch (error) {
+        this.problems.set(stack.path, `cannot be read: ${messageOf(error)}`);
+      }
+    }
   }
 
   pathOf({ path }: StackFile): string {
@@ -63,12 +69,12 @@ export class Project {
 
   /** Why the file can be neither read nor edited. */
   problemIn(path: string): string | undefined {
-    if (this.garbled.has(path)) return "is not UTF-8: save it as that";
+    if (this.problems.has(path)) return this.problems.get(path);
     const text = this.texts.get(path) ?? "";
     // Pulumi takes that for a line's end, and our parser does not.
     if (/\r(?!\n)/.test(text)) return "ends lines with a carriage return alone: save it with LF or CRLF";
     const { error } = parseTyped(text);
-    return error && `is not valid YAML: ${error.replace(/:$/, "")}`;
+    return error && `is not valid YAML: ${error}`;
   }
 
   /** Whether Pulumi adds to the file's config from elsewhere. */
@@ -113,7 +119,7 @@ export class Project {
   private read(path: string): string {
     const real = realpathSync(path);
     const bytes = readFileSync(real);
-    if (!isUtf8(bytes) || bytes.includes(0)) this.garbled.add(real);
+    if (!isUtf8(bytes) || bytes.includes(0)) this.problems.set(real, "is not UTF-8: save it as that");
     this.realPaths.set(path, real);
     this.texts.set(real, bytes.toString());
     return real;

@@ -104,6 +104,14 @@ describe("bump: stack files", () => {
     });
   }
 
+  it("names a file that cannot be opened, and still bumps the next stack", async () => {
+    symlinkSync("nowhere", join(project.dir, FILE));
+    project.write("Pulumi.prod.yaml", before);
+    const { stacks, files } = await project.bump({ now });
+    assert.match(stacks[0].error ?? "", /Pulumi.dev.yaml cannot be read: ENOENT/);
+    assert.deepEqual(files, ["Pulumi.prod.yaml"]);
+  });
+
   it("writes nothing in a dry run", async () => {
     project.write(FILE, before);
     const { changed, files } = await project.bump({ now, dryRun: true });
