@@ -1,7 +1,8 @@
 // Gets a stack's update past another that has the stack, where that is safe.
+import { isDeepStrictEqual } from "node:util";
 import { MINUTE, SECOND } from "../../engine/domain/settings";
 import { type Clock, sleep } from "../../engine/ports/clock";
-import { describeLock, type Locks, locksIn } from "./locks";
+import { describeLock, isInFolder, type Lock, type Locks, locksIn } from "./locks";
 import type { Update } from "./workspace";
 
 /** Long enough for an orphaned `pulumi` to end and its Leases to lapse. A rollout is not waited for. */
@@ -30,6 +31,8 @@ export type Contested =
 export async function upWhenFree(contest: Contest): Promise<Contested> {
   const { name, locks, clock, stopping, log } = contest;
   let deadline: number | undefined;
+  /** Dead locks beside which the last round found no Lease. */
+  let cleared: readonly Lock[] | undefined;
   for (;;) {
     const update = await contest.up();
     if (update.kind !== "conflict") return update;
@@ -38,13 +41,20 @@ export async function upWhenFree(contest: Contest): Promise<Contested> {
     if (deadline === undefined) log(`the stack is locked by ${by}`);
     deadline ??= clock.now() + PATIENCE;
 
-    const holder = await contest.leaseHolder();
+    const isCleared = isDeepStrictEqual(held, cleared);
+    cleared = undefined;
+    const holder = isCleared ? undefined : await contest.leaseHolder();
     const states = held.map((lock) => locks.livenessOf(lock));
     const areDead = held.length > 0 && states.every((state) => state === "dead");
     const isOver = clock.now() >= deadline || stopping.aborted;
     if (areDead && !holder && !stopping.aborted && clock.now() < deadline + PATIENCE) {
-      log(`releasing the lock of ${by}: that process has ended, and no pool's Lease is held`);
-      await locks.release(held);
+      if (isCleared || held.every(isInFolder)) {
+        log(`releasing the lock of ${by}: that process has ended, and no pool's Lease is held`);
+        await locks.release(held);
+      } else {
+        // `pulumi cancel` deletes any lock, and the Leases may have taken long to read. So Pulumi is asked again first.
+        cleared = held;
+      }
     } else if (isOver && (holder || states.includes("alive") || stopping.aborted)) {
       const driving = holder ? `; ${holder} is driving a pool` : "";
       return { kind: "busy", message: `it is locked by ${by}${driving}` };

@@ -66,7 +66,7 @@ function isRunning({ pid, at }: Lock): boolean {
   return stat.slice(0, end).includes("pulumi") || !(startedAt > at + 2 * SECOND);
 }
 
-const isInFolder = ({ url }: Lock): boolean => url.startsWith("file://");
+export const isInFolder = ({ url }: Lock): boolean => url.startsWith("file://");
 
 /** The lock's own file, where the backend is a folder. */
 function fileOf({ url }: Lock): string | undefined {

@@ -340,6 +340,24 @@ describe("a fleet", () => {
       assert.deepEqual([kind, releasedAt >= 20 * SECOND], ["done", true]);
     });
 
+    it("and cancels nothing that was locked anew while it read the Leases", async () => {
+      const clock = new VirtualClock(0);
+      const [dead, fresh] = [lockOf(1), lockOf(2)];
+      const ended = upWhenFree({
+        name: "dev",
+        clock,
+        stopping: new AbortController().signal,
+        locks: {
+          livenessOf: ({ pid }) => (pid === dead.pid ? "dead" : "alive"),
+          release: async () => void cancels++,
+        },
+        up: async () => ({ kind: "conflict", message: refusal(clock.now() < 10 * SECOND ? dead : fresh) }),
+        leaseHolder: () => sleep(clock, 20 * SECOND).then(() => undefined),
+        log() {},
+      });
+      assert.deepEqual([(await clock.run(ended)).kind, cancels], ["busy", 0]);
+    });
+
     it("and leaves it to a live update, here or elsewhere", async () => {
       const cases = [
         await contest((_now, pid) => (pid === 1 ? "dead" : "alive")),
