@@ -2,6 +2,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import { parseDocument } from "yaml";
+import { parseTyped } from "../drivers/project/stack-files";
 import { isMapping } from "../engine/config/forms";
 import type { Problem } from "../engine/config/problems";
 
@@ -20,15 +21,10 @@ interface Change {
 export function readStackFile(stack: string): unknown {
   const file = ["yaml", "yml"].map((extension) => `Pulumi.${stack}.${extension}`).find(existsSync);
   try {
-    return file && typedIn(readFileSync(file, "utf8"));
+    return file && parseTyped(readFileSync(file, "utf8")).value;
   } catch {
     return undefined;
   }
-}
-
-export function typedIn(text: string): unknown {
-  const document = parseDocument(text, { schema: "failsafe", merge: true, logLevel: "silent" });
-  return document.errors.length > 0 ? undefined : document.toJS();
 }
 
 /** A top-level key as it was typed. In a project called noderoll, the prefix may be left out. */

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { parse } from "yaml";
+import { parseTyped } from "../../../drivers/project/stack-files";
 import { readConfig } from "../../../stacks/config";
-import { typedIn } from "../../../stacks/stack-file";
 import { asPulumiPasses } from "./written";
 
 const STACK = `
@@ -14,7 +14,10 @@ config:
 function readFile(text: string) {
   const entries = Object.entries(parse(text, { schema: "yaml-1.1" }).config);
   const config = entries.map(([key, value]) => [key.includes(":") ? key : `infra:${key}`, value]);
-  return readConfig(asPulumiPasses(Object.fromEntries(config)), { project: "infra", file: typedIn(text) });
+  return readConfig(asPulumiPasses(Object.fromEntries(config)), {
+    project: "infra",
+    file: parseTyped(text).value,
+  });
 }
 
 const withPool = (keys: string) => `${STACK}  noderoll:pools: [{ name: workers, ${keys} }]\n`;
