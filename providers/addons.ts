@@ -8,7 +8,7 @@ import {
   readAddon,
 } from "../drivers/kubernetes/addons";
 import { UserError } from "../engine/domain/errors";
-import { describeEarlier, type Summary } from "../engine/domain/progress";
+import { describeUnfinished, type Summary } from "../engine/domain/progress";
 import type { ClusterRef } from "../engine/domain/spec";
 import type { Provider } from "./hosted";
 import { print } from "./output";
@@ -77,7 +77,7 @@ async function check(inputs: CheckInputs): Promise<CheckState> {
   const unfinished = unfinishedAmong(pools);
   if (!unfinished || container.image === image) return { ...inputs, chosen: { ...container, image } };
   print(
-    `warning: ${describeAddon(addon)} stays on ${container.image} while ${describeEarlier(unfinished.pool)} is ${unfinished.outcome}`,
+    `warning: ${describeAddon(addon)} stays on ${container.image} while ${describeUnfinished(unfinished)}`,
   );
   return { ...inputs, chosen: container };
 }

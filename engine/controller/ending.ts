@@ -80,7 +80,14 @@ export async function conclude(loop: Loop, undoWasPending: boolean): Promise<Sum
     throw new UserError(`pool ${spec.name}: ${message}`);
   }
   await reporter.saveHistory(summary.outcome, summary.reason);
-  await reporter.finish("completion", describeSummary(summary));
-  if (purpose !== "retire") env.host.log(`${spec.name}: ${describeSummary(summary)}`);
+  // Its resize or repair is done, but not what `pulumi up` has asked for.
+  const waits = purpose === "declared" && spec.keepsRevision && summary.outcome === "complete";
+  const told = describeSummary(
+    waits
+      ? { ...summary, outcome: "incomplete", reason: "its new revision waits for an earlier ring" }
+      : summary,
+  );
+  await reporter.finish("completion", told);
+  if (purpose !== "retire") env.host.log(`${spec.name}: ${told}`);
   return summary;
 }

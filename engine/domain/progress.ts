@@ -167,6 +167,12 @@ export function describeEarlier(name: string): string {
   return name === MANAGED_CONTROL_PLANE ? name : `pool ${name}`;
 }
 
+/** What an add-on waits for. A managed control plane is `held` for a ring too. */
+export function describeUnfinished({ pool, outcome }: { pool: string; outcome: string }): string {
+  const mayWait = pool === MANAGED_CONTROL_PLANE && outcome === "held";
+  return `${describeEarlier(pool)} is ${outcome}${mayWait ? " or waits for an earlier ring" : ""}`;
+}
+
 /** The progress of a run that moves no node, and waits for this alone. */
 export function cloudWait(
   run: Pick<Progress, "pool" | "revision" | "phase" | "startedAt" | "done">,

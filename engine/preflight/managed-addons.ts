@@ -1,6 +1,6 @@
 // What stands against the versions to which a managed service's add-ons are pinned.
 import type { Finding } from "../domain/findings";
-import { describeEarlier } from "../domain/progress";
+import { describeUnfinished } from "../domain/progress";
 import { minorsAhead, minorText, parseMinor, type Version } from "../domain/versions";
 import type { ManagedAddon, PartStatus } from "../ports/managed-control-plane";
 import { type ManagedChecks, offerFindings } from "./managed-control-plane";
@@ -72,7 +72,7 @@ export async function checkAddons(pins: readonly PinnedAddon[], turn: AddonsTurn
       const fix = "install it as a managed add-on, or remove it from addons";
       findings.push(about(pin, "addon-missing", "blocker", `${addon.title} is not installed`, fix));
     } else if (unfinished && changing.includes(pin)) {
-      const message = `${addon.title} stays on ${status.version} while ${describeEarlier(unfinished.pool)} is ${unfinished.outcome}`;
+      const message = `${addon.title} stays on ${status.version} while ${describeUnfinished(unfinished)}`;
       findings.push(about(pin, "addon-waits", "warning", message, "finish that upgrade"));
     } else if (server && !status.update && (serverMoves || changing.includes(pin))) {
       findings.push(...(await versionFindings(pin, server)));

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { readJournal, readRollouts, readStatus, runRollout } from "../../engine";
 import { PASSING } from "../../engine/controller/following";
 import { recordControlPlane, recordQueued } from "../../engine/controller/queue";
+import { MANAGED_CONTROL_PLANE } from "../../engine/domain/progress";
 import { covers } from "../../engine/domain/version-meaning";
 import { obstacleTo } from "../../engine/rings/admission";
 import { ringVerdict } from "../../providers/gate/rings";
@@ -242,6 +243,18 @@ describe("an urgent fix, at a pool's gate", () => {
   });
 });
 
+describe("a version that no ring keeps back, at a pool's gate", () => {
+  it("waits with a managed control plane that stays behind its kubelet", async () => {
+    const sim = await cluster();
+    const spec = sim.pool().spec({ image: "b", settings: { follows: [] } });
+    const earlier = [{ name: MANAGED_CONTROL_PLANE, outcome: "held" }];
+    const { summary } = await sim.run((env) =>
+      ringVerdict({ earlier, spec, controlPlaneVersion: "1.33" } as never, spec, env),
+    );
+    assert.match(summary.wait?.reason ?? "", /the control plane goes first/);
+  });
+});
+
 describe("the meaning of a version", () => {
   const version = (image, name?, kubelet = "1.34.3") => ({
     tuple: { kubelet, kubeProxy: kubelet, image },
@@ -298,6 +311,7 @@ for (const managed of [undefined, "eks", "gke"] as const) {
       await sim.wait(10 * MINUTE);
       const result = await upWaiting(sim, { size: 8, zones: ["a", "b"] });
       assert.equal(result.summary?.outcome, "incomplete", result.error);
+      assert.match(result.log.at(-1), /^workers: incomplete: 8\/8 nodes .* waits for an earlier ring$/);
       assert.deepEqual(sim.images(), Array(8).fill("a"));
       assert.ok(!sim.nodes().some((node) => node.name === name));
       assert.deepEqual(callsOf(result, "pruneTemplates"), [], "the template that waits must stay");

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { MANAGED_CONTROL_PLANE } from "../../../engine/domain/progress";
 import { managedAddons as provider } from "../../../providers/managed-addons";
 import { UNKNOWN } from "../../../providers/unknowns";
 import { FakeAws, REGION, setVariables } from "../../support/aws";
@@ -86,6 +87,14 @@ describe("EKS's managed add-ons", () => {
     const pins = { ...NEW, "vpc-cni": "v1.20.4-eksbuild.1" };
     await assert.rejects(up(provider, inputs(pins)), /add-on vpc-cni of EKS cluster prod is not installed/);
     assert.deepEqual(updated(), []);
+  });
+
+  it("do not claim a hold on a control plane that may only wait for a ring", async () => {
+    const { printed } = await up(
+      provider,
+      inputs(NEW, { __pools: [{ pool: MANAGED_CONTROL_PLANE, outcome: "held" }] }),
+    );
+    assert.match(printed, /while the control plane is held or waits for an earlier ring/);
   });
 
   for (const outcome of ["held", "incomplete"]) {
