@@ -70,7 +70,7 @@ export interface Cloud {
   instanceIdOf(providerId: string): string | undefined;
   /** The `Template.id` of a template that was declared under another name. Valid after `describe`. */
   templateIdOf?(declared: string): string;
-  /** Asks about the machine itself: one that has left its group may still be running. */
+  /** Asks about the machine itself: one that has left its group may still be running. Another cloud's is never off. */
   isOff(providerId: string): Promise<boolean>;
   /**
    * What this cloud knows against the rollout: a roller of its own, a warm pool, an image of the wrong

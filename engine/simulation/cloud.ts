@@ -145,7 +145,8 @@ export class ModelCloud implements Cloud {
   }
 
   async isOff(providerId: string): Promise<boolean> {
-    return !this.isRunning(this.instanceIdOf(providerId) ?? "");
+    const id = this.instanceIdOf(providerId);
+    return id !== undefined && !this.isRunning(id);
   }
 
   isRunning(instanceId: string): boolean {

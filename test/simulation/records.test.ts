@@ -45,6 +45,7 @@ describe("the records of blue-green with 1,500 machines and 11,250 Deployments",
         status: () => status,
         ledgers: new Map(),
         fence() {},
+        now: () => env.clock.now(),
       });
       await writer.save();
       const { run } = await readJournal(env.cluster, "workers");

@@ -205,6 +205,7 @@ export function groupCases(current: () => ContractScene) {
     const { id, first } = await groupOf(1);
     const providerId = await fixture.providerIdOf(first);
     assert.equal(await cloud.isOff(providerId), false);
+    assert.equal(await cloud.isOff("other://machine"), false);
     await cloud.terminate(id, first.id, { shrink: true });
     await until("the machine to be off", () => cloud.isOff(providerId), WAIT_MS);
   });
