@@ -33,6 +33,7 @@ const LONGEST = [
   "aws-adoption",
   "package",
   "compatibility-states",
+  "fleet",
   "control-plane",
   "crash-matrix",
   "rehearse",
