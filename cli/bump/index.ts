@@ -1,6 +1,6 @@
 import { openCluster } from "../../drivers";
-import { duration } from "../../engine/config/forms";
 import { UserError } from "../../engine/domain/errors";
+import { durationOf } from "../duration";
 import { plainJson } from "../../engine/domain/words";
 import type { Rules } from "./choices";
 import { reportMarkdown, reportText } from "./print";
@@ -23,8 +23,7 @@ const PRINTERS: Record<BumpOptions["format"], (report: Report) => string> = {
 };
 
 export function rulesOf({ minAge, minor: target }: Pick<BumpOptions, "minAge" | "minor">): Rules {
-  const { data: minAgeMs, error } = duration().safeParse(minAge);
-  if (error) throw new UserError(`--min-age ${error.issues[0]?.message}`);
+  const minAgeMs = durationOf("--min-age", minAge);
   const [, minor, patch] = /^v?(1\.[1-9]\d{0,2})(\.(?:0|[1-9]\d{0,2}))?$/i.exec(target ?? "") ?? [];
   if (target !== undefined && !minor)
     throw new UserError(`--minor must be a version such as 1.35 or 1.35.2, not "${target}"`);

@@ -5,7 +5,7 @@ import { UserError } from "../../engine/domain/errors";
 import { groupBy } from "../../engine/domain/group-by";
 import { ownerOf } from "../../engine/domain/pool-id";
 import { journalIn, poolOf } from "../../engine/domain/records/pool-record";
-import { DamagedRecordError, orDamage } from "../../engine/domain/records/stored";
+import { ifIntact } from "../../engine/domain/records/stored";
 import { contentHash } from "../../engine/domain/revision";
 import { SECOND } from "../../engine/domain/settings";
 import type { ClusterRef } from "../../engine/domain/spec";
@@ -21,8 +21,8 @@ type Open = (ref: ClusterRef) => Promise<Cluster>;
 /** A pool that has left the file is the stack's until `pulumi up` has removed it. */
 async function ownedPools(cluster: Cluster, file: StackFile): Promise<string[]> {
   return (await cluster.listRecords()).flatMap((record) => {
-    const journal = poolOf(record) === undefined ? undefined : orDamage(() => journalIn(record));
-    if (!journal || journal instanceof DamagedRecordError) return [];
+    const journal = poolOf(record) === undefined ? undefined : ifIntact(() => journalIn(record));
+    if (!journal) return [];
     const { owner, name } = journal.spec;
     return owner === ownerOf(file, name) ? name : [];
   });

@@ -6,7 +6,7 @@ import { whyNotAtRest } from "../status/rest";
 import { painterFor } from "../terminal";
 import { poolsOf } from "./clusters";
 import { findFleet, type Member, positionOf, type Selection } from "./members";
-import { durationOf } from "./options";
+import { durationOf } from "../duration";
 import { openProject } from "./project";
 import { type StackStatus, type StatusDocument, statusText } from "./status-text";
 import { earliest, rowError } from "./text";

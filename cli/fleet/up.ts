@@ -10,7 +10,7 @@ import { poolsOf } from "./clusters";
 import { upWhenFree } from "./contention";
 import { Locks } from "./locks";
 import { findFleet, type Member, type Selection } from "./members";
-import { durationOf } from "./options";
+import { durationOf } from "../duration";
 import { inRingOrder } from "./order";
 import { openProject } from "./project";
 import { type PoolResult, type Turn, turnOf, upDocument, upExitCode, upText } from "./results";

@@ -1,9 +1,10 @@
+import { describePlace } from "../../engine/domain/place";
 import type { Control } from "../../engine/domain/records/control-log";
 import type { Rollout } from "../../engine/domain/records/rollouts";
 import { counted, formatDuration, plainLine } from "../../engine/domain/words";
 import type { Paint, Style } from "../terminal";
 import type { PoolHistory } from "./view";
-import { causesOf, changesOf, type Mood, moodOf, placeOf, utc } from "./words";
+import { causesOf, changesOf, type Mood, moodOf, utc } from "./words";
 
 const STYLES: Readonly<Record<Mood, Style>> = { good: "green", warn: "yellow", bad: "red" };
 
@@ -33,7 +34,7 @@ export function historyLines(history: PoolHistory, paint: Paint): string[] {
     ...history.rollouts.map((it) => ({ at: it.startedAt, lines: rolloutLines(it, paint) })),
     ...history.controls.map((it) => ({ at: it.at, lines: controlLines(it, paint) })),
   ].sort((a, b) => b.at - a.at);
-  const place = placeOf(history);
+  const place = describePlace(history);
   return [
     `${paint("bold", `pool ${plainLine(history.pool)}`)}${place && ` (${plainLine(place)})`}`,
     ...entries.flatMap(({ lines }) => lines),

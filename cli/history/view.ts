@@ -1,16 +1,15 @@
 // A pool's history as data, for `noderoll history` and the report.
 import { clusterNameOf } from "../../drivers";
 import { stackOf } from "../../drivers/host/stack";
+import type { Place } from "../../engine/domain/place";
 import type { Control } from "../../engine/domain/records/control-log";
 import type { Rollout } from "../../engine/domain/records/rollouts";
 import { statusOf } from "../follow";
 import type { Target } from "../targets";
 
 /** Which pool it is. */
-export interface Subject {
+export interface Subject extends Place {
   readonly pool: string;
-  readonly cluster?: string;
-  readonly stack?: string;
 }
 
 /** Both lists are newest first. */

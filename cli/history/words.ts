@@ -2,7 +2,6 @@
 import { changesRevision, type Rollout, type RolloutVersion } from "../../engine/domain/records/rollouts";
 import type { VersionTuple } from "../../engine/domain/spec";
 import { REASON_PHRASES, tupleChanges } from "../../engine/report/plan-text/phrases";
-import type { Subject } from "./view";
 
 export type Mood = "good" | "warn" | "bad";
 
@@ -11,10 +10,6 @@ const OPENING = 200;
 
 export function utc(time: number): string {
   return `${new Date(time).toISOString().slice(0, 19).replace("T", " ")} UTC`;
-}
-
-export function placeOf({ cluster, stack }: Subject): string {
-  return [cluster && `cluster ${cluster}`, stack && `stack ${stack}`].filter(Boolean).join(", ");
 }
 
 export function moodOf({ outcome, failures }: Pick<Rollout, "outcome" | "failures">): Mood {

@@ -1,7 +1,8 @@
+import { describePlace } from "../../engine/domain/place";
 import { formatDuration } from "../../engine/report/plan-text";
 import { tupleChanges } from "../../engine/report/plan-text/phrases";
 import type { History } from "../../engine/domain/progress";
-import { causesOf, changesOf, type Mood, moodOf, placeOf, utc } from "../history/words";
+import { causesOf, changesOf, type Mood, moodOf, utc } from "../history/words";
 import { checksSection } from "./checks";
 import type { PoolReport } from "./document";
 import { Html, markup } from "./html";
@@ -78,7 +79,7 @@ function rolloutArticle(report: PoolReport): Html {
   const heading = {
     ...{ pool, outcome, mood: moodOf(rollout) },
     changes: changesOf(rollout),
-    notes: [placeOf(report), `${kind} begun ${utc(startedAt)}${by ? ` by ${by}` : ""}`],
+    notes: [describePlace(report), `${kind} begun ${utc(startedAt)}${by ? ` by ${by}` : ""}`],
     messages: causesOf(rollout),
   };
   return markup`<article>${header(heading)}${timeline && figures(timeline)}${runsSection(rollout)}
@@ -97,7 +98,7 @@ export function page(title: string, articles: readonly Html[], command: string):
 
 export function reportPage(reports: readonly PoolReport[]): string {
   const distinct = (names: string[]): string[] => [...new Set(names)].filter(Boolean);
-  const [pools, places] = [distinct(reports.map(({ pool }) => pool)), distinct(reports.map(placeOf))];
+  const [pools, places] = [distinct(reports.map(({ pool }) => pool)), distinct(reports.map(describePlace))];
   const title = `Rollout of ${pools.join(", ")}${places.length > 0 ? ` (${places.join("; ")})` : ""}`;
   return page(title, reports.map(rolloutArticle), "report");
 }

@@ -14,7 +14,7 @@ function stacksOfWorkingDirectory(): StackId[] {
   }
 }
 
-/** Release 0.1.0 stored only `owner` is a hash that a stack of the working directory's project may match. */
+/** Release 0.1.0 stored only `owner`, a hash that a stack of the working directory's project may match. */
 export function stackOf({ name, owner, stack }: PoolSpec): string | undefined {
   return stack ?? (nearby ??= stacksOfWorkingDirectory()).find((it) => ownerOf(it, name) === owner)?.stack;
 }

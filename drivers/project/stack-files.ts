@@ -3,8 +3,9 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseDocument } from "yaml";
 import { clusterSchema, followedList } from "../../engine/config/cluster";
-import { isMapping, text, validKeys } from "../../engine/config/forms";
+import { text, validKeys } from "../../engine/config/forms";
 import type { ClusterRef, VersionTuple } from "../../engine/domain/spec";
+import { keysIn } from "../settings";
 
 const PREFIX = "noderoll:";
 const EXTENSIONS = ["yaml", "yml"];
@@ -35,10 +36,6 @@ export function parseTyped(yaml: string): { value?: unknown; error?: string } {
   }
 }
 
-function mapping(value: unknown): Record<string, unknown> {
-  return isMapping(value) ? value : {};
-}
-
 /** `pulumi config set` without `--path` stores a list or a mapping as JSON text. */
 export function decoded(value: unknown): unknown {
   return typeof value === "string" && /^\s*[[{]/.test(value) ? parseTyped(value).value : value;
@@ -46,7 +43,7 @@ export function decoded(value: unknown): unknown {
 
 /** In a project called noderoll, the prefix may be left out. */
 function ownKeys(config: unknown, project: unknown): Record<string, unknown> {
-  const own = Object.entries(mapping(config)).flatMap(([key, value]) => {
+  const own = Object.entries(keysIn(config)).flatMap(([key, value]) => {
     const full = key.includes(":") ? key : `${project}:${key}`;
     return full.startsWith(PREFIX) ? [[full.slice(PREFIX.length), decoded(value)] as const] : [];
   });
@@ -58,14 +55,14 @@ function versionIn(version: unknown): Partial<VersionTuple> {
 }
 
 function outlineOf(config: StackFile["config"]): Pick<StackFile, "cluster" | "follows" | "pools"> {
-  const pools = [config.pools ?? []].flat().map(mapping);
-  const lists = [config, ...[config, ...pools].map(({ rollout }) => mapping(rollout))];
+  const pools = [config.pools ?? []].flat().map(keysIn);
+  const lists = [config, ...[config, ...pools].map(({ rollout }) => keysIn(rollout))];
   return {
     cluster: clusterSchema.safeParse(config.cluster).data,
     // One entry at a time, so that a mistake in one does not hide the order that the others give.
     follows: lists
       .flatMap(({ follows }) => follows ?? [])
-      .flatMap((entry) => followedList.safeParse({ cluster: mapping(entry).cluster }).data ?? [])
+      .flatMap((entry) => followedList.safeParse({ cluster: keysIn(entry).cluster }).data ?? [])
       .map(({ cluster }) => cluster),
     pools: pools.flatMap(({ name, version }) =>
       typeof name === "string"
@@ -93,9 +90,9 @@ export function projectFileIn(folder: string): string | undefined {
 export function readStackFiles(folder = "."): StackFile[] {
   const projectFile = projectFileIn(folder);
   if (!projectFile) return [];
-  const project = mapping(parseTyped(readFileSync(projectFile, "utf8")).value);
+  const project = keysIn(parseTyped(readFileSync(projectFile, "utf8")).value);
   const shared = Object.entries(ownKeys(project.config, project.name)).map(
-    ([key, entry]) => [key, decoded(mapping(entry).value ?? entry)] as const,
+    ([key, entry]) => [key, decoded(keysIn(entry).value ?? entry)] as const,
   );
   const dir = join(folder, typeof project.stackConfigDir === "string" ? project.stackConfigDir : ".");
   return (existsSync(dir) ? readdirSync(dir).sort() : []).flatMap((file) => {
@@ -104,7 +101,7 @@ export function readStackFiles(folder = "."): StackFile[] {
     if (stack === undefined || stack.endsWith(".deploy")) return [];
     const path = join(dir, file);
     const { value, error } = contentOf(path);
-    const config = { ...Object.fromEntries(shared), ...ownKeys(mapping(value).config, project.name) };
+    const config = { ...Object.fromEntries(shared), ...ownKeys(keysIn(value).config, project.name) };
     return { project: String(project.name), stack, path, error, config, ...outlineOf(config) };
   });
 }

@@ -2,7 +2,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { KeyChanges } from "../domain/actions";
 import type { StoredRecord } from "../domain/objects";
-import type { Journal } from "../domain/records/journal";
 import {
   controlPlaneIn,
   isUnderWay,
@@ -11,7 +10,7 @@ import {
   queuedIn,
 } from "../domain/records/pool-record";
 import type { ControlPlaneStamp, Queued } from "../domain/records/pool-record";
-import { DamagedRecordError, orDamage } from "../domain/records/stored";
+import { ifIntact } from "../domain/records/stored";
 import { UNKNOWN_REVISION } from "../domain/revision";
 import type { PoolSpec, RingWait } from "../domain/spec";
 import type { Environment } from "../ports/environment";
@@ -30,21 +29,19 @@ function recordOf({ cluster }: Reader, pool: string): StoredRecord | undefined {
   return cluster.state.records.get(poolRecordName(pool));
 }
 
-function intactJournal(record: StoredRecord | undefined): Journal | undefined {
-  const journal = orDamage(() => journalIn(record));
-  return journal instanceof DamagedRecordError ? undefined : journal;
-}
-
 export function queuedOf(env: Reader, pool: string): Queued | undefined {
   const record = recordOf(env, pool);
-  return queuedIn(record, intactJournal(record));
+  return queuedIn(
+    record,
+    ifIntact(() => journalIn(record)),
+  );
 }
 
 /** Nothing where the record is right, or the pool has no journal to queue it behind. */
 export function queueChange(env: Reader, asked: Asked): KeyChanges | undefined {
   const { name, revision = UNKNOWN_REVISION, tuple, hold } = asked;
   const record = recordOf(env, name);
-  const journal = intactJournal(record);
+  const journal = ifIntact(() => journalIn(record));
   if (!journal) return undefined;
   const stored = queuedIn(record, journal);
   const same =

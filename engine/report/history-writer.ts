@@ -4,7 +4,7 @@ import type { History } from "../domain/progress";
 import { historyIn, historyRecordName } from "../domain/records/history";
 import { encodeRollouts, isUpgrade, rolloutsIn, rolloutsRecordName } from "../domain/records/rollouts";
 import type { Rollout } from "../domain/records/rollouts";
-import { DamagedRecordError, orDamage, shortened } from "../domain/records/stored";
+import { DamagedRecordError, ifIntact, orDamage, shortened } from "../domain/records/stored";
 import { encodeTimeline, timelineIn, timelinesRecordName } from "../domain/records/timelines";
 import type { ResolvedPool } from "../observe/pool";
 import type { Environment } from "../ports/environment";
@@ -29,11 +29,6 @@ interface Earlier {
   readonly damaged?: string;
   /** Until it is in the timeline of its rollout. */
   lastRun?: History;
-}
-
-function intact<T>(read: () => T): T | undefined {
-  const found = orDamage(read);
-  return found instanceof DamagedRecordError ? undefined : found;
 }
 
 export class HistoryWriter {
@@ -99,7 +94,7 @@ export class HistoryWriter {
     const slot = isUpgrade(rollout) ? "upgrade" : "other";
     const record = await cluster.readRecord(name);
     const timeline = joined(
-      intact(() => timelineIn(record, slot)),
+      ifIntact(() => timelineIn(record, slot)),
       lastRun,
       rollout.startedAt,
     );
@@ -117,7 +112,7 @@ export class HistoryWriter {
       cluster.readRecord(rolloutsRecordName(spec.name)),
       cluster.readRecord(historyRecordName(spec.name)),
     ]);
-    const lastRun = intact(() => historyIn(last));
+    const lastRun = ifIntact(() => historyIn(last));
     const found = orDamage(() => rolloutsIn(list));
     const isDamaged = found instanceof DamagedRecordError;
     if (isDamaged && found.isNewer) {

@@ -2,7 +2,7 @@
 import type { PoolDiff } from "../domain/pool-diff";
 import { SETTINGS_KEYS } from "../domain/provider-pools";
 import { declaredRevision, type Finished, type Journal } from "../domain/records/journal";
-import { orDamage } from "../domain/records/stored";
+import { ifIntact } from "../domain/records/stored";
 import type { PoolSpec } from "../domain/spec";
 import { covers, MEMBERS } from "../domain/version-meaning";
 import { finishedBy } from "./finished";
@@ -10,8 +10,7 @@ import { poolsIn } from "./pools";
 
 /** What any of the cluster's pools has finished. Undefined where a record is damaged. */
 function finishedInCluster({ state, now }: PoolDiff): Finished[] | undefined {
-  const pools = orDamage(() => poolsIn(state, now));
-  return pools instanceof Error ? undefined : pools.flatMap(({ finished }) => finished);
+  return ifIntact(() => poolsIn(state, now))?.flatMap(({ finished }) => finished);
 }
 
 function before(startedAt: number, versions: readonly Finished[] = []): Finished[] {

@@ -64,6 +64,12 @@ export function orDamage<T>(read: () => T): T | DamagedRecordError {
   }
 }
 
+/** The result, or nothing where the record is damaged. */
+export function ifIntact<T>(read: () => T): T | undefined {
+  const found = orDamage(read);
+  return found instanceof DamagedRecordError ? undefined : found;
+}
+
 /** The first items, as many as fit into this many bytes of JSON. */
 export function fitting<T>(items: Iterable<T>, bytes: number): T[] {
   const kept: T[] = [];

@@ -1,5 +1,5 @@
-import { duration } from "../../engine/config/forms";
-import { UserError } from "../../engine/domain/errors";
+import { duration } from "../engine/config/forms";
+import { UserError } from "../engine/domain/errors";
 
 /** In milliseconds, by the config's rules. */
 export function durationOf(flag: string, written: string, atLeast?: string): number {
