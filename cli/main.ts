@@ -31,6 +31,7 @@ Exit codes:
   1  an error
   2  for check and plan, the rollout is blocked; for rehearse, it did not finish;
      for status --check and --wait, a pool is not at rest on its configured revision
+  128 plus a signal's number, when that signal ends the command
 
 Commands that print data take --json, or --format json.
 Colour is off when NO_COLOR is set or the output is piped.`;

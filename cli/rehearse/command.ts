@@ -21,7 +21,7 @@ export function addRehearseCommand(program: Command): void {
         "noderoll rehearse --context prod --kubelet 1.34 --handover",
         "noderoll rehearse --snapshot prod.json --pool web --output web.html",
       ) +
-        "\n\nExit codes: 0 the rollout finished, 2 it did not, is blocked or is planned to stop, 1 an error.",
+        "\n\nExit codes: 0 the rollout finished, 2 it did not, is blocked or is planned to stop, 1 an error. A rollout that finishes exits with 0 even if it differs from the plan.",
     )
     .action(async (options: RehearseOptions) => (await import("./index.js")).rehearse(options));
 }

@@ -32,15 +32,18 @@ function rowsOf(keys: Keys, prefix: string): string[][] {
   });
 }
 
+export function table(head: string[], rows: string[][]): string[] {
+  const line = (cells: string[]): string =>
+    `| ${cells.map((cell) => cell.replaceAll("|", "\\|")).join(" | ")} |`;
+  return [head, head.map(() => "-"), ...rows].map(line);
+}
+
 export function section(
   title: string,
   rows: string[][],
   head = ["Key", "Form", "Default", "Meaning"],
 ): string[] {
-  const line = (cells: string[]): string =>
-    `| ${cells.map((cell) => cell.replaceAll("|", "\\|")).join(" | ")} |`;
-  const table = [head, head.map(() => "-"), ...rows].map(line);
-  return rows.length > 0 ? [`## ${title}`, "", ...table, ""] : [];
+  return rows.length > 0 ? [`## ${title}`, "", ...table(head, rows), ""] : [];
 }
 
 export function tablesOf({ stack, pool, rollout, clouds }: ConfigOutline): string {

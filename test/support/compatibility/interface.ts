@@ -3,12 +3,11 @@ import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { mock } from "node:test";
-import { Command } from "commander";
+import type { Command } from "commander";
 import { createHost } from "../../../drivers/host";
 import { outlineConfig } from "../../../scripts/reference/config";
 import { jsonSchemaOf } from "../../../scripts/reference/json-schema";
-import { ROOT } from "../root";
+import { parserOf } from "../../../scripts/reference/parser";
 import { lost } from "./fixtures";
 import { revisions } from "./revisions";
 import { entryPoints, Sources } from "./sources";
@@ -94,15 +93,6 @@ function usageOf(command: Command, path: string): string[] {
   ];
 }
 
-/** The command starts its parser as it loads, so the parser is caught at that call. */
-function commands() {
-  const start = mock.method(Command.prototype, "parseAsync", async () => {});
-  load(join(ROOT, "cli", "main.ts"));
-  const program = start.mock.calls[0]!.this as Command;
-  start.mock.restore();
-  return usageOf(program, "noderoll");
-}
-
 /** What a hook's command finds in its environment. */
 async function hookVariables() {
   const dir = mkdtempSync(join(tmpdir(), "noderoll-hook-"));
@@ -121,7 +111,7 @@ async function hookVariables() {
 export const INTERFACE: Record<string, () => string[] | Promise<string[]>> = {
   exports: packageExports,
   "config keys": configKeys,
-  "commands and flags": commands,
+  "commands and flags": () => usageOf(parserOf("cli/main.ts"), "noderoll"),
   "JSON fields": () => sources().jsonFields(),
   "hook variables": hookVariables,
   "finding codes": () => sources().findingCodes(),

@@ -7,7 +7,7 @@ import { readConfig } from "../../../stacks/config";
 import { asPulumiPasses } from "./written";
 
 describe("the config reference", () => {
-  it("is current, and so are the JSON Schema and the list of finding codes", async () => {
+  it("is current, and so are the JSON Schema and the lists of finding codes and commands", async () => {
     for (const [file, content] of await referenceFiles()) {
       assert.ok(readFileSync(file, "utf8") === content, `${file} is out of date: run \`npm run docs\``);
     }

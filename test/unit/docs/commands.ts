@@ -1,10 +1,9 @@
 // Command lines of the manual, put to the parsers of the programs that they name. No action runs.
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { join } from "node:path";
-import { mock } from "node:test";
-import { Command } from "commander";
+import type { Command } from "commander";
+import { parserOf } from "../../../scripts/reference/parser";
 import { ROOT } from "../../support/root";
 
 const ACCEPTED = new Error("accepted");
@@ -15,12 +14,8 @@ function silence(command: Command) {
   command.commands.forEach(silence);
 }
 
-/** An entry point starts its parser as it loads, so the parser is caught at that call. */
-function parserOf(entryPoint: string) {
-  const start = mock.method(Command.prototype, "parseAsync", async () => {});
-  createRequire(__filename)(join(ROOT, entryPoint));
-  const program = start.mock.calls[0]!.this as Command;
-  start.mock.restore();
+function checkerOf(entryPoint: string) {
+  const program = parserOf(entryPoint);
   silence(program);
   program.hook("preAction", () => Promise.reject(ACCEPTED));
   return (args: string[]) =>
@@ -45,12 +40,12 @@ function filtersOf(...folders: string[]) {
   };
 }
 
-const noderoll = parserOf("cli/main.ts");
+const noderoll = checkerOf("cli/main.ts");
 const ARGUMENTS_OF: Record<string, (args: string[]) => unknown> = {
   start: (args) => noderoll(["demo", ...args]),
   sandbox: (args) => noderoll(["sandbox", ...args]),
-  bench: parserOf("bench/main.ts"),
-  soak: parserOf("test/simulation/soak.ts"),
+  bench: checkerOf("bench/main.ts"),
+  soak: checkerOf("test/simulation/soak.ts"),
   test: filtersOf("test/sandbox", "test/simulation", "test/unit"),
   "test:extended": filtersOf("test/extended"),
 };
