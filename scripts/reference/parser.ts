@@ -10,7 +10,7 @@ export function parserOf(entryPoint: string): Command {
   const file = load.resolve(join(__dirname, "..", "..", entryPoint));
   const start = mock.method(Command.prototype, "parseAsync", async () => {});
   try {
-    delete load.cache[file];
+    Reflect.deleteProperty(load.cache, file);
     load(file);
     return start.mock.calls[0]?.this as Command;
   } finally {
