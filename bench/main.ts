@@ -12,8 +12,9 @@ import { largePool } from "./sandbox/large";
 import { previewTimes } from "./sandbox/preview";
 import { raceInSandbox } from "./sandbox/race";
 import type { Sample } from "./scorekeeper";
+import { rolloutCost } from "./simulated/cost";
 import { raceInModel } from "./simulated/race";
-import { passesAtScale, planningAtScale } from "./simulated/scale";
+import { planningAtScale } from "./simulated/scale";
 import { hardware, raceTable } from "./tables";
 import type { Entry } from "./tables";
 import { corpusComment, truth } from "./truth";
@@ -27,6 +28,8 @@ interface Options extends TruthOptions {
   readonly repeats?: number;
   readonly surge?: number;
   readonly nodes?: number;
+  readonly sizes?: number[];
+  readonly releaseAt?: number;
 }
 
 function clusterOf(name: ClusterName, times: Times, { surge }: Options): BenchCluster {
@@ -75,7 +78,8 @@ const SUITES = {
     return raceTable(`On a real control plane, with ${timings} timings`, entries, true);
   },
   scale: ({ nodes = 5000, repeats = 3 }) => planningAtScale(nodes, repeats),
-  passes: ({ nodes = 5000, repeats = 3 }) => passesAtScale(nodes, repeats),
+  cost: ({ sizes = [100, 500, 1000, 5000], releaseAt = 1000, repeats = 1 }) =>
+    rolloutCost(sizes, releaseAt, repeats),
   large: ({ nodes = 500, repeats = 3 }) => largePool(nodes, repeats),
   preview: ({ nodes = 50, repeats = 5 }) => previewTimes(nodes, repeats),
   check: ({ nodes = 5000, repeats = 1 }) => checkTimes(nodes, repeats),
@@ -110,7 +114,11 @@ void new Command("npm run bench --")
   .addOption(new Option("--timings <name>", "how long machines and pods take").choices(Object.keys(TIMES)))
   .option("--repeats <n>", "how many samples of each", count)
   .option("--surge <n>", "for simulated and sandbox, in place of each cluster's own", count)
-  .option("--nodes <n>", "the size for scale, passes, large, preview and the snapshots of check", count)
+  .option("--nodes <n>", "the size for scale, large, preview and the snapshots of check", count)
+  .option("--sizes <list>", "the numbers of nodes for cost; default: 100,500,1000,5000", (text) =>
+    text.split(",").map(count),
+  )
+  .option("--release-at <n>", "the one of those at which the last release runs too; default: 1000", count)
   .addOption(new Option("--on <name>", "where truth runs").choices(Object.keys(PLATFORMS)).default("model"))
   .addOption(
     new Option("--pod-moves <way>", "that setting of truth's pools")

@@ -26,15 +26,3 @@ export async function planningAtScale(nodes: number, repeats: number): Promise<s
   }
   return table("Planning a large simulated cluster", rows);
 }
-
-/** The planner's time for one pass of a rollout, in a simulated cluster and in one of a tenth of its size. */
-export async function passesAtScale(nodes: number, repeats: number): Promise<string> {
-  const rows = [];
-  for (const size of [Math.ceil(nodes / 10), nodes]) {
-    const samples = await repeated(repeats, () =>
-      runScript<number>(join(__dirname, "passes-process.js"), size),
-    );
-    rows.push({ Nodes: `${size}`, "A pass, ms": spread(samples, 1) });
-  }
-  return table("A pass of the planner, with a surge of 10", rows);
-}
