@@ -66,7 +66,7 @@ export const cloud = defineCloud({
       addons: eksAddons
         .optional()
         .describe(
-          "[Managed add-ons](addons.md#ekss-managed-add-ons) and their versions, set after the pools.",
+          "[Managed add-ons](workloads.md#ekss-managed-add-ons) and their versions, set after the pools.",
         ),
       addonTimeout: updateTimeout.optional().describe("How long to wait for each add-on. Left out: 30m."),
     }).describe(

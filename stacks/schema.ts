@@ -22,9 +22,11 @@ export const stackKeys = {
     .describe("Rollout settings for every pool. A pool's own go over them, key by key."),
   follows: followedList
     .optional()
-    .describe("Short for `rollout.follows`: the [rings](rings.md) before this stack."),
+    .describe("Short for `rollout.follows`: the [rings](fleet.md#rings) before this stack."),
   pools: listOf(z.unknown(), { max: MOST_POOLS }).describe("The pools, in the order that they roll."),
-  addons: addons.optional().describe("Installed [add-ons](addons.md) to update once the pools have rolled."),
+  addons: addons
+    .optional()
+    .describe("Installed [add-ons](workloads.md#add-ons) to update once the pools have rolled."),
   inCluster: inClusterSchema
     .optional()
     .describe("Roles and a repair CronJob [inside the cluster](in-cluster.md)."),

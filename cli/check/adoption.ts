@@ -31,12 +31,12 @@ type Way =
   | "other";
 
 const FINDINGS_HOLD = "The findings tell what its drains would meet";
-const ROLLS_NOTHING = "It replaces no node until you change a version; see docs/managed-pools.md";
+const ROLLS_NOTHING = "It replaces no node until you change a version; see docs/strategies.md#adopting-one";
 const TEXTS: Readonly<Record<Way, string>> = {
   aws: "adopt the Auto Scaling groups in a Pulumi program (`noderoll init aws` writes one; see docs/adoption.md)",
   gcp: "adopt the managed instance groups in a Pulumi program (`noderoll init gcp` writes one; see docs/adoption.md)",
   selected:
-    "nothing launches these machines, so this stack config upgrades their kubelets in place (see docs/in-place.md). That has no surge, so plan it first, with `--set strategy=in-place --kubelet VERSION`",
+    "nothing launches these machines, so this stack config upgrades their kubelets in place (see docs/strategies.md#in-place). That has no surge, so plan it first, with `--set strategy=in-place --kubelet VERSION`",
   noderoll: "noderoll runs these nodes already, and `noderoll plan --stack NAME` shows a change to them",
   eks: `adopt the managed node groups with this stack config (\`noderoll init eks\` writes the project). ${ROLLS_NOTHING}`,
   gke: `adopt the node pools with this stack config (\`noderoll init gke\` writes the project). ${ROLLS_NOTHING}`,
@@ -47,7 +47,7 @@ const TEXTS: Readonly<Record<Way, string>> = {
   "cluster-api": `Cluster API replaces these nodes, and noderoll cannot drive it. ${FINDINGS_HOLD}`,
   "control-plane": "see docs/control-plane.md for the control planes that noderoll can drive",
   other:
-    "noderoll has no config for these nodes: it needs groups on AWS or GCP, or machines of your own whose kubelet it can swap (see docs/in-place.md)",
+    "noderoll has no config for these nodes: it needs groups on AWS or GCP, or machines of your own whose kubelet it can swap (see docs/strategies.md#in-place)",
 };
 
 function wayOfNode(node: Node): Way {

@@ -46,7 +46,7 @@ const pods = amount.refine((value) => !String(value).includes("."), "must be a w
 const type = oneOf(TYPES);
 
 const fields = section({
-  type: type.describe("Chooses the defaults of the other keys; see [Add-ons](addons.md)."),
+  type: type.describe("Chooses the defaults of the other keys; see [Add-ons](workloads.md#add-ons)."),
   kind: oneOf(["Deployment", "DaemonSet"]).optional().describe("What runs it."),
   namespace: objectName.optional().describe("Where it runs."),
   name: objectName.optional().describe("Of its Deployment or DaemonSet. Required for networking."),

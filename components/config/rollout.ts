@@ -91,7 +91,7 @@ export const rolloutKeys = {
   ),
   podMoves: setting(
     oneOf(["evict", "handover"]),
-    "With [handover](handover.md), a Deployment's pod leaves only once its replacement is available.",
+    "With [handover](workloads.md#handover), a Deployment's pod leaves only once its replacement is available.",
   ),
   only: setting(
     only,
@@ -129,7 +129,7 @@ export const rolloutKeys = {
   ),
   follows: setting(
     followedList,
-    "The clusters that must [finish and bake](rings.md) a version first. A pool's list replaces the stack's.",
+    "The clusters that must [finish and bake](fleet.md#rings) a version first. A pool's list replaces the stack's.",
   ),
   skipFollowsFor: setting(
     listOf(text(), { max: 20, commas: true }),

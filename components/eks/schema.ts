@@ -47,7 +47,7 @@ export const machineKeys = {
   })
     .optional()
     .describe(
-      "A node group to [take over](managed-pools.md). Only this pool's own keys go over its settings, and a size is optional.",
+      "A node group to [take over](strategies.md#adopting-one). Only this pool's own keys go over its settings, and a size is optional.",
     ),
   nodeRole: text({
     pattern: /^arn:[\w-]+:iam::\d+:role\/[\w+=,.@/-]+$/,

@@ -80,7 +80,7 @@ export const machineKeys = {
   adopt: shortName("a node pool")
     .optional()
     .describe(
-      "A node pool to [take over](managed-pools.md), in exactly the pool's `zones`. Only this pool's own keys go over its settings, and a size is optional.",
+      "A node pool to [take over](strategies.md#adopting-one), in exactly the pool's `zones`. Only this pool's own keys go over its settings, and a size is optional.",
     ),
   ...settingKeys,
 };

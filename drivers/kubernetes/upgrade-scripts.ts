@@ -1,4 +1,4 @@
-// The in-place upgrade as it runs on a node, in POSIX shell. docs/in-place.md describes the steps.
+// The in-place upgrade as it runs on a node, in POSIX shell. docs/strategies.md#on-the-node describes the steps.
 import { SETTINGS_CHECK } from "./upgrade-check";
 
 const COMMON = `set -u

@@ -67,7 +67,9 @@ async function soak({ from, count, cloud: only, jobs, examples, waive }: Options
 }
 
 void new Command("npm run soak --")
-  .description("Rolls random stacks through random faults and crashes, and checks every guarantee.")
+  .description(
+    "Rolls random stacks through random faults and crashes, and checks every guarantee. Then the faults end, and one run must complete every pool as its plan says.",
+  )
   .option("--from <seed>", "the first seed", positive, 1)
   .option("--count <n>", "how many seeds", positive, 10_000)
   .addOption(

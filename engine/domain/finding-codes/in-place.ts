@@ -36,7 +36,7 @@ export const IN_PLACE_CODES = {
     severity: "warning",
     harm: "advice",
     meaning:
-      "The new kubelet lacks a flag that kubeadm wrote, so the upgrade [takes it out](in-place.md#flags-and-feature-gates) of `kubeadm-flags.env`.",
+      "The new kubelet lacks a flag that kubeadm wrote, so the upgrade [takes it out](strategies.md#flags-and-feature-gates) of `kubeadm-flags.env`.",
     fix: "Remove it wherever else it is set.",
   },
   "in-place-pods-stranded": {

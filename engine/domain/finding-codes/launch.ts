@@ -17,12 +17,12 @@ export const LAUNCH_CODES = {
     severity: "warning",
     harm: "advice",
     meaning: "The image was published more than 90 days ago.",
-    fix: "Run [`noderoll bump`](bump.md).",
+    fix: "Run [`noderoll bump`](fleet.md#keeping-images-current).",
   },
   "image-deprecated": {
     severity: "warning",
     harm: "advice",
     meaning: "The image's publisher has deprecated it, or GKE no longer offers the version.",
-    fix: "Run [`noderoll bump`](bump.md).",
+    fix: "Run [`noderoll bump`](fleet.md#keeping-images-current).",
   },
 } as const satisfies CodeEntries;

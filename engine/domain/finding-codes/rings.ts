@@ -5,7 +5,7 @@ export const RINGS_CODES = {
     severity: "warning",
     harm: "outage",
     meaning:
-      "`skipFollowsFor` lets a version go ahead that would have to [wait for an earlier ring](rings.md).",
+      "`skipFollowsFor` lets a version go ahead that would have to [wait for an earlier ring](fleet.md#rings).",
     fix: "Remove it, unless the fix is urgent.",
   },
   "follows-new-pool": {
