@@ -50,7 +50,7 @@ describe("the real AWS provider", function () {
   /** With an endpoint of its own, so that what the test does from outside is not taken for the provider's. */
   let outside: AutoScaling;
   let outsideEndpoint: Endpoint;
-  /** The names and ids of the user's own resources, which their role covers and the permissions page does not. */
+  /** The names and ids of the user's own resources, which their role covers and noderoll's policy does not. */
   const own = /^(fake-)?own-/;
   let adopting = false;
 

@@ -4,11 +4,11 @@ import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { Eks } from "../eks";
 import { PUBLIC_PARAMETERS } from "../eks/parameters";
-import { EKS_PAGE, eksRowsFor } from "../eks/policy";
+import { EKS_POLICY, eksRowsFor } from "../eks/policy";
 import { WITHOUT_CREDENTIALS } from "../no-credentials";
 import { describeGroups } from "./autoscaling";
 import { ACCOUNT, ADMINISTRATOR, IMAGES, OTHER_ACCOUNT, REGION, SECRET_KEY } from "./catalog";
-import { accessDenied, AWS_PAGE, Role } from "./policy";
+import { accessDenied, AWS_POLICY, Role } from "./policy";
 import { rowsFor } from "./policy-rows";
 import { Region } from "./region";
 import { servicesOf } from "./services";
@@ -69,7 +69,7 @@ export class FakeAws {
   private readonly clock = setInterval(() => this.advance(), 25).unref();
 
   private constructor(private readonly cloud: "aws" | "eks") {
-    this.role = new Role(cloud === "eks" ? EKS_PAGE : AWS_PAGE);
+    this.role = new Role(cloud === "eks" ? EKS_POLICY : AWS_POLICY);
   }
 
   /** Callers have the permissions that the docs give for this value of `noderoll:cloud`. */

@@ -9,7 +9,7 @@ function specificationsOf({ LaunchTemplate, MixedInstancesPolicy }: Group) {
   return [LaunchTemplate, ...holders.map((it) => it?.LaunchTemplateSpecification)].flatMap((it) => it ?? []);
 }
 
-/** The rows of the permissions page that a user would grant, judging by what the call is about. */
+/** The rows of the policy that a user would grant, judging by what the call is about. */
 export function rowsFor(region: Region, { action, params }: Call): Row[] {
   const named = region.groups.get(params.AutoScalingGroupName);
   const groups = named ? [named] : [...region.groups.values()];

@@ -1,49 +1,49 @@
-// IAM, for a role that has what a permissions page grants and no more.
+// IAM, for a role that has what a policy in examples/iam grants and no more.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { ROOT } from "../root";
 import { AwsError, type Call } from "./wire";
 
-/** The page's rows, by their first cell. */
+/** A row is the statements for one use. Each has the Sid `Preview` or `Change`, this name, and perhaps `OnSomething`. */
 const ROWS = {
-  "Every stack": "always",
-  "A `NodePool`": "pool",
-  EKS: "eks",
-  kubeadm: "kubeadm",
-  "Target groups": "targetGroups",
-  "A reservation": "reservation",
-  "A CloudWatch check": "alarms",
-  "An adopted group in several zones": "zones",
-  "An adopted group with a launch configuration": "configuration",
-  "Rolling back an adopted group on `$Latest` or `$Default`": "versions",
-  "`withoutOwnRoller`": "transform",
+  EveryStack: "always",
+  NodePool: "pool",
+  EksCluster: "eks",
+  Kubeadm: "kubeadm",
+  TargetGroups: "targetGroups",
+  CapacityReservation: "reservation",
+  CloudWatchCheck: "alarms",
+  AdoptedGroupInSeveralZones: "zones",
+  AdoptedLaunchConfiguration: "configuration",
+  RollbackOfLatestOrDefaultVersion: "versions",
+  WithoutOwnRoller: "transform",
 } as const;
 
 export type Row = (typeof ROWS)[keyof typeof ROWS];
 export type Policy = Partial<Record<string, { preview: string[]; change: string[] }>>;
 
-export interface Page {
+export interface PolicyFile {
   readonly path: string;
-  /** The key of the row with this first cell. */
-  rowOf(title: string): string | undefined;
+  /** The key of the row with this name. */
+  rowOf(name: string): string | undefined;
 }
 
-export const AWS_PAGE: Page = { path: "docs/aws-permissions.md", rowOf: (title) => ROWS[title] };
+export const AWS_POLICY: PolicyFile = { path: "examples/iam/aws.json", rowOf: (name) => ROWS[name] };
 
-const actionsIn = (cell: string): string[] => cell.match(/(?<=`)\w+:[A-Z]\w+(?=`)/g) ?? [];
+export function statementsOf({ path }: PolicyFile): { Sid: string; Action: string[]; Resource: string }[] {
+  return JSON.parse(readFileSync(join(ROOT, path), "utf8")).Statement;
+}
 
-function documentedPolicy({ path, rowOf }: Page): Policy {
-  const lines = readFileSync(join(ROOT, path), "utf8").split("\n");
-  const rows = lines.filter((line) => line.startsWith("|")).slice(2);
-  return Object.fromEntries(
-    rows.map((line) => {
-      const [, title, preview, change] = line.split("|").map((cell) => cell.trim());
-      const row = rowOf(title);
-      assert.ok(row, `${path} has a row "${title}": say in policy.ts when it applies`);
-      return [row, { preview: actionsIn(preview), change: actionsIn(change) }];
-    }),
-  );
+function documentedPolicy(file: PolicyFile): Policy {
+  const policy: Policy = {};
+  for (const { Sid, Action } of statementsOf(file)) {
+    const [, use, name] = /^(Preview|Change)(\w+?)(?:On[A-Z]\w+)?$/.exec(Sid) ?? [];
+    const row = name && file.rowOf(name);
+    assert.ok(row, `${file.path} has a statement ${Sid}: say in policy.ts when it applies`);
+    (policy[row] ??= { preview: [], change: [] })[use === "Preview" ? "preview" : "change"].push(...Action);
+  }
+  return policy;
 }
 
 /** That release's page had one list to a row, and asked for a preview role that only reads. */
@@ -57,7 +57,7 @@ function releasedPolicy(): Policy {
   );
 }
 
-export const DOCUMENTED_POLICY = documentedPolicy(AWS_PAGE);
+export const DOCUMENTED_POLICY = documentedPolicy(AWS_POLICY);
 export const RELEASED_POLICY = releasedPolicy();
 
 /** What AWS checks besides the call's own action. Every template is taken to have tags and an instance profile. */
@@ -99,11 +99,11 @@ export class Role {
   private readonly undocumented = new Set<string>();
   readonly documented: Policy;
 
-  constructor(private readonly page = AWS_PAGE) {
-    this.policy = this.documented = documentedPolicy(page);
+  constructor(private readonly file = AWS_POLICY) {
+    this.policy = this.documented = documentedPolicy(file);
   }
 
-  /** Takes permissions away, as from a role that is narrower than the page. */
+  /** Takes permissions away, as from a role that is narrower than the file. */
   revoke(...permissions: string[]): void {
     const kept = (actions: string[] = []) => actions.filter((it) => !permissions.includes(it));
     this.policy = Object.fromEntries(
@@ -138,10 +138,10 @@ export class Role {
     throw new AwsError("AccessDenied", "You are not authorized to use launch template", 403);
   }
 
-  /** Fails for any call since the last time that the page does not grant, whatever the caller made of the refusal. */
+  /** Fails for any call since the last time that the file does not grant, whatever the caller made of the refusal. */
   assertDocumented(): void {
     const calls = [...this.undocumented];
     this.undocumented.clear();
-    assert.ok(calls.length === 0, `${this.page.path} does not grant this stack ${calls.join(", ")}`);
+    assert.ok(calls.length === 0, `${this.file.path} does not grant this stack ${calls.join(", ")}`);
   }
 }

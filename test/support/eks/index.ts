@@ -1,4 +1,4 @@
-// The EKS of the fake AWS. `FakeAws.start("eks")` holds callers to docs/eks-permissions.md.
+// The EKS of the fake AWS. `FakeAws.start("eks")` holds callers to examples/iam/eks.json.
 import { EventEmitter } from "node:events";
 import type { Instance, Region } from "../aws/region";
 import { CLUSTER } from "./catalog";

@@ -1,8 +1,8 @@
 import { ADMINISTRATOR } from "../aws/catalog";
 import type { FakeAws } from "../aws/index";
-import type { Page } from "../aws/policy";
+import type { PolicyFile } from "../aws/policy";
 
-export const EKS_PAGE: Page = { path: "docs/eks-permissions.md", rowOf: (title) => title };
+export const EKS_POLICY: PolicyFile = { path: "examples/iam/eks.json", rowOf: (name) => name };
 
 /** The rows that a user would grant, judging by what the region holds. Any other row counts as always granted. */
 export function eksRowsFor({ region, role, calls }: FakeAws): string[] {
@@ -13,10 +13,8 @@ export function eksRowsFor({ region, role, calls }: FakeAws): string[] {
     .filter(({ action, key }) => action === "CreateNodegroup" && key !== ADMINISTRATOR.accessKeyId)
     .map(({ params }) => params.nodegroupName);
   const applies: Record<string, boolean> = {
-    "An adopted node group": created.some((name) => !asked.includes(name)),
-    "Target groups": [...region.groups.values()].some(
-      ({ TargetGroupARNs = [] }) => TargetGroupARNs.length > 0,
-    ),
+    AdoptedGroupInSeveralZones: created.some((name) => !asked.includes(name)),
+    TargetGroups: [...region.groups.values()].some(({ TargetGroupARNs = [] }) => TargetGroupARNs.length > 0),
   };
   return Object.keys(role.documented).filter((row) => applies[row] ?? true);
 }

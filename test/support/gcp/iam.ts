@@ -11,7 +11,7 @@ export const PREVIEW_TOKEN = `${ACCESS_TOKEN}-preview`;
 /** Of another tool than noderoll, whose account may do anything. */
 export const OWNER_TOKEN = `${ACCESS_TOKEN}-owner`;
 
-const PAGE = "docs/gcp-permissions.md";
+export const GCP_ROLE = "examples/iam/gcp.yaml";
 
 export interface Role {
   readonly permissions: readonly string[];
@@ -21,16 +21,19 @@ export interface Role {
 
 const spansIn = (text: string): string[] => [...text.matchAll(/`([^`]+)`/g)].map(([, span]) => span);
 
-/** The page's first table. With `purposes`, only the rows that start with one of them. */
-export function documentedRole(purposes?: readonly string[], file = PAGE): Role {
-  const page = readFileSync(join(ROOT, file), "utf8");
-  const rows = (/(^\|.*\n)+/m.exec(page)?.[0] ?? "").split("\n").map((line) => line.split(/\s*\|\s*/));
-  const rowOf = (purpose: string): string[] =>
-    rows.find((cells) => cells[1]?.startsWith(purpose)) ?? assert.fail(`${file} has no row ${purpose}`);
-  const permissions = (purposes?.map(rowOf) ?? rows)
-    .flatMap((cells) => spansIn(cells[2] ?? ""))
-    .filter((span) => /^\w+\.\w+\.\w+$/.test(span));
-  const previewVerbs = spansIn(/A preview needs only those that end in [^.]*/.exec(page)?.[0] ?? "");
+/** With `purposes`, only the paragraphs whose comment starts with one of them. */
+export function documentedRole(purposes?: readonly string[], file = GCP_ROLE): Role {
+  const text = readFileSync(join(ROOT, file), "utf8");
+  const paragraphs = text.split(/\n\n|includedPermissions:\n/).map((it) => it.trim());
+  const paragraphsFor = (purpose: string): string[] => {
+    const found = paragraphs.filter((it) => it.startsWith(`# ${purpose}`));
+    return found.length > 0 ? found : assert.fail(`${file} has nothing for ${purpose}`);
+  };
+  // An item in a comment is granted on one resource, apart from the role.
+  const permissions = (purposes?.flatMap(paragraphsFor) ?? paragraphs).flatMap(
+    (it) => it.match(/(?<=^[ #] - )\w+\.\w+\.\w+/gm) ?? [],
+  );
+  const previewVerbs = spansIn(/A preview needs only the permissions that end in .*/.exec(text)?.[0] ?? "");
   assert.ok(permissions.length > 0 && previewVerbs.length > 0, `${file} no longer reads as a role`);
   return { permissions, previewVerbs };
 }
@@ -55,16 +58,16 @@ export class Iam {
   /** `misuse` gets each call that the manual does not grant, since the caller may swallow its refusal. */
   constructor(
     private readonly misuse: string[] = [],
-    private readonly page = PAGE,
+    private readonly file = GCP_ROLE,
   ) {
-    this.role = this.documented = documentedRole(undefined, page);
+    this.role = this.documented = documentedRole(undefined, file);
   }
 
   authorize(token: string, permissions: readonly string[], path: string): void {
     if (token === OWNER_TOKEN) return;
     const who = token.startsWith(PREVIEW_TOKEN) ? "a preview" : "a run";
     const undocumented = permissions.filter((it) => !grants(this.documented, token, it));
-    for (const it of undocumented) this.misuse.push(`${this.page} does not grant ${who} ${it}, for ${path}`);
+    for (const it of undocumented) this.misuse.push(`${this.file} does not grant ${who} ${it}, for ${path}`);
     const missing = permissions.filter((it) => !grants(this.role, token, it));
     for (const it of missing) this.refused.add(it);
     if (missing.length > 0) throw forbidden(missing[0], path);

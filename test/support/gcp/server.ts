@@ -43,9 +43,9 @@ export class FakeGcp {
   private readonly byRequestId = new Map<string, v1.Schema$Operation>();
   private readonly server = createServer((request, response) => void this.serve(request, response));
 
-  /** `rolePage` is the page of the manual whose role the callers hold. */
-  constructor(rolePage?: string) {
-    this.iam = new Iam(this.misuse, rolePage);
+  /** `roleFile` is the role that the callers hold. */
+  constructor(roleFile?: string) {
+    this.iam = new Iam(this.misuse, roleFile);
   }
 
   async start() {

@@ -8,11 +8,11 @@ export * from "./staged";
 export { VERSIONS } from "./versions";
 export type { FakeGcp };
 
-export const GKE_ROLE_PAGE = "docs/gke-permissions.md";
+export const GKE_ROLE = "examples/iam/gke.yaml";
 
-/** A project with one cluster, whose callers hold the role of GKE's page of the manual. */
+/** A project with one cluster, whose callers hold the manual's role for GKE. */
 export function fakeGke(cluster: v1.Schema$Cluster = {}): FakeGcp {
-  const fake = new FakeGcp(GKE_ROLE_PAGE);
+  const fake = new FakeGcp(GKE_ROLE);
   fake.gke.addCluster(cluster);
   return fake;
 }

@@ -20,7 +20,7 @@ describe("the AWS docs", () => {
     );
     assert.ok(actions.includes("autoscaling:TerminateInstanceInAutoScalingGroup"));
     assert.deepEqual(
-      actions.filter((action) => !read("docs/aws-permissions.md").includes(`\`${action}\``)),
+      actions.filter((action) => !read("examples/iam/aws.json").includes(`"${action}"`)),
       [],
     );
   });

@@ -9,17 +9,17 @@ import { ownPool, useEks } from "./driver-scene";
 describe("the EKS driver's use of AWS", () => {
   const scene = useEks();
 
-  it("is all in the permissions page, and never updates a node group", () => {
+  it("is all in the example policy, and never updates a node group", () => {
     const folder = join(ROOT, "drivers/eks");
     const actions = readdirSync(folder, { recursive: true, encoding: "utf8" })
       .filter((file) => file.endsWith(".ts"))
       .flatMap(
         (file) => readFileSync(join(folder, file), "utf8").match(/(?<=")[a-z2]+:[A-Z]\w+(?=")/g) ?? [],
       );
-    const page = readFileSync(join(ROOT, "docs/eks-permissions.md"), "utf8");
+    const policy = readFileSync(join(ROOT, "examples/iam/eks.json"), "utf8");
     assert.ok(actions.includes("eks:CreateNodegroup"));
     assert.deepEqual(
-      actions.filter((action) => !page.includes(`\`${action}\``) || action.startsWith("eks:UpdateNodegroup")),
+      actions.filter((action) => !policy.includes(`"${action}"`) || action.startsWith("eks:UpdateNodegroup")),
       [],
     );
   });

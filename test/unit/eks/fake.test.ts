@@ -175,14 +175,11 @@ describe("the EKS fake", () => {
     const asRole = () => new EKS({ region: REGION });
     await asRole().listNodegroups({ clusterName });
     await assert.rejects(asRole().updateNodegroupVersion(named), { name: "AccessDeniedException" });
-    assert.throws(
-      () => aws.role.assertDocumented(),
-      /eks-permissions.md does not grant .*UpdateNodegroupVersion/,
-    );
+    assert.throws(() => aws.role.assertDocumented(), /eks.json does not grant .*UpdateNodegroupVersion/);
 
     const plain = await FakeAws.start();
     setVariables(plain.env);
     await assert.rejects(asRole().listNodegroups({ clusterName }), { name: "AccessDeniedException" });
-    assert.throws(() => plain.close(), /aws-permissions.md does not grant .*ListNodegroups/);
+    assert.throws(() => plain.close(), /aws.json does not grant .*ListNodegroups/);
   });
 });

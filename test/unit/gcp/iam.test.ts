@@ -26,7 +26,7 @@ describe("the GCP fake's IAM", () => {
       reason: "forbidden",
       message: /Required 'compute.disks.use' permission/,
     });
-    assert.match(fake.misuse.join(), /gcp-permissions.md does not grant a run compute.disks.use/);
+    assert.match(fake.misuse.join(), /gcp.yaml does not grant a run compute.disks.use/);
     assert.match(fake.compute.templateOf(group), /old$/);
   });
 

@@ -172,6 +172,6 @@ describe("the GKE fake", () => {
     fake.stop();
     fake = await new FakeGcp().start();
     assert.equal((await call("GET", "")).error?.status, "PERMISSION_DENIED");
-    assert.match(fake.misuse.join(), /gcp-permissions.md does not grant a run container.clusters.get/);
+    assert.match(fake.misuse.join(), /gcp.yaml does not grant a run container.clusters.get/);
   });
 });

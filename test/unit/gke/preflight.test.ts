@@ -4,7 +4,7 @@ import type { Finding } from "../../../engine/domain/findings";
 import { documentedRole, PREVIEW_TOKEN } from "../../support/gcp/iam";
 import {
   consolePool,
-  GKE_ROLE_PAGE,
+  GKE_ROLE,
   PROJECT,
   terraformPool,
   useFakeGke,
@@ -77,7 +77,7 @@ describe("preflight on GKE", () => {
 
   it("says what it could not check", async () => {
     await poolOn(fake, { revision: "r0" }).make();
-    fake.iam.role = documentedRole(["Every rollout"], GKE_ROLE_PAGE);
+    fake.iam.role = documentedRole(["Every rollout"], GKE_ROLE);
     const found = await findings();
     assert.deepEqual(codesOf(found), Array(3).fill("gke-unchecked"));
     assert.match(found[0].message, /not checked: .*container.operations.list/);
