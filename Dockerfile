@@ -1,4 +1,4 @@
-# The image of the repair CronJob; see docs/in-cluster.md.
+# The image of the repair CronJob; see docs/cluster-access.md.
 FROM node:22-slim AS build
 WORKDIR /app
 COPY package.json package-lock.json ./

@@ -29,7 +29,9 @@ export const stackKeys = {
     .describe("Installed [add-ons](workloads.md#add-ons) to update once the pools have rolled."),
   inCluster: inClusterSchema
     .optional()
-    .describe("Roles and a repair CronJob [inside the cluster](in-cluster.md)."),
+    .describe(
+      "[Roles](cluster-access.md#roles) and [a repair CronJob](cluster-access.md#the-repair-cronjob) inside the cluster.",
+    ),
 };
 
 export const stackPoolKeys = {

@@ -51,6 +51,6 @@ export const ADMISSION_CODES = {
     harm: "unchecked",
     meaning:
       "It is not known in full whether pods can be created again: a permission is lacking, a request failed, or there are too many workloads.",
-    fix: "Grant [the optional permissions](in-cluster.md#optional-permissions) that the finding names.",
+    fix: "Grant [the optional permissions](cluster-access.md#optional-permissions) that the finding names.",
   },
 } as const satisfies CodeEntries;

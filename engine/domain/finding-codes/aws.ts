@@ -67,7 +67,7 @@ export const AWS_CODES = {
     harm: "unchecked",
     meaning:
       "Something that a check needs could not be read, such as a security group or the instance profile.",
-    fix: "Allow the call that it names, as for [AWS](aws-permissions.md) or [EKS](eks-permissions.md).",
+    fix: "Allow the call that it names, as for [AWS](aws.md#permissions) or [EKS](eks.md#permissions).",
   },
   "capacity-reservation": {
     severity: "blocker",
@@ -98,7 +98,7 @@ export const AWS_CODES = {
     harm: "outage",
     meaning:
       "The group probably has a roller of its own, which terminates nodes undrained. It is known only by name, and comes from pulumi-eks or CloudFormation or has had instance refreshes.",
-    fix: "[Add the transform](adoption.md#auto-scaling-groups) and pass the resource. If nothing else rolls it, ignore the code.",
+    fix: "[Add the transform](library.md#auto-scaling-groups) and pass the resource. If nothing else rolls it, ignore the code.",
   },
   "instance-refresh": {
     severity: "blocker",

@@ -32,7 +32,7 @@ export const CLUSTER_CODES = {
     severity: "blocker",
     harm: "stall",
     meaning: "The credentials lack something that this run needs. Not checked in a preview.",
-    fix: "See [the roles](in-cluster.md#roles).",
+    fix: "See [the roles](cluster-access.md#roles).",
     needsRun: true,
   },
   "access-unchecked": {

@@ -14,7 +14,7 @@ export const CONTROL_PLANE_CODES = {
     harm: "stall",
     meaning:
       "etcd runs on the pool's nodes, and a variable that gives access to it is not set. A warning in a preview.",
-    fix: "Set [the variables](control-plane.md).",
+    fix: "Set [the variables](control-plane.md#what-it-needs).",
   },
   "control-plane-unknown": {
     severity: "blocker",

@@ -26,7 +26,7 @@ export const HANDOVER_CODES = {
     harm: "advice",
     meaning:
       "The credentials may not patch pods, so no pod is handed over. Those of `singleReplica: scale-up` are scaled up, and annotated ones are evicted. With `podMoves: handover`, the run itself gets `missing-permissions`.",
-    fix: "Allow `patch` on pods. See [the roles](in-cluster.md#roles).",
+    fix: "Allow `patch` on pods. See [the roles](cluster-access.md#roles).",
     needsRun: true,
   },
   "handover-unchecked": {

@@ -50,7 +50,7 @@ export const KUBEADM_CODES = {
     severity: "warning",
     harm: "stall",
     meaning: "The certificates that a joining control-plane node downloads are gone, or go within an hour.",
-    fix: "[Upload them again](control-plane.md#with-kubeadm).",
+    fix: "[Upload them again](control-plane.md#joining).",
   },
   "kubeadm-unchecked": {
     severity: "warning",
