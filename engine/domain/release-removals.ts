@@ -1,4 +1,4 @@
-// The APIs and volume types that Kubernetes releases take away. docs/releases.md says how to add to them.
+// The APIs and volume types that Kubernetes releases take away. release-table.ts says how to add to them.
 //
 // Sources:
 // - APIs up to 1.32: https://kubernetes.io/docs/reference/using-api/deprecation-guide/

@@ -1,4 +1,10 @@
-// What each Kubernetes release asks of a node. docs/releases.md says how to add one.
+// What each Kubernetes release asks of a node.
+//
+// To add one, add its row here and its removals to release-removals.ts, from the sources below and its CHANGELOG.
+// - `kubelet --FLAG=1 --version` says whether a flag is unknown; `--help` omits hidden flags. A removed flag also needs
+//   its default in drivers/kubernetes/capture/readiness/kubelets.ts; `kubelet -v=1 --max-pods=-1` prints it and exits.
+// - For gates, compare test/compatibility_lifecycle/reference/versioned_feature_list.yaml with that of the release
+//   before. `kubelet --feature-gates=GATE=false --config=/dev/null/none` confirms each.
 //
 // Sources:
 // - End of life: https://kubernetes.io/releases/

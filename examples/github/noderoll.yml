@@ -1,4 +1,4 @@
-# Copy to .github/workflows/, once for each stack. The "Plans" page of the docs lists what it needs.
+# Copy to .github/workflows/, once for each stack. docs/plans.md lists what it needs.
 name: noderoll
 
 on:

@@ -5,11 +5,18 @@ import { type Outline, outlineKeys } from "./outline";
 
 export type Keys = Record<string, Outline>;
 
+interface CloudOutline {
+  readonly name: string;
+  readonly stack: Keys;
+  readonly pool: Keys;
+  readonly secretKeys: readonly string[];
+}
+
 export interface ConfigOutline {
   readonly stack: Keys;
   readonly pool: Keys;
   readonly rollout: Keys;
-  readonly clouds: readonly { readonly name: string; readonly stack: Keys; readonly pool: Keys }[];
+  readonly clouds: readonly CloudOutline[];
 }
 
 export function outlineConfig(): ConfigOutline {
@@ -18,8 +25,8 @@ export function outlineConfig(): ConfigOutline {
     { ...outline, default: writtenDefault(key as keyof typeof rolloutKeys) },
   ]);
   const clouds = CLOUD_NAMES.map((name) => {
-    const cloud = loadCloud(name);
-    return { name, stack: outlineKeys(cloud.stackKeys), pool: outlineKeys(cloud.poolKeys) };
+    const { secretKeys = [], ...cloud } = loadCloud(name);
+    return { name, stack: outlineKeys(cloud.stackKeys), pool: outlineKeys(cloud.poolKeys), secretKeys };
   });
   return {
     stack: outlineKeys(stackKeys),

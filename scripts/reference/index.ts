@@ -9,6 +9,7 @@ import { jsonSchemaOf } from "./json-schema";
 import { handWritten, MARKER } from "./marker";
 import { tablesOf } from "./page";
 import { parserOf } from "./parser";
+import { releaseTable } from "./releases";
 
 const DOCS = join(__dirname, "..", "..", "docs");
 
@@ -30,7 +31,7 @@ export function referenceFiles(): Promise<[string, string][]> {
   return Promise.all([
     generatedPage("configuration.md", "the config's schema", tablesOf(config)),
     formatted(join(DOCS, "stack.schema.json"), JSON.stringify(jsonSchemaOf(config))),
-    generatedPage("preflight.md", "engine/domain/finding-codes", codeTables()),
+    generatedPage("preflight.md", "engine/domain", `${codeTables()}\n${releaseTable()}`),
     generatedPage("commands.md", "each command's help", commandSections(parserOf("cli/main.ts"))),
   ]);
 }

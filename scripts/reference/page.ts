@@ -46,6 +46,12 @@ export function section(
   return rows.length > 0 ? [`## ${title}`, "", ...table(head, rows), ""] : [];
 }
 
+function secretRows(clouds: ConfigOutline["clouds"]): string[][] {
+  return clouds
+    .filter(({ secretKeys }) => secretKeys.length > 0)
+    .map(({ name, secretKeys }) => [name, secretKeys.map((key) => `\`${key}\``).join(", ")]);
+}
+
 export function tablesOf({ stack, pool, rollout, clouds }: ConfigOutline): string {
   return [
     ...section("The stack", rowsOf(stack, PREFIX)),
@@ -55,5 +61,6 @@ export function tablesOf({ stack, pool, rollout, clouds }: ConfigOutline): strin
       ...section(`The stack, on ${cloud.name}`, rowsOf(cloud.stack, PREFIX)),
       ...section(`A pool, on ${cloud.name}`, rowsOf(cloud.pool, "")),
     ]),
+    ...section("Keys that may be secrets", secretRows(clouds), ["Cloud", "Keys, of the stack or of a pool"]),
   ].join("\n");
 }

@@ -1,6 +1,4 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
-import path from "node:path";
 import { RELEASES } from "../../engine/domain/release-table";
 import {
   advisedContainerd,
@@ -9,7 +7,6 @@ import {
   nearestRelease,
   refusedSettings,
 } from "../../engine/domain/releases";
-import { ROOT } from "../support/root";
 
 const v1 = (minor: number) => ({ major: 1, minor });
 
@@ -21,23 +18,6 @@ describe("the table of Kubernetes releases", () => {
     );
     const removed = RELEASES.flatMap((it) => [...it.removedFlags, ...it.removedGates]);
     assert.equal(new Set(removed).size, removed.length);
-  });
-
-  it("is the one that the docs show", () => {
-    const shown = readFileSync(path.join(ROOT, "docs/releases.md"), "utf8")
-      .split("\n")
-      .filter((line) => line.startsWith("| 1."))
-      .map((line) => line.split(/ *\| */).slice(1, 6));
-    assert.deepEqual(
-      shown,
-      RELEASES.map((it) => [
-        `1.${it.minor}`,
-        it.endOfLife,
-        it.containerd.join(", "),
-        it.cgroupV1,
-        it.kubeadm.writes,
-      ]),
-    );
   });
 
   it("answers for a version outside it with the row at that end", () => {

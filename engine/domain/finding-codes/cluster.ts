@@ -40,7 +40,7 @@ export const CLUSTER_CODES = {
     harm: "unchecked",
     meaning:
       "`noderoll check` could not read some kinds of object, so its plan leaves them out. The message names each, with its permission.",
-    fix: "Grant [the role](check-access.md#the-role).",
+    fix: "Grant [the role](check.md#access).",
   },
   "evicts-itself": {
     severity: "either",

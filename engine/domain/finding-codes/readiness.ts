@@ -25,13 +25,14 @@ export const READINESS_CODES = {
     severity: "warning",
     harm: "advice",
     meaning:
-      "Somebody has used an API that the release no longer serves. The message has [the evidence and its date](readiness.md#removed-apis).",
+      "Somebody has used an API that the release no longer serves. The message has [the evidence and its date](check.md#readiness-for-a-release).",
     fix: "Move the manifests and clients to its replacement.",
   },
   "readiness-unchecked": {
     severity: "warning",
     harm: "unchecked",
-    meaning: "Something that [readiness for a release](readiness.md) depends on could not be read.",
+    meaning:
+      "Something that [readiness for a release](check.md#readiness-for-a-release) depends on could not be read.",
     fix: "Get the permission that it names, or try the release on one node first.",
   },
 } as const satisfies CodeEntries;

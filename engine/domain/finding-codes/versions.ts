@@ -48,14 +48,14 @@ export const VERSIONS_CODES = {
     severity: "either",
     harm: "stall",
     meaning:
-      "The kubelet is given a flag or feature gate that [its release](releases.md) has removed or locked. It blocks in nodeadm's settings, and warns in a script. `noderoll check` [reads today's kubelets](readiness.md).",
+      "The kubelet is given a flag or feature gate that [its release](#kubernetes-releases) has removed or locked. It blocks in nodeadm's settings, and warns in a script. `noderoll check` [reads today's kubelets](check.md#readiness-for-a-release).",
     fix: "Remove it.",
   },
   "cgroup-v1": {
     severity: "either",
     harm: "stall",
     meaning:
-      "The machines seem to boot with cgroup v1, on which the kubelet exits from 1.35. It blocks only where `noderoll check` [is certain](readiness.md).",
+      "The machines seem to boot with cgroup v1, on which the kubelet exits from 1.35. It blocks only where `noderoll check` [is certain](check.md#readiness-for-a-release).",
     fix: "Use cgroup v2, or set `failCgroupV1: false`.",
   },
   "release-end-of-life": {
