@@ -28,14 +28,17 @@ function sum(values: readonly number[]): number {
   return values.reduce((total, it) => total + it, 0);
 }
 
-/** Shares out as much of `amount` as the limits take, from the first on. */
-function inTurn(amount: number, limits: readonly number[]): number[] {
+/** Each entry's share of as much of `amount` as the limits take. Those that go `first` take theirs before the rest. */
+function inTurn(amount: number, entries: readonly { limit: number; first?: boolean }[]): number[] {
+  const shares = entries.map(() => 0);
   let left = amount;
-  return limits.map((limit) => {
-    const share = Math.max(0, Math.min(left, limit));
-    left -= share;
-    return share;
-  });
+  for (const [index, { limit }] of [...entries.entries()].sort(
+    ([, a], [, b]) => Number(!a.first) - Number(!b.first),
+  )) {
+    shares[index] = Math.max(0, Math.min(left, limit));
+    left -= shares[index];
+  }
+  return shares;
 }
 
 /** A stop with no revision to go back to launches nothing, so sets keep the machines that were to move elsewhere. */
@@ -53,13 +56,14 @@ function withoutLaunches(
   const shorts = entries.map(({ short }) => short);
   const unmade = unmadeSize(spec, snapshot.sets);
   // A zone that the change removes comes first: what another set has too many may be a surge, or a shrink.
-  const order = entries.toSorted((a, b) => Number(b.retiring) - Number(a.retiring));
-  const shares = inTurn(
+  const more = inTurn(
     unmade + sum(shorts),
-    order.map(({ over }) => over),
+    entries.map(({ over, retiring }) => ({ limit: over, first: retiring })),
   );
-  const more = entries.map((entry) => shares[order.indexOf(entry)] ?? 0);
-  const fewer = inTurn(sum(more) - unmade, shorts);
+  const fewer = inTurn(
+    sum(more) - unmade,
+    shorts.map((limit) => ({ limit })),
+  );
   return entries.map(({ size }, index) => size + (more[index] ?? 0) - (fewer[index] ?? 0));
 }
 
@@ -87,13 +91,11 @@ export function sizesOf(sets: readonly SetMachines[], input: PlanInput): number[
       isAdded,
     };
   });
-  let extra = sum(entries.map((entry) => entry.extra));
-  for (const entry of entries.toSorted((a, b) => Number(b.isAdded) - Number(a.isAdded))) {
-    const fewer = Math.min(extra, entry.size - entry.least);
-    entry.size -= fewer;
-    extra -= fewer;
-  }
-  const sizes = entries.map(({ size }) => size);
+  const fewer = inTurn(
+    sum(entries.map(({ extra }) => extra)),
+    entries.map(({ size, least, isAdded }) => ({ limit: size - least, first: isAdded })),
+  );
+  const sizes = entries.map(({ size }, index) => size - (fewer[index] ?? 0));
   const staysOnRevision = goal.givesBack && goal.release.revision === status.run.release.revision;
   return staysOnRevision ? withoutLaunches(sets, sizes, input) : sizes;
 }
