@@ -40,10 +40,16 @@ function nodesOf({ name, journal }: Stored, { nodes, nodesByPool }: ClusterState
     : nodesByPool.get(name);
 }
 
+function endOfRunIn(record: StoredRecord): number | undefined {
+  const run = historyIn(record);
+  return run && run.startedAt + run.durationMs;
+}
+
 /** Release 0.1.0 kept no time of finishing. The end of the last run is no earlier, and nor is the newest Node. */
-function latestFinish({ name }: Stored, nodes: readonly Node[], { records }: ClusterState): number {
-  const last = historyIn(records.get(historyRecordName(name)));
-  return last ? last.startedAt + last.durationMs : Math.max(0, ...nodes.map(({ createdAt }) => createdAt));
+function latestFinish({ name }: Stored, nodes: readonly Node[], { records, memo }: ClusterState): number {
+  const record = records.get(historyRecordName(name));
+  const end = record && memo.get("ring-run-end", record, [], () => endOfRunIn(record));
+  return end ?? Math.max(0, ...nodes.map(({ createdAt }) => createdAt));
 }
 
 /** Throws where a record is damaged. */
