@@ -1,5 +1,6 @@
 // Which of a line's images one pool may take, and the version that it would then have.
 import type { Line, Offer, Question } from "../../drivers/catalog";
+import { formatDay } from "../../engine/domain/time";
 import {
   compareBuilds,
   compareVersions,
@@ -31,8 +32,6 @@ export interface Choices {
   readonly open: readonly Choice[];
   readonly closed: readonly { readonly offer: Offer; readonly why: string }[];
 }
-
-export const dayOf = (time: number): string => new Date(time).toISOString().slice(0, "YYYY-MM-DD".length);
 
 /** `1.34.3` of `ubuntu-2404-v1-34-3-1770640807`, or only `1.34`. */
 function versionIn(name: string): string | undefined {
@@ -106,7 +105,7 @@ function judge(
   const offer = named && parseVersion(named) ? { ...listed, kubelet: named } : listed;
   const { createdAt = -Infinity } = offer;
   if (createdAt + rules.minAgeMs > rules.now)
-    return `is too young until ${dayOf(createdAt + rules.minAgeMs)}`;
+    return `is too young until ${formatDay(createdAt + rules.minAgeMs)}`;
   const kubelet = kubeletOf(offer, line, question, rules);
   if (!kubelet)
     return `does not say which kubelet goes with it: name that, as in --minor ${question.minor}.PATCH`;

@@ -1,5 +1,6 @@
 // A plan, followed by what only `check` has to say.
 import type { Manager } from "../../engine/capture/pools";
+import { formatMinute } from "../../engine/domain/time";
 import { counted, firstFew, plainLine, plainText } from "../../engine/domain/words";
 import { poolsPhrase } from "../../engine/report/plan-text/headline";
 import { MOST_BYTES, planMarkdown } from "../plan/markdown";
@@ -35,7 +36,7 @@ function scopeLines({ cluster, takenAt, foundPools, virtualNodes, findings }: Ch
   const left = listed(false);
   const isUnlabelled = foundPools.some(({ name, planned }) => planned && name === "unlabelled");
   return [
-    `The cluster${cluster ? ` ${cluster}` : ""} as of ${takenAt.slice(0, 16).replace("T", " ")} UTC. Each node is replaced by one like it, one pool after another.`,
+    `The cluster${cluster ? ` ${cluster}` : ""} as of ${formatMinute(takenAt)}. Each node is replaced by one like it, one pool after another.`,
     `Replaced: ${firstFew(listed(true), MOST_POOLS_SHOWN)}.`,
     ...(isUnlabelled
       ? ["No label names the pool of the unlabelled nodes; `--group-by LABEL` splits them."]

@@ -4,11 +4,11 @@ import { counted, firstFew, plainLine } from "../../engine/domain/words";
 import { tupleChanges } from "../../engine/report/plan-text/changes";
 import { type Headline, headlineOf, poolsPhrase } from "../../engine/report/plan-text/headline";
 import type { PoolPlan } from "../../engine/report/pool-plan";
+import { describeWait } from "../../engine/rings/admission";
 import { type PlanDocument, summaryOf } from "../plan/document";
 import { ICONS, MOST_BYTES, planMarkdown } from "../plan/markdown";
 import { bareName, code, folded, prose, table } from "../plan/markdown-text";
 import { planText, STYLES } from "../plan/text";
-import { describeWait } from "../status/rest";
 import type { Paint } from "../terminal";
 import {
   CONTROL_PLANE_WAITS,

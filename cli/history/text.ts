@@ -1,10 +1,11 @@
 import { describePlace } from "../../engine/domain/place";
 import type { Control } from "../../engine/domain/records/control-log";
 import type { Rollout } from "../../engine/domain/records/rollouts";
+import { formatSecond } from "../../engine/domain/time";
 import { counted, formatDuration, plainLine } from "../../engine/domain/words";
 import type { Paint, Style } from "../terminal";
 import type { PoolHistory } from "./view";
-import { causesOf, changesOf, type Mood, moodOf, utc } from "./words";
+import { causesOf, changesOf, type Mood, moodOf } from "./words";
 
 const STYLES: Readonly<Record<Mood, Style>> = { good: "green", warn: "yellow", bad: "red" };
 
@@ -17,14 +18,14 @@ function rolloutLines(rollout: Rollout, paint: Paint): string[] {
   const length = outcome === "running" ? "" : ` over ${formatDuration(endedAt - startedAt)}`;
   const facts = plainLine(`${counted(runCount, "run")}${length}${by ? `, begun by ${by}` : ""}`);
   return [
-    `  ${utc(startedAt)}  ${paint("bold", kind)}: ${paint(STYLES[moodOf(rollout)], outcome)}, ${facts}`,
+    `  ${formatSecond(startedAt)}  ${paint("bold", kind)}: ${paint(STYLES[moodOf(rollout)], outcome)}, ${facts}`,
     ...indented([changesOf(rollout).join(", "), ...causesOf(rollout)]),
   ];
 }
 
 function controlLines({ kind, at, by, reason, lifted }: Control, paint: Paint): string[] {
   return [
-    `  ${utc(at)}  ${paint("cyan", `noderoll ${kind}`)} by ${plainLine(reason ? `${by}: ${reason}` : by)}`,
+    `  ${formatSecond(at)}  ${paint("cyan", `noderoll ${kind}`)} by ${plainLine(reason ? `${by}: ${reason}` : by)}`,
     ...indented(lifted ? [`lifted the hold on revision ${lifted.revision}: ${lifted.reason}`] : []),
   ];
 }

@@ -4,6 +4,7 @@ import { stackOf } from "../../drivers/host/stack";
 import type { Place } from "../../engine/domain/place";
 import type { Control } from "../../engine/domain/records/control-log";
 import type { Rollout } from "../../engine/domain/records/rollouts";
+import { isoTime } from "../../engine/domain/time";
 import { statusOf } from "../follow";
 import type { Target } from "../targets";
 
@@ -24,22 +25,18 @@ export async function subjectOf(target: Target): Promise<Subject> {
   return { pool, cluster: clusterName, stack: spec ? stackOf(spec) : stack };
 }
 
-export function iso(time: number): string {
-  return new Date(time).toISOString();
-}
-
 export function rolloutDocument(rollout: Rollout): object {
   const { failures, undone, runs, held = false } = rollout;
   const span = <T extends Pick<Rollout, "startedAt" | "endedAt" | "outcome">>(it: T): object => ({
     ...it,
-    startedAt: iso(it.startedAt),
-    endedAt: it.outcome === "running" ? undefined : iso(it.endedAt),
+    startedAt: isoTime(it.startedAt),
+    endedAt: it.outcome === "running" ? undefined : isoTime(it.endedAt),
   });
   return {
     ...span(rollout),
     held,
-    failures: failures.map((it) => ({ ...it, at: iso(it.at) })),
-    undone: undone && { ...undone, at: iso(undone.at) },
+    failures: failures.map((it) => ({ ...it, at: isoTime(it.at) })),
+    undone: undone && { ...undone, at: isoTime(undone.at) },
     runs: runs.map(span),
   };
 }
@@ -48,6 +45,12 @@ export function historyDocument({ rollouts, controls, ...subject }: PoolHistory)
   return {
     ...subject,
     rollouts: rollouts.map(rolloutDocument),
-    controls: controls.map(({ kind, by, at, reason, lifted }) => ({ kind, by, at: iso(at), reason, lifted })),
+    controls: controls.map(({ kind, by, at, reason, lifted }) => ({
+      kind,
+      by,
+      at: isoTime(at),
+      reason,
+      lifted,
+    })),
   };
 }

@@ -1,16 +1,13 @@
 // What the list and the report say of a rollout.
 import { changesRevision, type Rollout, type RolloutVersion } from "../../engine/domain/records/rollouts";
 import type { VersionTuple } from "../../engine/domain/spec";
+import { formatSecond } from "../../engine/domain/time";
 import { REASON_PHRASES, tupleChanges } from "../../engine/report/plan-text/phrases";
 
 export type Mood = "good" | "warn" | "bad";
 
 /** Enough of a message to know it again where it was cut short. */
 const OPENING = 200;
-
-export function utc(time: number): string {
-  return `${new Date(time).toISOString().slice(0, 19).replace("T", " ")} UTC`;
-}
 
 export function moodOf({ outcome, failures }: Pick<Rollout, "outcome" | "failures">): Mood {
   if (outcome === "complete") return "good";
@@ -44,8 +41,10 @@ export function causesOf({ outcome, cause, failures, undone, supersededBy }: Rol
   const deed = undone && `${undone.kind === "abort" ? "aborted" : "rolled back"} by ${undone.by}`;
   return [
     cause,
-    ...failures.map(({ at, message }) => !isTold(message) && `failed at ${utc(at)}: ${message}`),
-    deed && !isTold(deed) && `${deed} at ${utc(undone.at)}${undone.reason ? `: ${undone.reason}` : ""}`,
+    ...failures.map(({ at, message }) => !isTold(message) && `failed at ${formatSecond(at)}: ${message}`),
+    deed &&
+      !isTold(deed) &&
+      `${deed} at ${formatSecond(undone.at)}${undone.reason ? `: ${undone.reason}` : ""}`,
     outcome === "interrupted" && "its last run was killed, or lost the cluster",
     supersededBy && `superseded by revision ${supersededBy}`,
   ].filter((line) => typeof line === "string");

@@ -1,6 +1,7 @@
 // What a report holds, in its order, and as JSON.
+import { isoTime } from "../../engine/domain/time";
 import type { RolloutReport } from "../../engine/report/history-reader";
-import { iso, rolloutDocument, type Subject } from "../history/view";
+import { rolloutDocument, type Subject } from "../history/view";
 import { type Mood, moodOf } from "../history/words";
 
 export type PoolReport = Subject & RolloutReport;
@@ -17,7 +18,7 @@ export function inOrder(reports: readonly PoolReport[]): PoolReport[] {
 function timelineDocument(timeline: NonNullable<PoolReport["timeline"]>): object {
   const { durationMs, peakInstances, podsEvicted, podsHandedOver, nodes, workloads, checks } = timeline;
   const { waitedMs, budgetWaitedMs, omitted } = timeline;
-  const runs = timeline.runs.map((run) => ({ ...run, startedAt: iso(run.startedAt) }));
+  const runs = timeline.runs.map((run) => ({ ...run, startedAt: isoTime(run.startedAt) }));
   const figures = { durationMs, peakInstances, podsEvicted, podsHandedOver };
   return { ...figures, runs, nodes, workloads, checks, waitedMs, budgetWaitedMs, omitted };
 }

@@ -1,8 +1,9 @@
 import { describePlace } from "../../engine/domain/place";
+import { formatSecond } from "../../engine/domain/time";
 import { formatDuration } from "../../engine/report/plan-text";
 import { tupleChanges } from "../../engine/report/plan-text/phrases";
 import type { History } from "../../engine/domain/progress";
-import { causesOf, changesOf, type Mood, moodOf, utc } from "../history/words";
+import { causesOf, changesOf, type Mood, moodOf } from "../history/words";
 import { checksSection } from "./checks";
 import type { PoolReport } from "./document";
 import { Html, markup } from "./html";
@@ -67,7 +68,7 @@ export function article(history: History): Html {
   const heading = {
     ...{ pool, outcome, mood: moodOf({ outcome, failures: [] }) },
     changes: tupleChanges(history.from, history.to),
-    notes: [`Started ${utc(startedAt)}`, `revision ${revision}`],
+    notes: [`Started ${formatSecond(startedAt)}`, `revision ${revision}`],
     messages: message ? [message] : [],
   };
   return markup`<article>${header(heading)}${figures(history)}${charts(history)}</article>`;
@@ -79,7 +80,7 @@ function rolloutArticle(report: PoolReport): Html {
   const heading = {
     ...{ pool, outcome, mood: moodOf(rollout) },
     changes: changesOf(rollout),
-    notes: [describePlace(report), `${kind} begun ${utc(startedAt)}${by ? ` by ${by}` : ""}`],
+    notes: [describePlace(report), `${kind} begun ${formatSecond(startedAt)}${by ? ` by ${by}` : ""}`],
     messages: causesOf(rollout),
   };
   return markup`<article>${header(heading)}${timeline && figures(timeline)}${runsSection(rollout)}

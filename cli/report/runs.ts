@@ -2,8 +2,9 @@
 import type { History } from "../../engine/domain/progress";
 import type { Rollout } from "../../engine/domain/records/rollouts";
 import type { Timeline } from "../../engine/domain/records/timelines";
+import { formatSecond } from "../../engine/domain/time";
 import { counted, formatDuration } from "../../engine/domain/words";
-import { moodOf, utc } from "../history/words";
+import { moodOf } from "../history/words";
 import { type Html, markup, percent } from "./html";
 
 /** One run, or several. */
@@ -37,7 +38,7 @@ export function runsSection({ runs, runCount }: Rollout): Html | undefined {
   const missing = runCount - runs.length;
   const rows = runs.map(({ startedAt, endedAt, by, outcome }, index) => {
     const before = index === 1 && missing > 0 ? undefined : runs[index - 1];
-    return markup`<tr class="${moodOf({ outcome, failures: [] })}"><td>${index + 1 + (index > 0 ? missing : 0)}. ${utc(startedAt)}</td>
+    return markup`<tr class="${moodOf({ outcome, failures: [] })}"><td>${index + 1 + (index > 0 ? missing : 0)}. ${formatSecond(startedAt)}</td>
       <td>${before && formatDuration(startedAt - before.endedAt)}</td><td>${formatDuration(endedAt - startedAt)}</td>
       <td>${by}</td><td>${outcome}</td></tr>`;
   });

@@ -1,4 +1,5 @@
 import type { Release } from "../../engine/domain/records/journal";
+import { formatMinute } from "../../engine/domain/time";
 import { tupleChanges } from "../../engine/report/plan-text/phrases";
 import { isFinished, type PoolRecord } from "./last-change";
 
@@ -15,9 +16,6 @@ export function describeMove(from: Release | undefined, to: Release | undefined)
 
 /** How and when the pool's last upgrade ended. */
 export function describeUpgrade({ journal, date }: PoolRecord): string {
-  const when =
-    date === undefined
-      ? "date unknown"
-      : `${new Date(date).toISOString().slice(0, 16).replace("T", " ")} UTC`;
+  const when = date === undefined ? "date unknown" : formatMinute(date);
   return `${journal.hold ? "held" : isFinished(journal) ? "finished" : "unfinished"} upgrade, ${when}`;
 }

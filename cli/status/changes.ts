@@ -1,5 +1,6 @@
 // A rollout as a log: one line for each thing that has changed.
 import { describePool } from "../../engine/domain/place";
+import { isoSecond } from "../../engine/domain/time";
 import { counted, plainLine } from "../../engine/domain/words";
 import { describeFailure, describeQueue, describeRequest, describeUndeployed } from "./rest";
 import type { NodeStatus, PoolStatus } from "./view";
@@ -59,6 +60,6 @@ export class ChangeLog {
     if (trouble !== this.trouble)
       lines.unshift(trouble ? `may be out of date: ${trouble}` : "up to date again");
     this.trouble = trouble;
-    return lines.map((line) => `${new Date(now).toISOString().slice(0, 19)}Z ${plainLine(line)}`);
+    return lines.map((line) => `${isoSecond(now)} ${plainLine(line)}`);
   }
 }

@@ -1,8 +1,8 @@
 import type { StackFile } from "../../drivers/project/stack-files";
-import { duration } from "../../engine/config/forms";
 import { UserError } from "../../engine/domain/errors";
 import { describePool } from "../../engine/domain/place";
 import { counted, plainJson, plainLine } from "../../engine/domain/words";
+import { durationOf } from "../duration";
 import type { Failures } from "../failures";
 import { explainedStatusOf } from "../follow";
 import { catchSignals, exitCodeAfter } from "../interruption";
@@ -27,9 +27,7 @@ const EXIT_NOT_AT_REST = 2;
 function deadlineOf({ timeout, wait }: StatusOptions): number {
   if (timeout === undefined) return Infinity;
   if (!wait) throw new UserError("--timeout needs --wait");
-  const { data, error } = duration({ atLeast: "1s" }).safeParse(timeout);
-  if (error) throw new UserError(`--timeout: ${error.issues[0]?.message}`);
-  return Date.now() + data;
+  return Date.now() + durationOf("--timeout", timeout, "1s");
 }
 
 /** One line, or nothing if every pool is at rest. */

@@ -1,6 +1,8 @@
 // What keeps a pool from being at rest, in words that `--check`, the table and the log of changes share.
+import { isoSecond } from "../../engine/domain/time";
 import { plainLine } from "../../engine/domain/words";
 import { tupleChanges } from "../../engine/report/plan-text/changes";
+import { describeWait } from "../../engine/rings/admission";
 import { versionAhead } from "./configured";
 import type { PoolStatus } from "./view";
 
@@ -16,10 +18,6 @@ export function describeUndeployed(status: PoolStatus): string | undefined {
   return `not deployed from the stack's file: ${undeployedChange(status)}`;
 }
 
-export function describeWait({ reason, until }: { reason: string; until?: string }): string {
-  return until ? `${reason}, until ${until.slice(0, 19)}Z` : reason;
-}
-
 export function describeQueue({ queued, tuple }: PoolStatus): string | undefined {
   if (!queued) return undefined;
   const change = tupleChanges(tuple, queued.tuple).join(", ") || `revision ${queued.revision}`;
@@ -31,7 +29,7 @@ export function describeQueue({ queued, tuple }: PoolStatus): string | undefined
 export function describeRequest({ request, requested }: PoolStatus): string | undefined {
   if (!requested) return request && `asked to ${request}`;
   const { by, at, reason } = requested;
-  return `asked to ${request} by ${by} at ${at.slice(0, 19)}Z${reason ? `: ${reason}` : ""}`;
+  return `asked to ${request} by ${by} at ${isoSecond(at)}${reason ? `: ${reason}` : ""}`;
 }
 
 /** The run's message ends with what to do about its hold, and a pool has `failure` only once that is gone. */

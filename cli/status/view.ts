@@ -5,6 +5,7 @@ import { DRAINING, POOL_LABEL, REVISION_LABEL, TERMINATING } from "../../engine/
 import { PHASES, type Step, type WaitReport } from "../../engine/domain/progress";
 import { declaredRevision, isFailure, type Release } from "../../engine/domain/records/journal";
 import type { VersionTuple } from "../../engine/domain/spec";
+import { isoTime } from "../../engine/domain/time";
 import type { RunStatus } from "../follow";
 import type { Origin, Target } from "../targets";
 import { type CheckStatus, checkStatuses } from "./checks";
@@ -118,13 +119,6 @@ export interface NodeStatus {
   readonly since?: string;
 }
 
-const LAST_TIME = 8.64e15;
-
-function iso(time: number): string {
-  // A record may hold a time that a Date cannot.
-  return new Date(Math.min(Math.max(time, -LAST_TIME), LAST_TIME)).toISOString();
-}
-
 function markedStep(annotations: Labels): Step | undefined {
   if (TERMINATING in annotations) return "terminating";
   return DRAINING in annotations ? "draining" : undefined;
@@ -133,7 +127,9 @@ function markedStep(annotations: Labels): Step | undefined {
 function nodeStatuses(pool: string, { journal, progress }: RunStatus, all: Iterable<Node>): NodeStatus[] {
   const selector = journal?.spec.nodeSelector;
   const failedRevision = journal?.hold && isFailure(journal.hold) ? journal.hold.revision : undefined;
-  const moving = new Map(progress?.nodes.map(({ name, step, since }) => [name, { step, since: iso(since) }]));
+  const moving = new Map(
+    progress?.nodes.map(({ name, step, since }) => [name, { step, since: isoTime(since) }]),
+  );
   const found = new Map<string, NodeStatus>();
   for (const [name, move] of moving) found.set(name, { name, ready: false, cordoned: false, ...move });
   for (const { name, labels, annotations, kubeletVersion, health, unschedulable } of all) {
@@ -157,7 +153,7 @@ function imageOf(release: Release | undefined): ImageStatus | undefined {
   const { name = release?.tuple?.image, createdAt } = release?.image ?? {};
   return name === undefined
     ? undefined
-    : { name, ...(createdAt !== undefined && { createdAt: iso(createdAt) }) };
+    : { name, ...(createdAt !== undefined && { createdAt: isoTime(createdAt) }) };
 }
 
 function revisionStatuses({ journal }: RunStatus, nodes: readonly NodeStatus[]): RevisionStatus[] {
@@ -172,8 +168,8 @@ function revisionStatuses({ journal }: RunStatus, nodes: readonly NodeStatus[]):
 function queueOf({ queued }: RunStatus): PoolStatus["queued"] {
   if (!queued) return undefined;
   const { revision, tuple, since, wait } = queued;
-  const until = wait?.until === undefined ? undefined : iso(wait.until);
-  return { revision, tuple, since: iso(since), wait: wait && { reason: wait.reason, until } };
+  const until = wait?.until === undefined ? undefined : isoTime(wait.until);
+  return { revision, tuple, since: isoTime(since), wait: wait && { reason: wait.reason, until } };
 }
 
 function stateOf(
@@ -197,7 +193,7 @@ function loosePodsOf(pods: readonly Pod[]): LoosePod[] {
   return pods
     .flatMap((pod) => {
       const { node, workload, handover } = pod;
-      return handover ? { pod: qualifiedName(pod), node, workload, since: iso(handover.since) } : [];
+      return handover ? { pod: qualifiedName(pod), node, workload, since: isoTime(handover.since) } : [];
     })
     .sort((a, b) => a.pod.localeCompare(b.pod, "en", { numeric: true }));
 }
@@ -217,7 +213,7 @@ export function poolStatus(
   const checked = holder ? progress : status.last;
   const checks = checked && checkStatuses(checked);
   const run = progress && {
-    startedAt: iso(progress.startedAt),
+    startedAt: isoTime(progress.startedAt),
     done: progress.done,
     total: progress.total,
     secondsLeft: progress.leftMs === undefined ? undefined : Math.round(progress.leftMs / 1000),
@@ -235,11 +231,11 @@ export function poolStatus(
     queued: queueOf(status),
     ...(journal?.spec.settings?.follows?.length ? { follows: true } : {}),
     request,
-    requested: requested && { by: requested.by, at: iso(requested.at), reason: requested.reason },
+    requested: requested && { by: requested.by, at: isoTime(requested.at), reason: requested.reason },
     hold: hold && {
       revision: hold.revision,
       reason: hold.reason,
-      since: iso(hold.at),
+      since: isoTime(hold.at),
       failed: isFailure(hold),
     },
     failure: status.failure,

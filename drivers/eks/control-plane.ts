@@ -2,6 +2,7 @@ import type { Cluster, InsightSummary } from "@aws-sdk/client-eks";
 import { TransientError } from "../../engine/domain/errors";
 import type { Finding } from "../../engine/domain/findings";
 import type { CloudRef } from "../../engine/domain/spec";
+import { formatMinute } from "../../engine/domain/time";
 import { compareBuilds } from "../../engine/domain/versions";
 import type {
   ManagedAddon,
@@ -138,9 +139,7 @@ class EksControlPlane implements ManagedControlPlane {
   private findingOf({ id, name, insightStatus, lastRefreshTime }: InsightSummary): Finding[] {
     const { status = "UNKNOWN", reason = "no reason given" } = insightStatus ?? {};
     if (!(status in INSIGHT_CODES)) return [];
-    const asOf = lastRefreshTime
-      ? `, as of ${lastRefreshTime.toISOString().slice(0, 16).replace("T", " ")} UTC`
-      : "";
+    const asOf = lastRefreshTime ? `, as of ${formatMinute(lastRefreshTime.getTime())}` : "";
     const cluster = `--cluster-name ${this.name}`;
     return [
       {

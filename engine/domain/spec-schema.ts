@@ -5,6 +5,7 @@ import type { Taint } from "./objects";
 import { LONGEST_CHECK_NAME, MOST_CHECKS } from "./settings";
 import type { Amount, RolloutSettings } from "./settings";
 import type { CloudRef, PoolSpec, RingWait, VersionTuple } from "./spec";
+import { time } from "./time";
 
 function isSchedule({ schedule, timeZone }: { schedule: string; timeZone: string }): boolean {
   try {
@@ -107,7 +108,7 @@ export const tupleSchema: z.ZodType<VersionTuple> = z.object({
 
 export const ringWaitSchema: z.ZodType<RingWait> = z.object({
   reason: text,
-  until: z.number().min(0).max(8.64e15).optional(),
+  until: time.min(0).optional(),
   clusters: z.array(text).optional(),
 });
 

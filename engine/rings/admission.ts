@@ -4,6 +4,7 @@ import { UserError } from "../domain/errors";
 import type { Finished } from "../domain/records/journal";
 import { DamagedRecordError, orDamage, shortened } from "../domain/records/stored";
 import type { RingWait } from "../domain/spec";
+import { isoSecond, type Time } from "../domain/time";
 import { covers, type Described, describeVersion } from "../domain/version-meaning";
 import { compareBuilds } from "../domain/versions";
 import { formatDuration, plainLine } from "../domain/words";
@@ -154,9 +155,7 @@ export function obstacleTo(
   return first && { ...first, clusters: [...new Set(obstacles.flatMap(({ clusters }) => clusters))] };
 }
 
-/** The reason, with its time. */
-export function describeWait({ reason, until }: RingWait): string {
-  return until === undefined
-    ? reason
-    : `${reason}, until ${new Date(until).toISOString().replace(/\.\d+/, "")}`;
+/** The reason, with its time. It takes a `RingWait`, or one as a JSON document gives it. */
+export function describeWait({ reason, until }: { reason: string; until?: Time }): string {
+  return until === undefined ? reason : `${reason}, until ${isoSecond(until)}`;
 }

@@ -5,6 +5,7 @@ import type { Gap } from "../../domain/recreation";
 import { REMOVED_APIS, removedApi } from "../../domain/release-removals";
 import type { RemovedApi } from "../../domain/release-removals";
 import { HOUR } from "../../domain/settings";
+import { formatDay, formatMinute } from "../../domain/time";
 import { parseVersion } from "../../domain/versions";
 import type { Version } from "../../domain/versions";
 import { firstFew } from "../../domain/words";
@@ -23,9 +24,6 @@ type Sign = { readonly api: Api } & Partial<{
   readonly write: ApiWrite;
   readonly inRelease: HelmObject;
 }>;
-
-const dayOf = (time: number): string => new Date(time).toISOString().slice(0, 10);
-const minuteOf = (time: number): string => `${dayOf(time)} ${new Date(time).toISOString().slice(11, 16)} UTC`;
 
 type ApiUse = Pick<Readiness, "requests" | "writes" | "helm">;
 
@@ -50,13 +48,15 @@ function requestsText(signs: readonly Sign[]): string[] {
   const starts = signs.flatMap(({ since }) => since ?? []);
   if (starts.length === 0) return [];
   const latest = Math.max(...starts);
-  return [`a client has asked for it since an API server started${latest ? ` on ${minuteOf(latest)}` : ""}`];
+  return [
+    `a client has asked for it since an API server started${latest ? ` on ${formatMinute(latest)}` : ""}`,
+  ];
 }
 
 function writesText(writes: readonly ApiWrite[], kind: string): string[] {
   const texts = [...groupBy(writes, ({ manager }) => [manager])].map(([manager, own]) => {
     const last = Math.max(...own.map(({ at = 0 }) => at));
-    return `${manager} wrote ${listed(kind, own)} through it${last ? `, last on ${dayOf(last)}` : ""}`;
+    return `${manager} wrote ${listed(kind, own)} through it${last ? `, last on ${formatDay(last)}` : ""}`;
   });
   return texts.length > 0 ? [firstFew(texts)] : [];
 }
@@ -107,5 +107,7 @@ export function apiGaps({ takenAt, serverVersions, readiness }: Capture, kubelet
   const earliest = Math.min(...starts);
   const moves = serverVersions.some((it) => (parseVersion(it)?.minor ?? 0) < kubelet.minor);
   if (!moves || starts.length === 0 || takenAt - earliest >= LONG_ENOUGH_MS) return [];
-  return [{ what: `requests to removed APIs before ${minuteOf(earliest)} (the API server started then)` }];
+  return [
+    { what: `requests to removed APIs before ${formatMinute(earliest)} (the API server started then)` },
+  ];
 }

@@ -117,8 +117,6 @@ export function wordSchema(keep: Filters): z.ZodString {
 }
 
 export const yes = z.literal(true).optional();
-/** In epoch milliseconds, as far as a `Date` goes. */
-export const time = z.number().min(-8.64e15).max(8.64e15);
 export const int32 = z.int32();
 export const count = z.int32().min(0);
 

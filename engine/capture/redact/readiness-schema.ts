@@ -1,7 +1,8 @@
 // The allowed fields of what was read for `--kubelet`.
 import { z } from "zod";
+import { time } from "../../domain/time";
 import type * as facts from "../readiness/facts";
-import { count, fields, list, MOST_PODS, nameSchema, text, time } from "./parts";
+import { count, fields, list, MOST_PODS, nameSchema, text } from "./parts";
 import type { Filters } from "./parts";
 
 export function readinessSchema(keep: Filters): z.ZodType<facts.Readiness> {

@@ -3,10 +3,11 @@
 import { z } from "zod";
 import { ADMISSION_CODES } from "../../domain/finding-codes/admission";
 import type { Gap, Refusal, RefusalCode } from "../../domain/recreation";
+import { time } from "../../domain/time";
 import type { FailClosedWebhook } from "../../ports/cluster";
 import type { EvictionWebhook } from "../../ports/eviction-webhook";
 import type { Capture, CapturedRecreation } from "../capture";
-import { fields, list, MOST_PODS, nameSchema, text, time, yes } from "./parts";
+import { fields, list, MOST_PODS, nameSchema, text, yes } from "./parts";
 import type { Filters } from "./parts";
 import { placementSchemas } from "./placement-schema";
 import { readinessSchema } from "./readiness-schema";

@@ -3,10 +3,11 @@ import { z } from "zod";
 import type * as k8s from "../../domain/objects";
 import { REMOVED_VOLUME_TYPES } from "../../domain/release-removals";
 import type { Amount } from "../../domain/settings";
+import { time } from "../../domain/time";
 import { plainLine } from "../../domain/words";
 import type { CapturedTables } from "../capture";
 import { amount, count, fields, int32, list, map, MOST_PODS, nameSchema, referenceSchema } from "./parts";
-import { MOST_NODES, shared, text, time, wordSchema, yes } from "./parts";
+import { MOST_NODES, shared, text, wordSchema, yes } from "./parts";
 import type { Filters } from "./parts";
 import { EFFECTS, placementSchemas } from "./placement-schema";
 

@@ -4,6 +4,7 @@ import { z } from "zod";
 import type { KeyChanges } from "../actions";
 import type { StoredRecord } from "../objects";
 import { contentHash } from "../revision";
+import { time } from "../time";
 import { decode, fitting, shortened } from "./stored";
 
 const PREFIX = "control-";
@@ -15,7 +16,7 @@ const controlSchema = z.object({
   format: z.literal(1),
   kind: z.enum(["pause", "resume", "abort", "rollback", "repair"]),
   by: z.string(),
-  at: z.number().min(0).max(8.64e15),
+  at: time.min(0),
   /** The operator's `--reason`. */
   reason: z.string().optional(),
   /** The hold that a resume lifted. */

@@ -1,10 +1,9 @@
 // A pool's progress, kept in the cluster. Only the holder of the pool's Lease writes it.
 import { z } from "zod";
 import { cloudRefSchema, specSchema, taintsSchema, tupleSchema } from "../spec-schema";
+import { time } from "../time";
 
 const text = z.string();
-/** Within what a Date can hold. */
-const time = z.number().min(-8.64e15).max(8.64e15);
 const count = z.number().nonnegative();
 
 /** See `ImageFacts`. */

@@ -4,6 +4,7 @@ import { groupBy } from "../group-by";
 import type { StoredRecord } from "../objects";
 import { REASONS } from "../progress";
 import { tupleSchema } from "../spec-schema";
+import { time } from "../time";
 import { fitting, parseStored, shortened } from "./stored";
 
 /** Of each of the four classes that `classOf` tells apart. */
@@ -15,8 +16,6 @@ const LONGEST_MESSAGE = 2000;
 const LONGEST_NAME = 200;
 
 const text = z.string();
-/** Within what a Date can hold. */
-const time = z.number().min(-8.64e15).max(8.64e15);
 
 const versionSchema = z.object({
   /** Absent only where the record of an earlier noderoll does not tell. */

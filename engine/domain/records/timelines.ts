@@ -2,6 +2,7 @@
 import { z } from "zod";
 import type { StoredRecord } from "../objects";
 import type { History } from "../progress";
+import { time } from "../time";
 import { fittingHistory, historySchema } from "./history";
 import { parseStored } from "./stored";
 
@@ -23,7 +24,6 @@ const SHARES = { upgrade: 0.8, other: 0.1 } as const;
 export type Slot = keyof typeof SHARES;
 export const SLOTS = Object.keys(SHARES) as Slot[];
 
-const time = z.number().min(-8.64e15).max(8.64e15);
 const timelineSchema: z.ZodType<Timeline> = z.intersection(
   historySchema,
   z.object({

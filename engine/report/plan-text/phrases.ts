@@ -1,9 +1,9 @@
 // The sentences that every form of a plan shares, so that the preview, the terminal and the pull request agree.
+import { describeWait } from "../../rings/admission";
 import type { Guess, PlannedWorkload, PoolPlan } from "../pool-plan";
 import type { Reason } from "../../domain/progress";
 import { SECOND } from "../../domain/settings";
 import { stopsRollout } from "../../domain/finding-codes";
-import { describeWait } from "../../rings/admission";
 import { counted, firstFew, formatEstimate } from "../../domain/words";
 import { upgradesInPlace } from "../../strategies";
 
@@ -28,8 +28,13 @@ export function isUnplanned({ change, findings }: PoolPlan): boolean {
   return change !== "create" && findings.some(({ code }) => code === "not-planned");
 }
 
+/** No node comes or goes, as when `only` leaves out every node. */
+function isIdleResize({ change, nodes, size }: PoolPlan): boolean {
+  return change === "resize" && nodes.length === 0 && size.before === size.after;
+}
+
 /** What happens to the pool: `upgrade 6 nodes`. */
-export function actionPhrase(plan: PoolPlan): string {
+function actionPhrase(plan: PoolPlan): string {
   if (isUnplanned(plan)) return "may replace any node";
   const { change, strategy, nodes, size } = plan;
   const moved = counted(nodes.length, "node");
@@ -41,10 +46,10 @@ export function actionPhrase(plan: PoolPlan): string {
     case "create":
       return `create ${counted(size.after, "node")}`;
     case "resize":
-      if (plan.providerPools && plan.nodes.length === 0 && size.before === size.after)
-        return "bring its provider pools up to date";
-      // As when `only` leaves out every node, or a zone is added.
-      if (size.before === size.after) return `replace ${nodes.length > 0 ? moved : "no node"}`;
+      if (isIdleResize(plan))
+        return plan.providerPools ? "bring its provider pools up to date" : "replace no node";
+      // As when a zone is added.
+      if (size.before === size.after) return `replace ${moved}`;
       return `resize from ${size.before} to ${counted(size.after, "node")}`;
     case "downgrade":
       return `DOWNGRADE ${moved}${how}`;
@@ -77,15 +82,13 @@ export function shortName(object: string): string {
   return object.replace(/^Deployment\//, "");
 }
 
-export function durationPhrase({ seconds }: PoolPlan): string | undefined {
+function durationPhrase({ seconds }: PoolPlan): string | undefined {
   return seconds === undefined ? undefined : `about ${formatEstimate(seconds * SECOND)}`;
 }
 
 /** For a pool that is repaired or resized while its new version waits. */
 export function waitingPhrase({ waiting }: PoolPlan): string | undefined {
-  if (!waiting) return undefined;
-  const until = waiting.until === undefined ? undefined : Date.parse(waiting.until);
-  return `the new revision waits: ${describeWait({ reason: waiting.reason, until })}`;
+  return waiting && `the new revision waits: ${describeWait(waiting)}`;
 }
 
 export function headline(plan: PoolPlan): string {
@@ -96,9 +99,7 @@ export function headline(plan: PoolPlan): string {
       if (plan.waiting) return `keeps its ${counted(plan.size.before, "node")} for now`;
       return `held, so it is left alone (${counted(plan.remaining.length + plan.nodes.length, "outdated node")})`;
     case "blocked": {
-      const { change, nodes, size } = plan;
-      const isIdle =
-        change === "none" || (change === "resize" && nodes.length === 0 && size.before === size.after);
+      const isIdle = plan.change === "none" || isIdleResize(plan);
       return isIdle ? "BLOCKED" : `BLOCKED, cannot ${actionPhrase(plan)}`;
     }
     case "ready": {
