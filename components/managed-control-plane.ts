@@ -5,7 +5,7 @@ import { z } from "zod";
 import { duration, section } from "../engine/config/forms";
 import { parseArgs, problemsIn, refuse } from "../engine/config/problems";
 import { UserError } from "../engine/domain/errors";
-import type { Outcome } from "../engine/domain/progress";
+import type { TurnOutcome } from "../engine/domain/progress";
 import { HOUR, type RolloutSettings } from "../engine/domain/settings";
 import type { FindingPolicy } from "../engine/preflight/policy";
 import { type PreviewOnly, textOf } from "../providers/preview-only";
@@ -74,7 +74,7 @@ export class ManagedResource extends StubResource {
   declare readonly __refusal: pulumi.Output<PreviewOnly | undefined>;
   /** This and `outcome` are only a control plane's. */
   declare readonly resulting: pulumi.Output<string>;
-  declare readonly outcome: pulumi.Output<Outcome>;
+  declare readonly outcome: pulumi.Output<TurnOutcome>;
 
   constructor(
     kind: "ManagedControlPlane" | "ManagedAddons",

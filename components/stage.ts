@@ -3,7 +3,7 @@ import "./user-errors";
 import * as pulumi from "@pulumi/pulumi";
 import type { Asked } from "../engine/controller/queue";
 import { UserError } from "../engine/domain/errors";
-import { MANAGED_CONTROL_PLANE, type Outcome, type Summary } from "../engine/domain/progress";
+import { MANAGED_CONTROL_PLANE, type Summary, type TurnOutcome } from "../engine/domain/progress";
 import type { ClusterRef } from "../engine/domain/spec";
 import { type PreviewOnly, textOf } from "../providers/preview-only";
 import { StubResource } from "../providers/resource";
@@ -76,15 +76,15 @@ export function isPool(value: unknown): boolean {
 }
 
 /** By the `version` of a managed control plane: how its turn ends. */
-const controlPlanes = new WeakMap<object, pulumi.Output<Outcome>>();
+const controlPlanes = new WeakMap<object, pulumi.Output<TurnOutcome>>();
 
 /** A pool that is given this `version` waits behind the control plane, as behind an earlier pool. */
-export function goesFirst(version: pulumi.Output<string>, outcome: pulumi.Output<Outcome>): void {
+export function goesFirst(version: pulumi.Output<string>, outcome: pulumi.Output<TurnOutcome>): void {
   controlPlanes.set(version, outcome);
 }
 
 /** How the turn of the managed control plane with this `version` ends: one entry, or none. */
-function turnOf(version: pulumi.Input<string> | undefined): pulumi.Output<Outcome>[] {
+function turnOf(version: pulumi.Input<string> | undefined): pulumi.Output<TurnOutcome>[] {
   const outcome = controlPlanes.get(version as object);
   return outcome ? [outcome] : [];
 }
@@ -121,7 +121,7 @@ function ofThisRun<Value>(value: Value): Value | string {
 export class Stage {
   readonly gate: Gate;
   readonly owner: pulumi.Output<string>;
-  readonly controlPlane: readonly pulumi.Output<Outcome>[];
+  readonly controlPlane: readonly pulumi.Output<TurnOutcome>[];
   private readonly earlier: readonly Stage[];
   private readonly later = new Map<string, string>();
   private readonly program = currentProgram();

@@ -8,7 +8,7 @@ import {
   readAddon,
 } from "../drivers/kubernetes/addons";
 import { UserError } from "../engine/domain/errors";
-import { describeUnfinished, type Summary } from "../engine/domain/progress";
+import { describeUnfinished, standsStill, type TurnOutcome } from "../engine/domain/progress";
 import type { ClusterRef } from "../engine/domain/spec";
 import type { Provider } from "./hosted";
 import { print } from "./output";
@@ -16,11 +16,11 @@ import type { Stored } from "./state";
 import { differIn } from "./unknowns";
 
 /** How the pools that go first have ended. */
-export type PoolOutcomes = readonly Pick<Summary, "pool" | "outcome">[];
+export type PoolOutcomes = readonly { readonly pool: string; readonly outcome: TurnOutcome }[];
 
 /** A new kube-proxy or DNS may need the control plane that an unfinished pool was to bring. */
 export function unfinishedAmong(pools: PoolOutcomes): PoolOutcomes[number] | undefined {
-  return pools.find(({ outcome }) => outcome === "incomplete" || outcome === "held");
+  return pools.find(({ outcome }) => outcome === "incomplete" || standsStill(outcome));
 }
 
 interface AddonState extends Stored {

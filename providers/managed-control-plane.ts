@@ -5,7 +5,7 @@ import { updateManaged } from "../engine/controller/managed-update";
 import { UserError } from "../engine/domain/errors";
 import type { Finding } from "../engine/domain/findings";
 import type { RolloutSettings } from "../engine/domain/settings";
-import type { Outcome } from "../engine/domain/progress";
+import { standsStill, type TurnOutcome } from "../engine/domain/progress";
 import type { ClusterRef } from "../engine/domain/spec";
 import { compareBuilds, parseMinor } from "../engine/domain/versions";
 import { systemClock } from "../engine/ports/clock";
@@ -42,19 +42,20 @@ interface Inputs extends Wanted, Pick<RolloutSettings, "follows" | "skipFollowsF
 interface Checked extends Wanted {
   /** What it runs once this resource is done: `version`, or the one that it is left on. */
   readonly resulting: string;
-  /** Only under a hold does a preview know how its turn ends, and so that the add-ons wait. */
-  readonly outcome?: Outcome;
+  /** Only where it is held or waits does a preview know how its turn ends, and so that the add-ons wait. */
+  readonly outcome?: TurnOutcome;
 }
 
 interface State extends Checked {
   /** As a pool's, for the pools and add-ons that go after it. */
-  readonly outcome: Outcome;
+  readonly outcome: TurnOutcome;
 }
 
-function outcomeAt(live: string, { version, hold, ringWait }: Wanted): Outcome {
+function outcomeAt(live: string, { version, hold, ringWait }: Wanted): TurnOutcome {
   if (compareBuilds(live, version) >= 0) return "complete";
-  // The pools pass one that is held, so that they are repaired and resized while it waits for a ring.
-  return hold || ringWait !== undefined ? "held" : "incomplete";
+  if (hold) return "held";
+  // The pools pass one that waits, as they pass one that is held, so that they are repaired and resized meanwhile.
+  return ringWait === undefined ? "incomplete" : "waiting";
 }
 
 export function missingCluster({ cluster }: ManagedControlPlane): string {
@@ -150,9 +151,14 @@ export const managedControlPlane: Provider<Inputs, Checked, State> = {
     const [plan, resulting, ringWait] = await assess(news, olds.cloud === undefined);
     const { preview, ...given } = news;
     const wanted = { ...given, ...(ringWait !== undefined && { ringWait }) };
-    const isHeld =
-      resulting !== UNKNOWN && plan.changes.length === 0 && outcomeAt(resulting, wanted) === "held";
-    return { ...wanted, resulting, ...(isHeld && { outcome: "held" }), ...(await announce(plan, preview)) };
+    const outcome =
+      resulting !== UNKNOWN && plan.changes.length === 0 ? outcomeAt(resulting, wanted) : undefined;
+    return {
+      ...wanted,
+      resulting,
+      ...(standsStill(outcome) && { outcome }),
+      ...(await announce(plan, preview)),
+    };
   },
 
   diff: async (olds, news) => ({

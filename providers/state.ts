@@ -1,7 +1,7 @@
 // What the dynamic resources keep in Pulumi's state. A delete may read it years later: only add fields.
 import type { Asked } from "../engine/controller/queue";
 import type { StackId } from "../engine/domain/pool-id";
-import type { Outcome, Summary } from "../engine/domain/progress";
+import type { Summary, TurnOutcome } from "../engine/domain/progress";
 import type { ClusterRef, PoolSpec, RingWait, VersionTuple } from "../engine/domain/spec";
 import type { PreviewOnly } from "./preview-only";
 
@@ -46,7 +46,7 @@ export interface EarlierPool {
   /** What its gate decided, which a preview knows. */
   readonly standstill?: Standstill;
   /** How its rollout ended, which a preview may not know. */
-  readonly outcome?: Outcome;
+  readonly outcome?: TurnOutcome;
 }
 
 export interface ProgramOutline {

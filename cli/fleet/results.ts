@@ -1,5 +1,5 @@
 // What `noderoll fleet up` reports. Its JSON is public: add fields, never change one. Times are ISO 8601.
-import { describeEarlier, type Outcome } from "../../engine/domain/progress";
+import { describeEarlier, type TurnOutcome } from "../../engine/domain/progress";
 import type { Paint, Style } from "../terminal";
 import type { LeftOut, Position } from "./members";
 import { earliest, leftOutLines, nextWaitLines, tableLines } from "./text";
@@ -7,7 +7,7 @@ import { earliest, leftOutLines, nextWaitLines, tableLines } from "./text";
 export interface PoolResult {
   /** Or `the control plane`, for a managed one that is not on its version. */
   readonly pool: string;
-  readonly outcome: Outcome | "waiting";
+  readonly outcome: TurnOutcome;
   readonly reason?: string;
   /** When its wait ends, where time alone ends it. */
   readonly until?: string;

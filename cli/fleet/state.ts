@@ -1,7 +1,7 @@
 // What the fleet reads of a stack's state.
 import { z } from "zod";
 import { UserError } from "../../engine/domain/errors";
-import type { Outcome, Summary } from "../../engine/domain/progress";
+import type { Summary, TurnOutcome } from "../../engine/domain/progress";
 import type { ClusterRef } from "../../engine/domain/spec";
 import { clusterSchema } from "../../engine/config/cluster";
 import { parseJson } from "../json";
@@ -15,7 +15,7 @@ export interface StackState {
   /** How each pool's last turn ended. */
   readonly summaries: readonly Pick<Summary, "pool" | "outcome" | "reason">[];
   /** A managed one, unless it is on its version. */
-  readonly controlPlane?: { readonly outcome: Outcome; readonly ringWait?: string };
+  readonly controlPlane?: { readonly outcome: TurnOutcome; readonly ringWait?: string };
   /** The URNs of what a killed update was creating, which may exist although Pulumi does not know it. */
   readonly pendingCreates: readonly string[];
 }
@@ -34,12 +34,10 @@ const exported = z.object({
   }),
 });
 
-const outcome = z.enum(["complete", "partial", "held", "incomplete"]);
-
 const withSummary = z.object({
   summary: z.object({
     pool: z.string(),
-    outcome,
+    outcome: z.enum(["complete", "partial", "held", "incomplete"]),
     reason: z.string().optional(),
   }),
 });
@@ -53,7 +51,7 @@ const unfinishedControlPlane = z
   .object({
     type: z.string().endsWith("noderoll:ManagedControlPlane"),
     inputs: z.object({ ringWait: z.string().optional() }),
-    outputs: z.object({ outcome: outcome.exclude(["complete"]) }),
+    outputs: z.object({ outcome: z.enum(["held", "waiting", "incomplete"]) }),
   })
   .transform(({ inputs, outputs }) => ({ ...inputs, ...outputs }));
 

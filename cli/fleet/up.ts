@@ -57,7 +57,7 @@ async function resultsOf(member: Member): Promise<Turn> {
   });
   if (controlPlane) {
     const { outcome, ringWait: reason } = controlPlane;
-    results.push({ pool: MANAGED_CONTROL_PLANE, outcome: reason ? "waiting" : outcome, reason });
+    results.push({ pool: MANAGED_CONTROL_PLANE, outcome, reason });
   }
   return { ...turnOf(results), ...(warnings.length > 0 && { warnings }) };
 }

@@ -167,10 +167,17 @@ export function describeEarlier(name: string): string {
   return name === MANAGED_CONTROL_PLANE ? name : `pool ${name}`;
 }
 
-/** What an add-on waits for. A managed control plane is `held` for a ring too. */
+/** How a turn in a stack ends. `waiting` is for an earlier ring, which a pool's `Summary` calls `incomplete`. */
+export type TurnOutcome = Outcome | "waiting";
+
+/** It keeps its version on purpose, as opposed to having run out of time. */
+export function standsStill(outcome: TurnOutcome | undefined): boolean {
+  return outcome === "held" || outcome === "waiting";
+}
+
+/** What an add-on waits for. */
 export function describeUnfinished({ pool, outcome }: { pool: string; outcome: string }): string {
-  const mayWait = pool === MANAGED_CONTROL_PLANE && outcome === "held";
-  return `${describeEarlier(pool)} is ${outcome}${mayWait ? " or waits for an earlier ring" : ""}`;
+  return `${describeEarlier(pool)} ${outcome === "waiting" ? "waits for an earlier ring" : `is ${outcome}`}`;
 }
 
 /** The progress of a run that moves no node, and waits for this alone. */

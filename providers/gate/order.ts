@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Finding } from "../../engine/domain/findings";
 import { mayShareCluster } from "../../engine/domain/pool-id";
-import { describeEarlier, MANAGED_CONTROL_PLANE } from "../../engine/domain/progress";
+import { describeEarlier, MANAGED_CONTROL_PLANE, standsStill } from "../../engine/domain/progress";
 import type { PoolPlan } from "../../engine/report/pool-plan";
 import type { Journal } from "../../engine/domain/records/journal";
 import type { RingWait } from "../../engine/domain/spec";
@@ -70,7 +70,7 @@ export function sharedRingWait(
 
 /** The followed clusters may admit a pool's version before the control plane's, which its kubelet must not pass. */
 export function controlPlaneWait({ earlier, controlPlaneVersion, spec }: GateInputs): RingWait | undefined {
-  const stays = earlier.some((it) => it.name === MANAGED_CONTROL_PLANE && earlierOutcome(it) === "held");
+  const stays = earlier.some((it) => it.name === MANAGED_CONTROL_PLANE && standsStill(earlierOutcome(it)));
   const [kubelet, server] = [ifKnown(spec.tuple)?.kubelet, ifKnown(controlPlaneVersion)].map((it) =>
     parseMinor(it ?? ""),
   );

@@ -42,8 +42,10 @@ describe("a pool behind others", () => {
   it("waits for a managed control plane that stays behind its kubelet", () => {
     const behind = (outcome: string, controlPlaneVersion: string) =>
       controlPlaneWait(gate([{ name: MANAGED_CONTROL_PLANE, outcome }], { controlPlaneVersion }))?.reason;
-    assert.equal(behind("held", "1.33"), "the control plane goes first, and stays on 1.33 for now");
-    assert.equal(behind("held", "1.34.1-gke.100"), undefined);
+    for (const outcome of ["waiting", "held"]) {
+      assert.equal(behind(outcome, "1.33"), "the control plane goes first, and stays on 1.33 for now");
+      assert.equal(behind(outcome, "1.34.1-gke.100"), undefined);
+    }
     assert.equal(behind("complete", "1.33"), undefined, "that is a mistake in the config, and a blocker");
   });
 

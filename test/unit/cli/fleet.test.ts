@@ -219,8 +219,8 @@ describe("a fleet", () => {
         return stateIn(JSON.stringify({ deployment: { resources } })).controlPlane;
       };
       assert.deepEqual(
-        [after("held"), after("complete")],
-        [{ outcome: "held", ringWait: "dev bakes" }, undefined],
+        [after("waiting"), after("complete")],
+        [{ outcome: "waiting", ringWait: "dev bakes" }, undefined],
       );
     });
 

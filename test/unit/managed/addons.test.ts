@@ -89,12 +89,13 @@ describe("EKS's managed add-ons", () => {
     assert.deepEqual(updated(), []);
   });
 
-  it("do not claim a hold on a control plane that may only wait for a ring", async () => {
+  it("stay behind a control plane that waits for a ring, and claim no hold on it", async () => {
     const { printed } = await up(
       provider,
-      inputs(NEW, { __pools: [{ pool: MANAGED_CONTROL_PLANE, outcome: "held" }] }),
+      inputs(NEW, { __pools: [{ pool: MANAGED_CONTROL_PLANE, outcome: "waiting" }] }),
     );
-    assert.match(printed, /while the control plane is held or waits for an earlier ring/);
+    assert.match(printed, /while the control plane waits for an earlier ring/);
+    assert.deepEqual(updated(), []);
   });
 
   for (const outcome of ["held", "incomplete"]) {

@@ -75,7 +75,11 @@ describe("a managed control plane", () => {
         waiting.printed,
         /follows-control-plane: .* stays on 1.33, since cluster \S+ cannot be read/,
       );
-      assert.deepEqual([waiting.state.resulting, waiting.state.outcome, requests()], ["1.33", "held", []]);
+      assert.deepEqual([waiting.state.resulting, waiting.state.outcome, requests()], ["1.33", "waiting", []]);
+      const { checked } = await preview(provider, inputs("1.34", { follows }), waiting.state);
+      assert.equal(checked.outcome, "waiting");
+      const held = await up(provider, inputs("1.34", { follows, hold: true }), waiting.state);
+      assert.equal(held.state.outcome, "held");
       const urgent = await up(provider, inputs("1.34", { follows, skipFollowsFor: ["1.34"] }), waiting.state);
       assert.match(urgent.printed, /warning follows-skipped/);
       assert.deepEqual([urgent.state.outcome, aws.eks.cluster.version], ["complete", "1.34"]);
