@@ -5,9 +5,10 @@ import type { Outcome, Summary } from "../domain/progress";
 import { isEmpty } from "../domain/provider-pools";
 import type { Journal } from "../domain/records/journal";
 import type { Request } from "../domain/records/pool-record";
+import type { RingWait } from "../domain/spec";
 import { ownersBounds } from "../observe/provider-pools";
 import { withRetries } from "../ports/retry";
-import { aftermath, describeSummary, summaryOf } from "../report/summary";
+import { aftermath, describeSummary, summaryOf, waitingSummary } from "../report/summary";
 import { holdOf } from "../rollout/phase";
 import { displacedIn, holdIn } from "./journal-writer";
 import type { Loop } from "./loop";
@@ -51,7 +52,7 @@ function closingEntries(
 }
 
 /** Stores the end of the run. Throws if it failed, or if it was `pulumi up` that an operator stopped. */
-export async function conclude(loop: Loop, undoWasPending: boolean): Promise<Summary> {
+export async function conclude(loop: Loop, undoWasPending: boolean, wait?: RingWait): Promise<Summary> {
   const {
     env,
     pool: { spec },
@@ -80,12 +81,8 @@ export async function conclude(loop: Loop, undoWasPending: boolean): Promise<Sum
     throw new UserError(`pool ${spec.name}: ${message}`);
   }
   await reporter.saveHistory(summary.outcome, summary.reason);
-  // Its resize or repair is done, but not what `pulumi up` has asked for.
-  const waits = purpose === "declared" && spec.keepsRevision && summary.outcome === "complete";
   const told = describeSummary(
-    waits
-      ? { ...summary, outcome: "incomplete", reason: "its new revision waits for an earlier ring" }
-      : summary,
+    wait && summary.outcome === "complete" ? waitingSummary(summary, wait) : summary,
   );
   await reporter.finish("completion", told);
   if (purpose !== "retire") env.host.log(`${spec.name}: ${told}`);

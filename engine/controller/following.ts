@@ -4,6 +4,7 @@ import type { Summary } from "../domain/progress";
 import { SECOND } from "../domain/settings";
 import type { PoolSpec, RingWait } from "../domain/spec";
 import type { Environment } from "../ports/environment";
+import { waitingSummary } from "../report/summary";
 import { describeWait, type FollowedCluster, type Obstacle, obstacleTo } from "../rings/admission";
 import { skippedFor, takesNewVersion } from "../rings/own-pool";
 import { type Asked, recordQueued } from "./queue";
@@ -21,8 +22,6 @@ export interface Following {
 }
 
 export interface RingOptions {
-  /** The gate's decision: the pool keeps its revision in this run. */
-  readonly wait?: RingWait;
   /** Connects to the followed clusters. It is called only for a pool that takes a new version. */
   follow?(): Promise<Following>;
 }
@@ -95,8 +94,7 @@ async function runWaiting(
   wait: RingWait,
 ): Promise<Summary> {
   await recordQueued(env, askedBy(spec, wait));
-  const summary = await runRollout(keeping(spec), env, options);
-  return { ...summary, outcome: "incomplete", reason: describeWait(wait) };
+  return waitingSummary(await runRollout(keeping(spec), env, { ...options, wait }), wait);
 }
 
 export async function runDeclared(

@@ -6,7 +6,7 @@ import type { Finding } from "../domain/findings";
 import type { PoolDiff } from "../domain/pool-diff";
 import type { Summary } from "../domain/progress";
 import { CLAIMS_RECORD, retiringClaims } from "../domain/records/claims";
-import type { PoolSpec } from "../domain/spec";
+import type { PoolSpec, RingWait } from "../domain/spec";
 import type { Purpose } from "../domain/status";
 import { resolvePool, UNREAD_TEMPLATE } from "../observe/pool";
 import type { ResolvedPool } from "../observe/pool";
@@ -40,6 +40,8 @@ export interface RunOptions {
   /** Repeated under the Lease. */
   readonly preflight: Preflight;
   readonly purpose?: Exclude<Purpose, "retire">;
+  /** Why the pool keeps its revision in this run. */
+  readonly wait?: RingWait;
   /** Calls back when the clusters that the pool follows stop its rollout. Returns a function that ends the watch. */
   readonly watchRings?: (onStop: (reason: string) => void) => () => void;
   /** In place of `plan`. */
@@ -164,7 +166,7 @@ async function runUnderLease(
     const loop = new Loop(env, pool, lease, status, options.planner);
     const endWatch = options.watchRings?.((reason) => loop.halt(reason));
     await loop.run().finally(endWatch);
-    summary = await conclude(loop, undoing && !continued).catch(async (error: unknown) => {
+    summary = await conclude(loop, undoing && !continued, options.wait).catch(async (error: unknown) => {
       if (error instanceof UserError && !(error instanceof TransientError)) await tidyUp();
       throw error;
     });

@@ -3,9 +3,11 @@ import { revisionOfMachine } from "../domain/cloud";
 import type { PoolDiff } from "../domain/pool-diff";
 import type { Summary } from "../domain/progress";
 import type { Hold } from "../domain/records/journal";
+import type { RingWait } from "../domain/spec";
 import type { Status } from "../domain/status";
 import { counted, firstFew, formatDuration } from "../domain/words";
 import type { Inventory } from "../machines/machine";
+import { describeWait } from "../rings/admission";
 import { holdOf } from "../rollout/phase";
 import type { Recorder } from "./recorder";
 
@@ -77,6 +79,11 @@ export function summaryOf(
     ...(recorder.podsHandedOver > 0 && { podsHandedOver: recorder.podsHandedOver }),
     seconds: Math.round((now - startedAt) / 100) / 10,
   };
+}
+
+/** The run's resize or repair may be done, and is stored as that, but what `pulumi up` has asked for is not. */
+export function waitingSummary(summary: Summary, wait: RingWait): Summary {
+  return { ...summary, outcome: "incomplete", reason: describeWait(wait) };
 }
 
 /** `7 pods moved`, or `7 pods moved: 5 handed over and 2 evicted`. */

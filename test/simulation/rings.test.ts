@@ -311,7 +311,8 @@ for (const managed of [undefined, "eks", "gke"] as const) {
       await sim.wait(10 * MINUTE);
       const result = await upWaiting(sim, { size: 8, zones: ["a", "b"] });
       assert.equal(result.summary?.outcome, "incomplete", result.error);
-      assert.match(result.log.at(-1), /^workers: incomplete: 8\/8 nodes .* waits for an earlier ring$/);
+      assert.match(result.log.at(-1), /^workers: incomplete: 8\/8 nodes /);
+      assert.ok(result.log.at(-1).endsWith(`; ${result.summary.reason}`), result.log.at(-1));
       assert.deepEqual(sim.images(), Array(8).fill("a"));
       assert.ok(!sim.nodes().some((node) => node.name === name));
       assert.deepEqual(callsOf(result, "pruneTemplates"), [], "the template that waits must stay");
