@@ -247,7 +247,7 @@ describe("a version that no ring keeps back, at a pool's gate", () => {
   it("waits with a managed control plane that stays behind its kubelet", async () => {
     const sim = await cluster();
     const spec = sim.pool().spec({ image: "b", settings: { follows: [] } });
-    const earlier = [{ name: MANAGED_CONTROL_PLANE, outcome: "waiting" }];
+    const earlier = [{ name: MANAGED_CONTROL_PLANE, outcome: "held" }];
     const { summary } = await sim.run((env) =>
       ringVerdict({ earlier, spec, controlPlaneVersion: "1.33" } as never, spec, env),
     );

@@ -10,6 +10,9 @@ import { Stack } from "./soak/stack";
 import type { UpOptions } from "./soak/stack";
 
 export const web = { name: "web", replicas: 8, budget: { maxUnavailable: 1 } };
+/** The size of each group of `deployed`'s pool, before and after an upgrade to image b. */
+export const OLD = { "workers-x-a": 2, "workers-y-a": 2 };
+export const NEW = { "workers-x-b": 2, "workers-y-b": 2 };
 
 export async function deployed(managed: Flavour, pool: PoolScenario = {}, scenario: Scenario = {}) {
   const sim = simulate({
