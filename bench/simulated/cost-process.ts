@@ -66,7 +66,8 @@ async function main({ nodes, dist }: CostOrder): Promise<void> {
   const stage = new Stage(cluster);
   const { clock, world, env } = stage;
   Object.assign(world.timings, variedTimings(cluster));
-  const spec = await stage.declare(release(2));
+  const target = release(2);
+  const spec = await stage.declare(target);
   const pods = world.state.pods.size;
   let moves = 0;
   world.state.pods.subscribe((_, after) => void (after ?? moves++));
@@ -76,7 +77,7 @@ async function main({ nodes, dist }: CostOrder): Promise<void> {
   const { outcome } = await clock.run(runRollout(spec, { ...env, cluster: meter.cluster }), 24 * HOUR);
   const { user, system } = process.cpuUsage(cpuBefore);
   if (outcome !== "complete") throw new Error(`the rollout ended ${outcome}`);
-  assertFinished(stage, nodes, pods, spec.revision);
+  assertFinished(stage, nodes, pods, target.revision);
   const sample: CostSample = {
     ...meter.usage,
     pods,

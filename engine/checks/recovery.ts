@@ -10,6 +10,8 @@ import type { Status } from "../domain/status";
 import type { Blame, Wait } from "../domain/waits";
 import type { Inventory, Limits, Machine } from "../machines/machine";
 import { isLeaving, isServing } from "../machines/machine";
+import { NEXT_PASS } from "../machines/per-machine";
+import { perWorkload } from "../machines/per-workload";
 import { isFollowed, templateOf } from "../pods/classify";
 import { baselineOf, currentBaseline, recoveringIn, startTimeoutOf, workloadHealth } from "../pods/workloads";
 import type { WorkloadHealth } from "../pods/workloads";
@@ -20,7 +22,7 @@ export interface Recovery {
   /** Workloads that are short of replicas by our doing. */
   readonly disturbed: ReadonlyMap<string, WorkloadHealth>;
   /** Those of them that are waited for. The rest are cured by the drains that are still to come. */
-  readonly awaited: ReadonlySet<string>;
+  readonly awaited: ReadonlyMap<string, WorkloadHealth>;
   /** Nodes that have gone, and whose workloads are not back. Each still takes up a place in the window. */
   readonly owing: number;
   /** A moved pod visibly cannot start, so moving more would only spread the harm. */
@@ -116,85 +118,136 @@ function withBreakage(
     : { ...known, tolerated, pods, brokenSince };
 }
 
-/** Those that are recovering, and those that have recovered and have a pod that is not Ready. */
-function workloadsToCheck(recovering: ReadonlySet<string>, { snapshot, status }: PlanInput): string[] {
-  const relapsed = [...snapshot.cluster.unreadyPodsByWorkload.keys()].filter(
+/** Those that have recovered, and have a pod that is not Ready. */
+function relapsedIn(recovering: ReadonlySet<string>, { snapshot, status }: PlanInput): string[] {
+  return [...snapshot.cluster.unreadyPodsByWorkload.keys()].filter(
     (workload) => !recovering.has(workload) && lookUp(status.workloads, workload),
   );
-  return [...recovering, ...relapsed];
 }
 
-export function checkRecovery(inventory: Inventory, limits: Limits, input: PlanInput): Recovery {
+/** How one workload stands. */
+interface Standing {
+  readonly isRecovering: boolean;
+  /** Its entry in the status, if that changes. */
+  readonly next?: Displacement;
+  readonly recovered?: true;
+  /** Only if it is short of replicas by our doing. */
+  readonly disturbance?: WorkloadHealth;
+  readonly wait?: Wait;
+  readonly failing?: boolean;
+  /** The node that it has left, unless more of its pods are still to move. */
+  readonly movedFrom?: string;
+  readonly wakeAt: number;
+  /** When this may change by time alone, or `NEXT_PASS` if it rests on more than `perWorkload` follows. */
+  readonly changesAt: number;
+}
+
+function hasLeavers({ draining, queued }: Inventory): boolean {
+  return draining.size + queued.size > 0;
+}
+
+function isRoomComing({ draining, arriving, sets }: Inventory, limits: Limits): boolean {
+  return (
+    limits.unavailable > 0 &&
+    (draining.size > 0 || arriving.length > 0 || sets.some((it) => it.machines.size < it.size))
+  );
+}
+
+function standingOf(
+  workload: string,
+  isRecovering: boolean,
+  inventory: Inventory,
+  limits: Limits,
+  input: PlanInput,
+): Standing {
   const { spec, snapshot, status, goal } = input;
-  const { draining, queued, arriving, sets } = inventory;
-  const recovering = recoveringIn(status, input);
-  const hasLeavers = draining.size + queued.size > 0;
+  const known = lookUp(status.workloads, workload);
+  if (!known) return { isRecovering, wakeAt: Infinity, changesAt: Infinity };
+  const health = workloadHealth(workload, input, known);
+  const { replicas, ready, unready, short } = health;
+  if (short === 0 && isRecovering) {
+    const next = { ...baselineOf(workload, known.template, input, known), node: known.node };
+    return { isRecovering, next, recovered: true, wakeAt: Infinity, changesAt: NEXT_PASS };
+  }
+  const pods = ourUnready(workload, known, health, isRecovering, inventory, input).map((pod) =>
+    withCause(pod, input),
+  );
+  const absent = isRecovering ? replicas - ready - unready.length : 0;
+  const missing = absent > 0 ? Math.max(0, absent - stuckElsewhere(workload, inventory, input)) : 0;
+  // Replicas that its owner has added since are not ours to wait for.
+  const lost = Math.max(0, Math.min(short, pods.length + missing, known.pods - known.tolerated - ready));
+  const updated = withBreakage(known, health, short - lost, input);
+  const next = updated === known ? undefined : updated;
+  const toleratedAt = (updated.brokenSince ?? Infinity) + startTimeoutOf(spec.settings);
+  const wakeAt = updated.tolerated > known.tolerated ? snapshot.now : toleratedAt;
+  // What is made of a pod that is absent, or has no node, rests on the whole pool.
+  const isSettled = !next && absent <= 0 && pods.every(({ node }) => node);
+  const changesAt = isSettled ? Math.min(wakeAt, health.changesAt ?? Infinity) : NEXT_PASS;
+  if (lost === 0) return { isRecovering, next, wakeAt, changesAt };
+
   const isOnLeaver = ({ node }: Pod): boolean => {
     const machine = inventory.byName(node);
     return node === undefined || (machine !== undefined && isLeaving(machine));
   };
-  const roomIsComing =
-    limits.unavailable > 0 &&
-    (draining.size > 0 || arriving.length > 0 || sets.some((it) => it.machines.size < it.size));
+  // Replacing the nodes on which its pods fail is itself the cure.
+  const awaitsCure =
+    (goal.direction === "back" || known.inherited) && hasLeavers(inventory) && pods.some(isOnLeaver);
+  if (awaitsCure || goal.givesBack?.movesPods === false)
+    return { isRecovering, next, wakeAt, changesAt, disturbance: health };
+  const isStillMoving = snapshot.cluster.podsByWorkload
+    .get(workload)
+    .some((pod) => inventory.draining.has(pod.node ?? ""));
+  const loose = health.loose.length;
+  const hasRoomComing =
+    loose > 0 ? inventory.arriving.length > 0 : isRoomComing(inventory, limits) && !isStillMoving;
+  const awaitsRoom = hasRoomComing && pods.length > 0 && pods.every(({ node }) => !node);
+  const refusal = missing > 0 ? refusalOf(workload, input) : undefined;
+  const broken = pods.find(({ problem }) => problem);
+  const wait = {
+    for: "recovery",
+    workload,
+    ready,
+    replicas,
+    ...(loose > 0 && { loose }),
+    pod: broken ?? (refusal ? undefined : pods[0]),
+    refusal,
+    blame: blameOf(pods, known, inventory, input),
+    progress: awaitsRoom ? undefined : (snapshot.evictions.of(workload)?.count ?? 0),
+    until: health.changesAt,
+  } as const;
+  const movedFrom = isStillMoving ? undefined : known.node;
+  return { isRecovering, next, wakeAt, changesAt, disturbance: health, wait, failing: !!broken, movedFrom };
+}
+
+export function checkRecovery(inventory: Inventory, limits: Limits, input: PlanInput): Recovery {
+  const { snapshot, status } = input;
+  const recovering = recoveringIn(status, input);
+  // Nothing tells when the cause of a failing call changes.
+  const inputs = [hasLeavers(inventory), snapshot.failingCalls.size > 0 && snapshot];
+  const standings = perWorkload<Standing>("recovery", inputs, inventory.machines, input);
   const disturbed = new Map<string, WorkloadHealth>();
-  const [awaited, owing, recovered] = [new Set<string>(), new Set<string>(), new Set<string>()];
+  const [unawaited, owing, recovered] = [new Set<string>(), new Set<string>(), new Set<string>()];
   const changes = new Map<string, Displacement>();
   const waits: Wait[] = [];
   let [failing, wakeAt] = [false, Infinity];
-
-  for (const workload of workloadsToCheck(recovering, input)) {
-    const known = lookUp(status.workloads, workload);
-    if (!known) continue;
-    const isRecovering = recovering.has(workload);
-    const health = workloadHealth(workload, input, known);
-    const { replicas, ready, unready, short } = health;
-    if (short === 0 && isRecovering) {
-      recovered.add(workload);
-      changes.set(workload, { ...baselineOf(workload, known.template, input, known), node: known.node });
-      continue;
-    }
-    const pods = ourUnready(workload, known, health, isRecovering, inventory, input).map((pod) =>
-      withCause(pod, input),
-    );
-    const absent = isRecovering ? replicas - ready - unready.length : 0;
-    const missing = absent > 0 ? Math.max(0, absent - stuckElsewhere(workload, inventory, input)) : 0;
-    // Replicas that its owner has added since are not ours to wait for.
-    const lost = Math.max(0, Math.min(short, pods.length + missing, known.pods - known.tolerated - ready));
-    const updated = withBreakage(known, health, short - lost, input);
-    if (updated !== known) changes.set(workload, updated);
-    if (updated.brokenSince !== undefined)
-      wakeAt = Math.min(wakeAt, updated.brokenSince + startTimeoutOf(spec.settings));
-    if (updated.tolerated > known.tolerated) wakeAt = snapshot.now;
-    if (lost === 0) continue;
-
-    disturbed.set(workload, health);
-    if (goal.givesBack?.movesPods === false) continue;
-    // Replacing the nodes on which its pods fail is itself the cure.
-    if ((goal.direction === "back" || known.inherited) && hasLeavers && pods.some(isOnLeaver)) continue;
-    awaited.add(workload);
-    const isStillMoving = snapshot.cluster.podsByWorkload
-      .get(workload)
-      .some((pod) => draining.has(pod.node ?? ""));
-    if (!isStillMoving && !draining.has(known.node)) owing.add(known.node);
-    const broken = pods.find(({ problem }) => problem);
-    failing ||= broken !== undefined;
-    const loose = health.loose.length;
-    const hasRoomComing = loose > 0 ? arriving.length > 0 : roomIsComing && !isStillMoving;
-    const awaitsRoom = hasRoomComing && pods.length > 0 && pods.every(({ node }) => !node);
-    const refusal = missing > 0 ? refusalOf(workload, input) : undefined;
-    waits.push({
-      for: "recovery",
-      workload,
-      ready,
-      replicas,
-      ...(loose > 0 && { loose }),
-      pod: broken ?? (refusal ? undefined : pods[0]),
-      refusal,
-      blame: blameOf(pods, known, inventory, input),
-      progress: awaitsRoom ? undefined : (snapshot.evictions.of(workload)?.count ?? 0),
-      until: health.changesAt,
-    });
-  }
+  const check = (workload: string, isRecovering: boolean): void => {
+    let it = standings.get(workload);
+    if (it?.isRecovering !== isRecovering || it.changesAt <= snapshot.now)
+      standings.set(workload, (it = standingOf(workload, isRecovering, inventory, limits, input)));
+    wakeAt = Math.min(wakeAt, it.wakeAt);
+    if (it.next) changes.set(workload, it.next);
+    if (it.recovered) recovered.add(workload);
+    if (!it.disturbance) return;
+    disturbed.set(workload, it.disturbance);
+    if (it.wait) waits.push(it.wait);
+    else unawaited.add(workload);
+    if (it.failing) failing = true;
+    if (it.movedFrom !== undefined && !inventory.draining.has(it.movedFrom)) owing.add(it.movedFrom);
+  };
+  for (const workload of recovering) check(workload, true);
+  for (const workload of relapsedIn(recovering, input)) check(workload, false);
+  const awaited =
+    unawaited.size > 0 ? new Map([...disturbed].filter(([key]) => !unawaited.has(key))) : disturbed;
   const next =
     changes.size === 0
       ? status

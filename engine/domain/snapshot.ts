@@ -1,4 +1,5 @@
 // All that the planner can see: the cluster, the cloud, our own writes that they do not show yet, and the time.
+import type { ChangeLog } from "./change-log";
 import type { Group, Instance } from "./cloud";
 import type { ClusterState } from "./cluster-state";
 import type { Collection } from "./collection";
@@ -75,6 +76,8 @@ export interface Evictions {
   stateOf(pod: Pod): "sent" | "accepted" | undefined;
   /** By workload key or budget name. A new object comes back after any change to `stateOf` for its pods. */
   of(key: string): EvictionCount | undefined;
+  /** The keys for which `of` has changed. */
+  readonly changes: ChangeLog;
   /** Room that was taken from the budget, or refused, and that its cached status does not show yet. */
   unseen(budget: Budget, now: number): { readonly count: number; readonly until: number } | undefined;
   /** Its workload has put pods back on the cordoned node again and again. */

@@ -155,6 +155,13 @@ export function isChanging({ phase, health, isNew, recorded }: AssessedMachine):
   return recorded ? recorded.phase.name !== "InService" : isNew;
 }
 
+/** It has no Node yet, and still has time to get one. */
+export function isBooting(
+  machine: AssessedMachine,
+): machine is AssessedMachine & { health: { name: "Suspect" } } {
+  return !machine.node && machine.health.name === "Suspect";
+}
+
 /** This rollout launched it for the goal's revision, whatever revision its Node has turned out to have. */
 export function isLaunchedFor({ release }: Goal, { isNew, current, instance }: AssessedMachine): boolean {
   return isNew && (current || instance.revision === release.revision);

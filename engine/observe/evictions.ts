@@ -1,4 +1,5 @@
 // Our own evictions and handovers, for as long as the caches may not show them.
+import { ChangeLog } from "../domain/change-log";
 import { qualifiedName } from "../domain/objects";
 import type { Budget, Pod } from "../domain/objects";
 import { SECOND } from "../domain/settings";
@@ -11,17 +12,18 @@ const BUDGET_LAG = 10 * SECOND;
 const QUOTA_LAG = 10 * SECOND;
 
 export class EvictionLog implements Evictions {
+  readonly changes = new ChangeLog();
   readonly returns = new ReturningPods();
   readonly unansweredHandovers = new Map<string, UnansweredHandover>();
   private readonly handoverRefusals = new Map<string, string>();
   private readonly quotaFreed = new Map<string, number>();
-  /** By pod UID. */
-  private readonly states = new Map<string, "sent" | "accepted">();
+  /** By node and pod UID. Most pods that are asked about are on nodes that have had no eviction. */
+  private readonly states = new Map<string | undefined, Map<string, "sent" | "accepted">>();
   private readonly counts = new Map<string, EvictionCount>();
   private readonly spent = new Map<string, { resourceVersion: string; count: number; until: number }>();
 
-  stateOf({ uid }: Pod): "sent" | "accepted" | undefined {
-    return this.states.get(uid);
+  stateOf({ node, uid }: Pod): "sent" | "accepted" | undefined {
+    return this.states.get(node)?.get(uid);
   }
 
   of(key: string): EvictionCount | undefined {
@@ -57,20 +59,20 @@ export class EvictionLog implements Evictions {
   }
 
   sent(pod: Pod, now: number): void {
-    if (!this.states.has(pod.uid)) this.states.set(pod.uid, "sent");
+    if (!this.stateOf(pod)) this.setState(pod, "sent");
     this.count(pod.workload, 0, now);
   }
 
   /** The eviction did not happen. */
   withdrawn(pod: Pod): void {
-    if (this.states.get(pod.uid) !== "sent") return;
-    this.states.delete(pod.uid);
+    if (this.stateOf(pod) !== "sent") return;
+    this.states.get(pod.node)?.delete(pod.uid);
     this.count(pod.workload, 0);
   }
 
   /** `moved`: it was still there, so this eviction counts. */
   accepted(pod: Pod, budget: Budget | undefined, moved: boolean, now: number): void {
-    this.states.set(pod.uid, "accepted");
+    this.setState(pod, "accepted");
     this.count(pod.workload, Number(moved), now);
     this.count(budget && qualifiedName(budget), Number(moved), now);
     if (budget && moved && pod.ready) this.spend(budget, 1, now);
@@ -82,6 +84,10 @@ export class EvictionLog implements Evictions {
 
   refusedBy(budget: Budget, now: number): void {
     this.spend(budget, Infinity, now);
+  }
+
+  private setState({ node, uid }: Pod, state: "sent" | "accepted"): void {
+    this.states.set(node, (this.states.get(node) ?? new Map<string, typeof state>()).set(uid, state));
   }
 
   private spend(budget: Budget, count: number, now: number): void {
@@ -96,6 +102,7 @@ export class EvictionLog implements Evictions {
   private count(key: string | undefined, more: number, at?: number): void {
     if (key === undefined) return;
     const known = this.counts.get(key);
+    this.changes.note(key);
     this.counts.set(key, { count: (known?.count ?? 0) + more, at: at ?? known?.at ?? 0 });
   }
 }

@@ -117,9 +117,12 @@ export class MachineView {
 
   /** A cloud lists whole groups, so what has changed is found by comparing. */
   private takeInstances({ instanceIds, machines }: Edits): void {
+    const { groups, layout } = this.cloud;
+    const { groups: earlier = [] } = this.seen;
     const present = new Set<string>();
-    for (const { id: set } of this.cloud.layout) {
-      for (const { id: group, instances } of this.cloud.groupsOf(set)) {
+    for (const { id: set } of layout) {
+      const changed = this.cloud.groupsOf(set).filter((it) => !earlier.includes(it));
+      for (const { id: group, instances } of changed) {
         for (const instance of instances) {
           const key = machineKey(instance);
           const known = this.listed.get(key);
@@ -130,11 +133,14 @@ export class MachineView {
         }
       }
     }
-    for (const { key, instance } of present.size < this.listed.size ? this.listed.values() : []) {
-      if (present.has(key)) continue;
-      this.listed.delete(key);
-      machines.set(key, undefined);
-      instanceIds.add(instance.id);
+    for (const { id: group, instances } of earlier.filter((it) => !groups.includes(it))) {
+      for (const instance of instances) {
+        const key = machineKey(instance);
+        if (present.has(key) || this.listed.get(key)?.group !== group) continue;
+        this.listed.delete(key);
+        machines.set(key, undefined);
+        instanceIds.add(instance.id);
+      }
     }
   }
 

@@ -99,7 +99,7 @@ export class Drainer {
   constructor(
     private readonly input: PlanInput,
     /** Workloads whose recovery is waited for. */
-    private readonly awaited: ReadonlySet<string>,
+    private readonly awaited: ReadonlyMap<string, unknown>,
     /** A node's replacement comes before its drain, so its pods can wait for a place to go. */
     private readonly surges: boolean,
     private readonly handovers: Handovers,

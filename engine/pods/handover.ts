@@ -82,7 +82,7 @@ export class Handovers {
   constructor(
     private readonly input: PlanInput,
     /** Workloads whose recovery is waited for. */
-    private readonly awaited: ReadonlySet<string>,
+    private readonly awaited: ReadonlyMap<string, unknown>,
     private readonly outlook: Outlook,
   ) {}
 

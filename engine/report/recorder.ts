@@ -83,6 +83,8 @@ export class Recorder {
 
   /** As of the last pass. */
   private machines?: Collection<Machine>;
+  /** The keys of those that have dropped out of `machines`, and are not known to be gone. */
+  private readonly unlisted = new Set<string>();
   /** Workloads whose pods have changed since the last pass. */
   private readonly changed = new Set<string>();
   readonly startedAt: number;
@@ -125,7 +127,12 @@ export class Recorder {
 
     let changed = false;
     const { machines } = inventory;
-    const news = machines.changesSince(this.machines).flatMap(({ after }) => after ?? []);
+    const news: Machine[] = [];
+    for (const { key, after } of machines.changesSince(this.machines)) {
+      if (after) news.push(after);
+      if (after) this.unlisted.delete(key);
+      else this.unlisted.add(key);
+    }
     this.machines = machines;
     for (const machine of news.sort((a, b) => (a.key < b.key ? -1 : 1))) {
       const { key, name, instance, isNew, disposition } = machine;
@@ -143,9 +150,11 @@ export class Recorder {
     }
     // A machine is gone only once its Node is.
     const lingering = new Set(snapshot.orphanNodes.map(({ node }) => node.name));
-    for (const [key, track] of this.moving) {
-      const isThere = present.has(key) || lingering.has(track.name) || machines.get(key) !== undefined;
-      if (!isThere && this.advance(key, track, "gone", now)) changed = true;
+    for (const key of this.unlisted) {
+      const track = this.moving.get(key);
+      if (!track || present.has(key) || lingering.has(track.name)) continue;
+      if (this.advance(key, track, "gone", now)) changed = true;
+      this.unlisted.delete(key);
     }
     this.peakInstances = Math.max(this.peakInstances, machines.size + inventory.terminating.length);
     return changed;

@@ -25,7 +25,9 @@ interface Pass {
 
 function readTheSame(a: readonly Wait[], b: readonly Wait[]): boolean {
   const whatOf = (wait: Wait | undefined): string | undefined => wait && describeWait(wait).what;
-  return a.length === b.length && a.every((wait, index) => whatOf(wait) === whatOf(b[index]));
+  return (
+    a.length === b.length && a.every((wait, index) => wait === b[index] || whatOf(wait) === whatOf(b[index]))
+  );
 }
 
 /** A check that fails, is unknown, or keeps going back to that. */

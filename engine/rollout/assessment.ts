@@ -12,8 +12,9 @@ import { lookUp } from "../domain/sharded-map";
 import type { GroupSet, ObservedMachine } from "../domain/snapshot";
 import type { MachinePhase, Status } from "../domain/status";
 import { healthOf } from "../machines/health";
+import { isBooting } from "../machines/machine";
 import type { AssessedMachine } from "../machines/machine";
-import { nameOf, perMachine, whileChanging } from "../machines/per-machine";
+import { nameOf, perMachine, unlessChanged, whileChanging } from "../machines/per-machine";
 import { isStarting, transition } from "../machines/phase";
 import { upgradePodOn } from "../pods/classify";
 import { isEmptied } from "../pods/drain";
@@ -39,6 +40,7 @@ function assess(
   observed: ObservedMachine,
   set: GroupSet,
   launcher: Group,
+  earlier: AssessedMachine | undefined,
   input: PlanInput,
 ): AssessedMachine {
   const { spec, snapshot, status, goal } = input;
@@ -85,8 +87,14 @@ function assess(
     node?.health === "ready" &&
     !node.unschedulable &&
     !node.taints.some(({ key }) => key === AUTOSCALER_DELETING_TAINT);
-  return {
-    ...observed,
+  return unlessChanged(earlier, {
+    key: observed.key,
+    set: observed.set,
+    group: observed.group,
+    instance,
+    node,
+    appearedAt: observed.appearedAt,
+    terminatedBy: observed.terminatedBy,
     name: nameOf(observed),
     recorded: known,
     revision,
@@ -96,10 +104,16 @@ function assess(
     retired: goal.resizes && (set.retiring || (current && group !== launcher)),
     mark,
     phase,
-    health: healthOf(node, phase, spec.settings, now),
-    notReady,
+    health: unlessChanged(earlier?.health, healthOf(node, phase, spec.settings, now)),
+    notReady: notReady && unlessChanged(earlier?.notReady, notReady),
     serving: phase.name === "InService" && isOpen,
-  };
+  });
+}
+
+/** Only its Node, or its `joinTimeout`, changes anything about a machine that is booting. */
+function changesAt(machine: AssessedMachine): number {
+  const isRecorded = machine.phase === machine.recorded?.phase;
+  return isBooting(machine) && isRecorded ? machine.health.deadAt : whileChanging(machine);
 }
 
 function isLive({ terminatedBy, instance }: ObservedMachine): boolean {
@@ -112,9 +126,9 @@ export function assessMachines(input: PlanInput): Collection<AssessedMachine> {
   const { cluster, controlPlane } = snapshot;
   const sets = new Map(snapshot.sets.map((set) => [set.id, { set, launcher: launcherOf(set, input) }]));
   const launchers = [...sets.values()].flatMap(({ launcher }) => [launcher.id, launcher.template.id]);
-  const compute = (observed: ObservedMachine): AssessedMachine | undefined => {
+  const compute = (observed: ObservedMachine, earlier?: AssessedMachine): AssessedMachine | undefined => {
     const owner = isLive(observed) ? sets.get(observed.set) : undefined;
-    return owner && assess(observed, owner.set, owner.launcher, input);
+    return owner && assess(observed, owner.set, owner.launcher, earlier, input);
   };
   return perMachine(
     snapshot.machines,
@@ -123,7 +137,7 @@ export function assessMachines(input: PlanInput): Collection<AssessedMachine> {
       inputs: [cluster.selectorGeneration, status.brokenDaemonSets, controlPlane, ...launchers],
       pods: cluster.agentsByNode,
       compute,
-      changesAt: whileChanging,
+      changesAt,
     },
     input,
   );

@@ -41,7 +41,7 @@ export class AvailableCapacity {
       this.spare.set(set.id, -size);
     }
     for (const { first, size } of machines.where(isServing).groupBy(placeOf)) if (first) add(first, size);
-    for (const machine of machines.where(isNotServing)) {
+    for (const machine of machines.where(isNotServing).toArray()) {
       if (isExcused(machine, context)) add(machine, 1);
       else if (isLeaving(machine) && machine.node && !draining.has(machine.name)) this.unusable++;
     }

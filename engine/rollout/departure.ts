@@ -49,7 +49,7 @@ function checkNotSuspect({ name, health }: JoinedMachine): Check {
 /** While a workload has no Ready pod, the node that its last one left is the one place where it is known to run. */
 function checkReplicasRun(machine: JoinedMachine, { recovery, limits }: PlanContext): Check {
   const workload = Object.keys(isDead(machine) ? {} : (machine.mark?.workloads ?? {})).find((key) => {
-    const health = recovery.awaited.has(key) ? recovery.disturbed.get(key) : undefined;
+    const health = recovery.awaited.get(key);
     if (health?.ready !== 0) return false;
     // Without a surge, a pod that fits nowhere is waiting for this node's replacement.
     return !(

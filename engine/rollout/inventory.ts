@@ -6,7 +6,7 @@ import type { ObservedMachine, Snapshot } from "../domain/snapshot";
 import { dispositionOf } from "../machines/disposition";
 import type { PoolFacts } from "../machines/disposition";
 import { mostDown } from "../machines/health";
-import { hasFault, isChanging, isDead, isLeaving } from "../machines/machine";
+import { hasFault, isBooting, isChanging, isDead, isLeaving } from "../machines/machine";
 import type {
   AssessedMachine,
   Inventory,
@@ -15,7 +15,7 @@ import type {
   Machine,
   SetInventory,
 } from "../machines/machine";
-import { keysNamed, perMachine, whileChanging } from "../machines/per-machine";
+import { keysNamed, namesIn, perMachine, unlessChanged, whileChanging } from "../machines/per-machine";
 import { sizesOf } from "../machines/sizes";
 import { chooseSurplus } from "../machines/surplus";
 import { limitsOf, strategyOf, upgradesInPlace } from "../strategies";
@@ -47,8 +47,12 @@ function withDispositions(machines: Collection<AssessedMachine>, pool: PoolFacts
       name: "disposition",
       inputs: [readsData && cluster.storageGeneration],
       pods: readsData ? cluster.podsByNode : undefined,
-      compute: (machine) => ({ ...machine, disposition: dispositionOf(machine, pool, false) }),
-      changesAt: whileChanging,
+      compute: (machine, earlier) => {
+        const disposition = unlessChanged(earlier?.disposition, dispositionOf(machine, pool, false));
+        return earlier?.disposition === disposition ? earlier : { ...machine, disposition };
+      },
+      // One that is booting and stays does so until it is assessed otherwise.
+      changesAt: (it) => (isBooting(it) && it.disposition.name === "Keep" ? Infinity : whileChanging(it)),
     },
     pool,
   );
@@ -93,6 +97,20 @@ function isTerminating({ terminatedBy }: ObservedMachine): boolean {
   return terminatedBy !== undefined;
 }
 
+/** The same map is brought up to date in each pass. */
+function byName(machines: Collection<Machine>, snapshot: Snapshot): ReadonlyMap<string, Machine> {
+  type Kept = { machines: Collection<Machine>; named: Map<string, Machine> };
+  return snapshot.cluster.memo.update("by name", machines.lineage, [], (last: Kept | undefined): Kept => {
+    const named = last?.named ?? new Map<string, Machine>();
+    for (const name of namesIn(machines.changesSince(last?.machines))) {
+      const [machine] = keysNamed(name, snapshot).flatMap((key) => machines.get(key) ?? []);
+      if (machine) named.set(name, machine);
+      else named.delete(name);
+    }
+    return { machines, named };
+  }).named;
+}
+
 function sortOut(
   sets: readonly SetInventory[],
   machines: Collection<Machine>,
@@ -102,9 +120,7 @@ function sortOut(
   const inFlight = changing
     .filter((it): it is JoinedMachine => isLeaving(it) && !!it.node && !isQueued(it))
     .sort((a, b) => (a.mark?.since ?? 0) - (b.mark?.since ?? 0));
-  const found = new Map<string, Machine | undefined>();
-  const find = (name: string): Machine | undefined =>
-    keysNamed(name, snapshot).flatMap((key) => machines.get(key) ?? [])[0];
+  const named = byName(machines, snapshot);
   return {
     sets,
     size: sets.reduce((sum, { size }) => sum + size, 0),
@@ -117,7 +133,7 @@ function sortOut(
     nodeless: changing.filter((it) => isLeaving(it) && !it.node),
     arriving: changing.filter((it) => isComingUp(it) && it.disposition.name === "Keep" && !isDead(it)),
     proven: machines.where(isProof).size,
-    byName: (name = "") => found.get(name) ?? found.set(name, find(name)).get(name),
+    byName: (name = "") => named.get(name),
   };
 }
 

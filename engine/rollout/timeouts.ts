@@ -231,10 +231,11 @@ export function timeoutOf(wait: Wait, { spec, goal }: Pick<PlanInput, "spec" | "
   };
 }
 
-/** Whether a wait that is gone gets the whole of its time if it comes back. Otherwise its times add up. */
+/** Each pause is its own, and a pod exits only once. */
+export const NEVER_ADDS_UP: readonly string[] = ["resume", "exit"];
+
+/** For the other kinds: whether a wait that is gone gets the whole of its time if it comes back. Otherwise its times add up. */
 export function startsAfresh(kind: string, subject: string, { snapshot }: PlanInput): boolean {
   // A pod that has been Ready since is down by another blip.
-  if (kind === "readiness") return snapshot.cluster.pods.get(subject)?.ready ?? false;
-  // Each pause is its own, and a pod exits only once.
-  return kind === "resume" || kind === "exit";
+  return kind === "readiness" && (snapshot.cluster.pods.get(subject)?.ready ?? false);
 }

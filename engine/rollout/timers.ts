@@ -6,7 +6,7 @@ import type { PlanInput } from "../domain/goal";
 import type { Status, Timer } from "../domain/status";
 import type { Wait } from "../domain/waits";
 import { formatDuration } from "../domain/words";
-import { startsAfresh, timeoutOf } from "./timeouts";
+import { NEVER_ADDS_UP, startsAfresh, timeoutOf } from "./timeouts";
 import type { Timeout } from "./timeouts";
 import { describeWait } from "./wait-text";
 
@@ -56,7 +56,7 @@ export function timeWaits(waits: readonly Wait[], progressed: boolean, input: Pl
   }
   for (const [kind, earlier] of progressed ? [] : Object.entries(status.timers)) {
     const current = (timers[kind] ??= dictionary());
-    for (const subject in earlier) {
+    for (const subject of NEVER_ADDS_UP.includes(kind) ? [] : Object.keys(earlier)) {
       const timer = subject in current ? undefined : earlier[subject];
       if (!timer || spent(timer) === 0 || startsAfresh(kind, subject, input)) continue;
       current[subject] =
