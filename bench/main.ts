@@ -8,7 +8,7 @@ import type { Contender } from "./contenders";
 import { fleetStatusTimes } from "./fleet";
 import { leaveNothingBehind } from "./interruption";
 import { repeated } from "./processes";
-import { largePool } from "./sandbox/large";
+import { largePlan, largeRollout } from "./sandbox/large";
 import { previewTimes } from "./sandbox/preview";
 import { raceInSandbox } from "./sandbox/race";
 import type { Sample } from "./scorekeeper";
@@ -80,7 +80,8 @@ const SUITES = {
   scale: ({ nodes = 5000, repeats = 3 }) => planningAtScale(nodes, repeats),
   cost: ({ sizes = [100, 500, 1000, 5000], releaseAt = 1000, repeats = 1 }) =>
     rolloutCost(sizes, releaseAt, repeats),
-  large: ({ nodes = 500, repeats = 3 }) => largePool(nodes, repeats),
+  plan: ({ nodes = 500, repeats = 5 }) => largePlan(nodes, repeats),
+  large: ({ nodes = 500 }) => largeRollout(nodes),
   preview: ({ nodes = 50, repeats = 5 }) => previewTimes(nodes, repeats),
   check: ({ nodes = 5000, repeats = 1 }) => checkTimes(nodes, repeats),
   fleet: ({ repeats = 5 }) => fleetStatusTimes(repeats),
@@ -114,7 +115,7 @@ void new Command("npm run bench --")
   .addOption(new Option("--timings <name>", "how long machines and pods take").choices(Object.keys(TIMES)))
   .option("--repeats <n>", "how many samples of each", count)
   .option("--surge <n>", "for simulated and sandbox, in place of each cluster's own", count)
-  .option("--nodes <n>", "the size for scale, large, preview and the snapshots of check", count)
+  .option("--nodes <n>", "the size for scale, plan, large, preview and the snapshots of check", count)
   .option("--sizes <list>", "the numbers of nodes for cost; default: 100,500,1000,5000", (text) =>
     text.split(",").map(count),
   )

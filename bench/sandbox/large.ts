@@ -1,4 +1,4 @@
-// A large pool on a real API server, rolled by a literal `pulumi up`.
+// A large pool on a real API server: its plan, and its rollout by a literal `pulumi up`.
 import { setTimeout as delay } from "node:timers/promises";
 import { leaseName, readJournal } from "../../engine";
 import { DEFAULT_SETTINGS, SECOND } from "../../engine/domain/settings";
@@ -14,6 +14,7 @@ const PODS_PER_NODE = 20;
 /** After so many pods have started, the control plane takes a while to come to rest. */
 const SETTLING_MS = 60 * SECOND;
 
+/** In a new process, from before it reads the kubeconfig: connecting, listing, preflight and the dry run. */
 async function timePlan(site: Site): Promise<number> {
   const journal = await readJournal(site.view, POOL);
   if (!journal) throw new Error("creating the pool left no journal");
@@ -41,7 +42,8 @@ async function watchProvider(site: Site, rollout: () => Promise<unknown>): Promi
   };
 }
 
-export function largePool(nodes: number, repeats: number): Promise<string> {
+/** The pool is at rest on one release, and the stack's config names the next. */
+export function withLargePool<T>(nodes: number, work: (site: Site, stack: Stack) => Promise<T>): Promise<T> {
   const huge = hugeCluster(nodes, PODS_PER_NODE);
   const cluster = { ...huge, apps: huge.apps.map((app) => ({ ...app, start: 3, stop: 1 })) };
   return withSite(3, async (site) => {
@@ -53,11 +55,31 @@ export function largePool(nodes: number, repeats: number): Promise<string> {
     await deploy(site, cluster);
     console.error(`${nodes * PODS_PER_NODE} pods are Ready`);
     await delay(SETTLING_MS);
-    const plans = spread(await repeated(repeats, () => timePlan(site)), 1);
-    console.error(`a plan takes ${plans} s`);
     stack.configure(cluster, release(2));
-    const rollout = await watchProvider(site, () => stack.up());
-    const row = { Nodes: `${nodes}`, Pods: `${nodes * PODS_PER_NODE}`, "Plan, s": plans, ...rollout };
-    return table("A large pool on a real API server", [row]);
+    return work(site, stack);
+  });
+}
+
+function sizeOf(nodes: number): Record<string, string> {
+  return { Nodes: `${nodes}`, Pods: `${nodes * PODS_PER_NODE}` };
+}
+
+/** A preview also starts Pulumi and the provider, and plays the rollout once more with handover. */
+export function largePlan(nodes: number, repeats: number): Promise<string> {
+  return withLargePool(nodes, async (site, stack) => {
+    const plans = await repeated(repeats, () => timePlan(site));
+    const previews = await repeated(
+      repeats,
+      async () => (await timed(() => stack.pulumi("preview"))).seconds,
+    );
+    const row = { ...sizeOf(nodes), "Plan, s": spread(plans, 1), "`pulumi preview`, s": spread(previews, 1) };
+    return table("The plan of a large pool on a real API server", [row]);
+  });
+}
+
+export function largeRollout(nodes: number): Promise<string> {
+  return withLargePool(nodes, async (site, stack) => {
+    const row = { ...sizeOf(nodes), ...(await watchProvider(site, () => stack.up())) };
+    return table("The rollout of a large pool on a real API server", [row]);
   });
 }
