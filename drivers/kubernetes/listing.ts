@@ -34,6 +34,34 @@ interface Page<From> {
 
 export const PAGE_SIZE = 500;
 const RESTARTS = 2;
+/** The server writes a list's metadata before its items. */
+const CONTINUE_TOKEN = /^[^[]*"continue":"([^"\\]+)"/;
+
+interface PageRequest {
+  readonly token?: string;
+  readonly answer: Promise<Answer>;
+  /** The next page's token, as soon as the start of the answer tells it. */
+  readonly nextToken: Promise<string | undefined>;
+}
+
+function requestPage(transport: Transport, source: Source<never, unknown>, token?: string): PageRequest {
+  const { path, accept, pageSize = PAGE_SIZE } = source;
+  const query = { ...source.query, limit: String(pageSize), continue: token };
+  let tell: (token?: string) => void = () => {};
+  const nextToken = new Promise<string | undefined>((resolve) => (tell = resolve));
+  const answer = transport.read({
+    path,
+    query,
+    accept,
+    onStart: (text) => tell(CONTINUE_TOKEN.exec(text)?.[1]),
+  });
+  // This also keeps the failure of a page that is no longer wanted from ending the process.
+  answer.then(
+    () => tell(),
+    () => tell(),
+  );
+  return { token, answer, nextToken };
+}
 
 function pageOf<From>(answer: Answer, name: string): Page<From> {
   const page = bodyOf<unknown>(answer, `list ${name}`) as Page<From>;
@@ -63,18 +91,22 @@ export async function peek<From>(
   return { resourceVersion: metadata.resourceVersion, first: items?.[0], count };
 }
 
-/** One consistent snapshot, read page by page so that only one page of whole objects is ever in memory. */
+/**
+ * One consistent snapshot, read page by page so that at most two pages of whole objects are in memory. The server
+ * prepares the next page while this one is parsed.
+ */
 export async function list<From, Row>(
   transport: Transport,
   source: Source<From, Row>,
 ): Promise<{ rows: Row[]; resourceVersion: string }> {
   let rows: Row[] = [];
-  let next: string | undefined;
+  let request = requestPage(transport, source);
   for (let restarts = 0; ;) {
-    const query = { ...source.query, limit: String(source.pageSize ?? PAGE_SIZE), continue: next };
-    const answer = await transport.read({ path: source.path, query, accept: source.accept });
+    const token = await request.nextToken;
+    const ahead = token ? requestPage(transport, source, token) : undefined;
+    const answer = await request.answer;
     if (answer.status === 410 && restarts++ < RESTARTS) {
-      [rows, next] = [[], undefined];
+      [rows, request] = [[], requestPage(transport, source)];
       continue;
     }
     const { metadata, items } = pageOf<From>(answer, source.name);
@@ -84,8 +116,9 @@ export async function list<From, Row>(
       throw new UserError(`the cluster has ${found} ${source.name}, and noderoll supports at most ${limit}`);
     }
     for (const item of items ?? []) rows.push(source.slim(item));
-    next = metadata.continue;
-    if (!next) return { rows, resourceVersion: metadata.resourceVersion };
+    if (!metadata.continue) return { rows, resourceVersion: metadata.resourceVersion };
+    // An answer that was asked for again may be of a later snapshot than the one that began.
+    request = ahead?.token === metadata.continue ? ahead : requestPage(transport, source, metadata.continue);
   }
 }
 

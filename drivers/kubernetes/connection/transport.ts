@@ -28,6 +28,8 @@ export interface Call {
   readonly timeoutMs?: number;
   /** On a new connection, which a balancer may hand to another API server. */
   readonly freshConnection?: boolean;
+  /** Is given the first bytes of each answer, while the rest is on its way. */
+  onStart?(text: string): void;
 }
 
 const TLS_FAILURE = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|^ERR_(TLS|SSL|OSSL)|^EPROTO$/;
@@ -40,6 +42,14 @@ const credentialsByAccess = new Map<string, Credentials>();
 function contentType({ method, body }: Call): string {
   if (method !== "PATCH") return "application/json";
   return Array.isArray(body) ? "application/json-patch+json" : "application/merge-patch+json";
+}
+
+async function textOf(body: ResponseBody, onStart: Call["onStart"]): Promise<string> {
+  if (!onStart) return body.text();
+  const chunks: Buffer[] = [];
+  for await (const chunk of body as AsyncIterable<Buffer>)
+    if (chunks.push(chunk) === 1) onStart(chunk.toString());
+  return Buffer.concat(chunks).toString();
 }
 
 function parseJson(text: string): unknown {
@@ -118,7 +128,7 @@ export class Transport {
 
   /** One attempt. Any answer of the API server's own is returned; all else is thrown. */
   attempt(call: Call): Promise<Answer> {
-    return this.authenticated(call, async (response) => this.answerOf(response));
+    return this.authenticated(call, async (response) => this.answerOf(response, call.onStart));
   }
 
   /** For calls that change nothing: repeated through an outage. */
@@ -240,8 +250,8 @@ export class Transport {
     return url;
   }
 
-  private async answerOf(response: HttpResponse): Promise<Answer> {
-    const text = await response.body.text();
+  private async answerOf(response: HttpResponse, onStart?: Call["onStart"]): Promise<Answer> {
+    const text = await textOf(response.body, onStart);
     const retryAfterMs = Number(response.headers["retry-after"]) * SECOND || undefined;
     const answer = { status: response.statusCode, body: parseJson(text), retryAfterMs };
     const isOwn = succeeded(answer) ? answer.body instanceof Object : statusOf(answer).kind === "Status";

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import type { ServerResponse } from "node:http";
 import { gzipSync } from "node:zlib";
 import type { Timing } from "../../../drivers/kubernetes/connection/timing";
 import { until } from "../../../sandbox/wait";
@@ -58,6 +59,42 @@ describe("the Kubernetes driver's cache", () => {
     assert.equal(cluster.state.nodes.get("n0"), undefined);
   });
 
+  /** Answers the first list of nodes with this start, and keeps the rest back. */
+  function beginFirstPage(token: string) {
+    const begun: ServerResponse[] = [];
+    server.intercept = ({ path }, response) => {
+      if (path !== NODES) return false;
+      server.intercept = undefined;
+      response.write(`{"metadata":{"resourceVersion":"1","continue":"${token}"},"items":[`);
+      return begun.push(response);
+    };
+    return begun;
+  }
+
+  it("asks for the next page while one is on its way, and for no more", async () => {
+    const nodes = Array.from({ length: 1200 }, (_, index) => node(`n${index}`));
+    const [begun, cluster] = [beginFirstPage("500"), await server.open()];
+    const synced = cluster.sync();
+    await until("the second page", () => server.listsOf(NODES).length === 2, 5000);
+    begun[0].end(`${JSON.stringify(nodes.slice(0, 500)).slice(1)}}`);
+    await synced;
+    assert.equal(cluster.state.nodes.size, 1200);
+    assert.deepEqual(
+      server.listsOf(NODES).map(({ query }) => query.get("continue")),
+      [null, "500", "1000"],
+    );
+  });
+
+  it("drops a page that follows an answer which broke off", async () => {
+    for (let index = 0; index < 700; index++) node(`n${index}`);
+    const [begun, cluster] = [beginFirstPage("600"), await server.open()];
+    const synced = cluster.sync();
+    await until("the second page", () => server.listsOf(NODES).length === 2, 5000);
+    begun[0].destroy();
+    await synced;
+    assert.equal(cluster.state.nodes.size, 700);
+  });
+
   it("unpacks a compressed list", async () => {
     const page = JSON.stringify({ metadata: { resourceVersion: "1" }, items: [node("a")] });
     server.intercept = ({ path, raw }, response) =>
@@ -85,7 +122,8 @@ describe("the Kubernetes driver's cache", () => {
       const page = { metadata: { continue: "1", remainingItemCount: count }, items: [] };
       server.intercept = (request, response) => request.path === path && reply(response, 200, page);
       await assert.rejects((await server.open()).sync(), message);
-      assert.equal(server.listsOf(path).length, 1);
+      // The second was asked for ahead.
+      assert.ok(server.listsOf(path).length <= 2);
     });
   }
 
