@@ -1,6 +1,5 @@
 // A capture asks about every workload, so it reads a kind across the cluster where a rollout reads one object.
 import type { V1Pod } from "@kubernetes/client-node";
-import { TEMPLATE_HASH_LABEL } from "../../../engine/domain/marks";
 import type { Pod } from "../../../engine/domain/objects";
 import { MOST_WORKLOADS, templateKey } from "../../../engine/preflight/recreation";
 import type { Raw } from "../connection/answers";
@@ -8,17 +7,14 @@ import type { Transport } from "../connection/transport";
 import type { ApiObject } from "../listing";
 import { KINDS } from "../recreation/kinds";
 import { Lookup } from "../recreation/lookup";
-import type { Kind } from "../recreation/lookup";
+import type { Kind, Selection } from "../recreation/lookup";
+import { selectorsByHash } from "../recreation/replica-sets";
 
 /** The other kinds are large, or their rows name no namespace. */
 const READ_ACROSS = new Set<Kind<unknown>>([
   ...[KINDS.statefulSets, KINDS.daemonSets, KINDS.quotas, KINDS.limitRanges, KINDS.namespaces],
   ...[KINDS.serviceAccounts, KINDS.priorityClasses, KINDS.runtimeClasses, KINDS.claims, KINDS.configMaps],
 ]);
-
-/** In one selector, which then stays under the 8 kB that proxies allow a URL. */
-const MOST_HASHES = 300;
-const HASH = /^[a-z0-9]{1,10}$/;
 
 /** More than are asked about, since which those are shows only once all pods are listed. */
 const MOST_KEPT_PODS = 4 * MOST_WORKLOADS;
@@ -45,9 +41,9 @@ export class CaptureLookup extends Lookup {
       this.youngest.set(key, { pod, whole: { metadata, spec } });
   }
 
-  override async list<Row>(kind: Kind<Row>, namespace?: string, fieldSelector?: string): Promise<Row[]> {
-    const page = fieldSelector === undefined ? await this.firstPage(kind) : undefined;
-    return page?.isComplete ? page.rowsIn(namespace) : super.list(kind, namespace, fieldSelector);
+  override async list<Row>(kind: Kind<Row>, namespace?: string, selection?: Selection): Promise<Row[]> {
+    const page = selection === undefined ? await this.firstPage(kind) : undefined;
+    return page?.isComplete ? page.rowsIn(namespace) : super.list(kind, namespace, selection);
   }
 
   override async find<Row extends { name: string }>(
@@ -78,11 +74,9 @@ export class CaptureLookup extends Lookup {
     const kept = [...this.youngest.values()];
     if (kind === KINDS.pods) return { objects: kept.map(({ whole }) => whole), isComplete: false };
     if (kind === KINDS.replicaSets) {
-      // Most ReplicaSets are old revisions, which have no pods.
-      const hashes = new Set(kept.map(({ pod }) => pod.labels[TEMPLATE_HASH_LABEL] ?? ""));
-      const some = [...hashes].filter((hash) => HASH.test(hash)).slice(0, MOST_HASHES);
-      const labelSelector = `${TEMPLATE_HASH_LABEL} in (${some.join()})`;
-      return { ...(await this.page(kind, undefined, { labelSelector })), isComplete: false };
+      const [labelSelector] = selectorsByHash(kept.map(({ pod }) => pod)).values();
+      const objects = labelSelector ? (await this.page(kind, undefined, { labelSelector })).objects : [];
+      return { objects, isComplete: false };
     }
     if (!READ_ACROSS.has(kind)) return { objects: [], isComplete: false };
     const { objects, next } = await this.page(kind, undefined, {});

@@ -37,7 +37,7 @@ async function merged(parts: readonly (Recreation | Promise<Recreation>)[]): Pro
 }
 
 async function checkTemplate(lookup: Lookup, state: ClusterState, pod: Pod): Promise<Recreation> {
-  const replacement = await replacementOf(lookup, pod);
+  const replacement = await replacementOf(lookup, state, pod);
   const admission = outcomeOf(dryRun(lookup, state, pod, replacement)).then((asked) =>
     asked.gaps.length === 0
       ? asked

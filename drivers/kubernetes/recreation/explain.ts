@@ -13,7 +13,7 @@ async function eventsOf(lookup: Lookup, workload: string, pending?: Pod): Promis
   const about = pending
     ? `reason=FailedMount,involvedObject.uid=${pending.uid}`
     : `reason=FailedCreate,involvedObject.kind=${kind.split(".")[0]},involvedObject.name=${name}`;
-  const events = await lookup.list(KINDS.events, namespace, about).catch(() => []);
+  const events = await lookup.list(KINDS.events, namespace, { fieldSelector: about }).catch(() => []);
   return events.toSorted((a, b) => b.at - a.at).map(({ message }) => excerpt(message));
 }
 

@@ -16,6 +16,8 @@ const PAGE_SIZE = "500";
 const KEPT_FOR = MINUTE;
 /** Past this many names in a namespace, one list of it is cheaper than a request for each. */
 const MOST_READS_BY_NAME = 8;
+/** A list of large objects pays only in a plan, which keeps it this long. A rollout would read it again and again. */
+const LONG_KEPT = 30 * SECOND;
 
 /** A collection on the server, and what is kept of its objects. */
 export interface Kind<Row> {
@@ -29,6 +31,8 @@ export interface Kind<Row> {
   readonly small?: true;
   slim(object: never): Row;
 }
+
+export type Selection = { readonly fieldSelector: string } | { readonly labelSelector: string };
 
 interface Page {
   metadata?: { continue?: string };
@@ -111,12 +115,12 @@ export class Lookup {
       throw new Unchecked({ what, needs });
   }
 
-  list<Row>(kind: Kind<Row>, namespace?: string, fieldSelector?: string): Promise<Row[]> {
-    return this.cached([kind.title, kind.resource, namespace, fieldSelector].join(" "), async () => {
+  list<Row>(kind: Kind<Row>, namespace?: string, selection?: Selection): Promise<Row[]> {
+    return this.cached(JSON.stringify([kind.title, kind.resource, namespace, selection]), async () => {
       const rows: Row[] = [];
       let next: string | undefined;
       do {
-        const page = await this.page(kind, namespace, { fieldSelector, continue: next });
+        const page = await this.page(kind, namespace, { ...selection, continue: next });
         for (const object of page.objects) rows.push(kind.slim(object));
         next = page.next;
       } while (next);
@@ -124,22 +128,37 @@ export class Lookup {
     });
   }
 
-  /** By a list, so that a role needs one verb for each kind. */
+  /**
+   * By a list, so that a role needs one verb for each kind. For a large kind, `around` gives a label selector for
+   * the object and others that may be asked for.
+   */
   async find<Row extends { name: string }>(
     kind: Kind<Row>,
     namespace: string | undefined,
     name: string,
+    around?: () => Promise<string | undefined>,
   ): Promise<Row | undefined> {
-    const scope = `${kind.title} ${namespace}`;
+    const scope = `${kind.title} ${kind.resource} ${namespace}`;
     const asked = await this.cached(`names of ${scope}`, async () => new Map<string, boolean>());
-    if (!asked.has(name)) asked.set(name, !kind.small || asked.size < MOST_READS_BY_NAME);
-    const index = async (): Promise<Map<string, Row>> =>
-      new Map((await this.list(kind, namespace)).map((row) => [row.name, row]));
-    const listed = asked.get(name) ? undefined : (await this.cached(`index of ${scope}`, index)).get(name);
+    if (!asked.has(name)) asked.set(name, asked.size < MOST_READS_BY_NAME);
+    const listed = asked.get(name) ? undefined : (await this.index(kind, namespace, around))?.get(name);
     // One that the list lacks may have been created since.
-    return (
-      listed ?? (await this.list(kind, namespace, `metadata.name=${name}`)).find((row) => row.name === name)
-    );
+    const byName = { fieldSelector: `metadata.name=${name}` };
+    return listed ?? (await this.list(kind, namespace, byName)).find((row) => row.name === name);
+  }
+
+  /** Nothing where a list would cost more than it saves. */
+  private async index<Row extends { name: string }>(
+    kind: Kind<Row>,
+    namespace: string | undefined,
+    around?: () => Promise<string | undefined>,
+  ): Promise<Map<string, Row> | undefined> {
+    const labelSelector = this.maxAgeMs >= LONG_KEPT ? await around?.() : undefined;
+    if (!kind.small && !labelSelector) return undefined;
+    return this.cached(`index of ${kind.title} ${kind.resource} ${namespace} ${labelSelector}`, async () => {
+      const rows = await this.list(kind, namespace, labelSelector ? { labelSelector } : undefined);
+      return new Map(rows.map((row) => [row.name, row]));
+    });
   }
 
   protected async page(

@@ -1,5 +1,6 @@
 // The pod that a controller would create in place of one of its own.
 import type { V1Container, V1ObjectMeta, V1PodSpec, V1PodTemplateSpec } from "@kubernetes/client-node";
+import type { ClusterState } from "../../../engine/domain/cluster-state";
 import { HANDOVER } from "../../../engine/domain/marks";
 import type { Pod } from "../../../engine/domain/objects";
 import { handoverMarkIn } from "../../../engine/domain/records/handover-mark";
@@ -11,6 +12,7 @@ import { pickKeys } from "../slim/shared";
 import { KINDS } from "./kinds";
 import { Unchecked } from "./lookup";
 import type { Lookup } from "./lookup";
+import { selectorAround } from "./replica-sets";
 
 export type PodSpec = Raw<V1PodSpec>;
 export type Container = Raw<V1Container>;
@@ -91,7 +93,7 @@ function pick({ labels }: Pod, keys: RegExp): Record<string, string> {
   return Object.fromEntries(Object.entries(labels).filter(([key]) => keys.test(key)));
 }
 
-async function ofController(lookup: Lookup, pod: Pod): Promise<Replacement | undefined> {
+async function ofController(lookup: Lookup, state: ClusterState, pod: Pod): Promise<Replacement | undefined> {
   const [kind, , name = ""] = pod.workload?.split("/") ?? [];
   if (kind === "StatefulSet") return ofStatefulSet(lookup, pod, name);
   if (kind === "DaemonSet") return ofDaemonSet(lookup, pod, name);
@@ -101,7 +103,9 @@ async function ofController(lookup: Lookup, pod: Pod): Promise<Replacement | und
   }
   if (kind !== "Deployment" && kind !== "ReplicaSet") return undefined;
   const setName = kind === "Deployment" ? `${name}-${templateOf(pod)}` : name;
-  const set = await lookup.find(KINDS.replicaSets, pod.namespace, setName);
+  const set = await lookup.find(KINDS.replicaSets, pod.namespace, setName, () =>
+    selectorAround(lookup, state, pod),
+  );
   return set && fromTemplate(pod, ["apps/v1", "ReplicaSet"], set, set.spec?.template);
 }
 
@@ -144,8 +148,8 @@ export async function copyOf(lookup: Lookup, pod: Pod): Promise<Replacement> {
 }
 
 /** It has the pod's own name, so not even a server that ignored a dry run would add a pod. */
-export async function replacementOf(lookup: Lookup, pod: Pod): Promise<Replacement> {
-  const made = await ofController(lookup, pod).catch((error: unknown) => {
+export async function replacementOf(lookup: Lookup, state: ClusterState, pod: Pod): Promise<Replacement> {
+  const made = await ofController(lookup, state, pod).catch((error: unknown) => {
     if (error instanceof Unchecked) return undefined;
     throw error;
   });

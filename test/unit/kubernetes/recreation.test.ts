@@ -204,6 +204,28 @@ describe("the check of a pod's replacement", () => {
     assert.equal(server.listsOf(`${CORE}/configmaps`).length, 9);
   });
 
+  for (const [who, maxAgeMs, selectors] of [
+    ["a plan lists the ReplicaSets that have pods once", 30_000, ["pod-template-hash in (abc)"]],
+    ["a rollout reads each ReplicaSet by its name", 20_000, []],
+  ] as const) {
+    it(who, async () => {
+      const pods = Array.from({ length: 12 }, (_, at) => addPod({}, `web${at}`));
+      const cluster = await server.open();
+      for (const pod of pods) cluster.state.pods.set(pod);
+      for (const pod of pods) await cluster.checkRecreation!([pod], maxAgeMs);
+      const lists = server.listsOf("/apis/apps/v1/namespaces/shop/replicasets");
+      assert.deepEqual(
+        lists.flatMap(({ query }) => query.get("labelSelector") ?? []),
+        selectors,
+      );
+      assert.equal(lists.length, selectors.length > 0 ? 9 : 12);
+      assert.deepEqual(
+        dryRuns().map(({ body }) => JSON.parse(body).metadata.generateName),
+        pods.map((_, at) => `web${at}-abc-`),
+      );
+    });
+  }
+
   it("tells a webhook with no backend from one whose backend is starting, or that covers other pods", async () => {
     forbidden = /create/;
     const [pod, cluster, intercept] = [addPod(), await server.open(), server.intercept!];
