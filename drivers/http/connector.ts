@@ -1,6 +1,7 @@
 // Opens connections, directly or through a proxy's tunnel. undici's ProxyAgent cannot give up a tunnel that a
 // proxy never answers, and queues later requests behind it. Its SOCKS support is still experimental.
 import type { Socket } from "node:net";
+import { createSecureContext } from "node:tls";
 import type { buildConnector } from "undici";
 import { networkProblem } from "./errors";
 import { loadUndici } from "./undici";
@@ -43,9 +44,23 @@ async function socksTunnel(socket: Socket, proxy: URL, target: URL): Promise<voi
   });
 }
 
+/** Its connections share one TLS context, since parsing the certificates costs more than a handshake. */
+function directConnector(target: URL, tls: TlsOptions): buildConnector.connector {
+  let connect: buildConnector.connector | undefined;
+  // At the first connection, so that a bad key fails a request.
+  return (options, done) => {
+    connect ??= loadUndici().buildConnector({
+      ...tls,
+      ...CONNECTING,
+      ...(target.protocol === "https:" && { secureContext: createSecureContext(tls) }),
+    });
+    return connect(options, done);
+  };
+}
+
 export function connectorFor(target: URL, proxy: URL | undefined, tls: TlsOptions): buildConnector.connector {
   const { buildConnector } = loadUndici();
-  const toTarget = buildConnector({ ...tls, ...CONNECTING });
+  const toTarget = directConnector(target, tls);
   if (!proxy) return toTarget;
 
   const toProxy = buildConnector(CONNECTING);
