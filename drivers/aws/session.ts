@@ -2,8 +2,8 @@ import { AutoScaling } from "@aws-sdk/client-auto-scaling";
 import type { CloudWatch } from "@aws-sdk/client-cloudwatch";
 import { EC2 } from "@aws-sdk/client-ec2";
 import type { EKS } from "@aws-sdk/client-eks";
-import { ElasticLoadBalancingV2 } from "@aws-sdk/client-elastic-load-balancing-v2";
-import { SSM } from "@aws-sdk/client-ssm";
+import type { ElasticLoadBalancingV2 } from "@aws-sdk/client-elastic-load-balancing-v2";
+import type { SSM } from "@aws-sdk/client-ssm";
 import { STS } from "@aws-sdk/client-sts";
 import pRetry from "p-retry";
 import { TransientError, UserError } from "../../engine/domain/errors";
@@ -19,9 +19,9 @@ interface Clients {
   readonly cloudwatch: CloudWatch;
   ec2: EC2;
   readonly eks: EKS;
-  elasticloadbalancing: ElasticLoadBalancingV2;
+  readonly elasticloadbalancing: ElasticLoadBalancingV2;
   iam: Iam;
-  ssm: SSM;
+  readonly ssm: SSM;
   sts: STS;
 }
 
@@ -31,10 +31,17 @@ type Action<S extends Service> = `${S}:${string}`;
 const REQUEST_TIMEOUT_MS = 30 * SECOND;
 const RETRIES = { retries: 4, minTimeout: 100, randomize: true };
 
-/* eslint-disable @typescript-eslint/no-require-imports -- only a project that uses the service installs its client */
+/* eslint-disable @typescript-eslint/no-require-imports -- few pools use these services, and each client slows a preview */
 const requireCloudWatch = (): { CloudWatch: typeof CloudWatch } => require("@aws-sdk/client-cloudwatch");
 const requireEks = (): { EKS: typeof EKS } => require("@aws-sdk/client-eks");
+const requireElb = (): { ElasticLoadBalancingV2: typeof ElasticLoadBalancingV2 } =>
+  require("@aws-sdk/client-elastic-load-balancing-v2");
+const requireSsm = (): { SSM: typeof SSM } => require("@aws-sdk/client-ssm");
 /* eslint-enable @typescript-eslint/no-require-imports */
+
+// Every project must have these two. At a first call, their absence would read as an outage.
+require.resolve("@aws-sdk/client-elastic-load-balancing-v2");
+require.resolve("@aws-sdk/client-ssm");
 
 /** AWS's clients with one set of credentials, behind a check that those are of the stack's account. */
 class Login {
@@ -58,6 +65,8 @@ class Login {
     const sts = new STS({ ...config, credentials });
     let cloudwatch: CloudWatch | undefined;
     let eks: EKS | undefined;
+    let elb: ElasticLoadBalancingV2 | undefined;
+    let ssm: SSM | undefined;
     this.clients = {
       autoscaling: new AutoScaling({ ...config, credentials }),
       get cloudwatch() {
@@ -67,9 +76,13 @@ class Login {
       get eks() {
         return (eks ??= new (requireEks().EKS)({ ...config, credentials }));
       },
-      elasticloadbalancing: new ElasticLoadBalancingV2({ ...config, credentials }),
+      get elasticloadbalancing() {
+        return (elb ??= new (requireElb().ElasticLoadBalancingV2)({ ...config, credentials }));
+      },
       iam: new Iam(sts, ref),
-      ssm: new SSM({ ...config, credentials }),
+      get ssm() {
+        return (ssm ??= new (requireSsm().SSM)({ ...config, credentials }));
+      },
       sts,
     };
   }
