@@ -129,6 +129,7 @@ export function diffOf(pool: ResolvedPool, env: Environment, purpose: Purpose): 
         ? undefined
         : (previous ?? stored?.release),
     launch: pool.launch,
+    describedImage: pool.describedImage,
     nameLabels: env.cloud.providerPools?.nameLabels,
     machines: machines.map(machineOf),
     departures: leaving.map((it) => ({ ...machineOf(it), reason: reasonOf(it) ?? "outdated" })),

@@ -1,6 +1,6 @@
 import type { Labels, Node } from "./objects";
 import type { ClusterState } from "./cluster-state";
-import type { Group, Instance, MachineType } from "./cloud";
+import type { Group, ImageFacts, Instance, MachineType } from "./cloud";
 import type { Reason } from "./progress";
 import type { Journal } from "./records/journal";
 import type { PoolSpec, Target } from "./spec";
@@ -45,6 +45,8 @@ export interface PoolDiff {
   readonly previous?: Target;
   /** Absent where today's nodes show what new ones will be like. */
   readonly launch?: LaunchFacts;
+  /** As the cloud has just described it. Absent where `target.image` is the journal's, which may be out of date. */
+  readonly describedImage?: ImageFacts;
   /** See `ProviderPools.nameLabels`. */
   readonly nameLabels?: readonly string[];
   /** @default "most", so that a doubt never blocks */

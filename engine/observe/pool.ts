@@ -1,4 +1,5 @@
 // Joins what a pool is declared to be with what its journal and its groups say, as a run would begin it.
+import type { ImageFacts } from "../domain/cloud";
 import { UserError } from "../domain/errors";
 import { fieldsOf } from "../domain/fields";
 import type { LaunchFacts } from "../domain/pool-diff";
@@ -34,6 +35,7 @@ export interface ResolvedPool {
   readonly journal: Journal & { readonly release: Release };
   readonly request?: Request;
   readonly launch?: LaunchFacts;
+  readonly describedImage?: ImageFacts;
 }
 
 function withGroupIds(spec: PoolSpec, stored: Journal | undefined, { cloud }: Environment): PoolSpec {
@@ -190,9 +192,9 @@ export async function resolvePool(
 
   const active = groups.filter((group) => !retiring.includes(setIdOf(group)));
   const bare = (cloud.providerPools ? managedRelease : releaseOf)(spec, active, stored);
-  const image =
-    [stored?.release, stored?.previous].find((it) => it?.revision === bare.revision)?.image ??
-    (forPreflight ? await readImage(spec, env) : undefined);
+  const storedImage = [stored?.release, stored?.previous].find((it) => it?.revision === bare.revision)?.image;
+  const describedImage = forPreflight && !storedImage ? await readImage(spec, env) : undefined;
+  const image = storedImage ?? describedImage;
   const release = { ...bare, ...(image && { image }) };
   const found = stored ? undefined : releaseFound(env, groups, release, spec);
   const turn = change ? { id: change, at: clock.now() } : undefined;
@@ -214,6 +216,7 @@ export async function resolvePool(
     groups,
     launch:
       forPreflight && !isProven && !isHeld ? await readLaunchFacts(spec, active, release, env) : undefined,
+    describedImage,
     retiring: new Set(retiring),
     stored,
     journal: turnTowards(journal, spec, release, turn),

@@ -200,9 +200,10 @@ export async function spareRoomBlockers(diff: PoolDiff): Promise<Finding[]> {
 }
 
 /** An adopted group's owner may change its template unseen by any plan, and dropping an empty zone is no work. */
-async function checkIdle(context: Context, env: Environment): Promise<Finding[]> {
-  if (context.spec.size.kind !== "adopted" && adoptedName(context.spec) === undefined) return [];
-  return (await checkCloud(context, env)).filter(({ standing }) => standing);
+async function checkIdle(context: Context, env: Environment): Promise<Inspection> {
+  if (context.spec.size.kind !== "adopted" && adoptedName(context.spec) === undefined)
+    return { findings: [] };
+  return { findings: (await checkCloud(context, env)).filter(({ standing }) => standing) };
 }
 
 /** As `preflight`, with what a forecast must know besides. */
@@ -214,9 +215,10 @@ export async function inspect(
   const context = { ...contextOf(diff, options.earlier, options.memo), sharedBy: options.sharedBy };
   const hasWork = diff.needsRun || context.changesMachines || diff.departures.length > 0;
   const wrongCluster = wrongClusterFindings(diff);
-  const run: Inspection = hasWork
-    ? await checkRun(context, env, options)
-    : { findings: await checkIdle(context, env) };
+  const [run, imageAge] = await Promise.all([
+    hasWork ? checkRun(context, env, options) : checkIdle(context, env),
+    imageAgeFindings(context, env.cloud),
+  ]);
   const findings = [
     ...wrongCluster,
     ...adoptedTwiceFindings(context),
@@ -228,7 +230,7 @@ export async function inspect(
     ...unknownNameFindings(context),
     ...unknownCodeFindings(diff.spec),
     ...kubeProxyFindings(diff.spec, diff.state, diff.providerPools !== undefined),
-    ...(await imageAgeFindings(context, env.cloud)),
+    ...imageAge,
   ];
   return { findings: applyPolicy(findings, diff), ways: run.ways };
 }

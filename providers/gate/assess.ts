@@ -1,11 +1,11 @@
 // Plans a pool from inputs that a preview may not fully know.
 import { isDeepStrictEqual } from "node:util";
-import { diffPool, readJournal } from "../../engine";
 import { keeping } from "../../engine/controller/following";
 import { blockersIn, type Finding } from "../../engine/domain/findings";
 import { MANAGED_CONTROL_PLANE } from "../../engine/domain/progress";
 import { describeWait } from "../../engine/rings/admission";
 import { outlinePool, planPool } from "../../engine/simulation/forecast";
+import type { Outline } from "../../engine/simulation/forecast";
 import type { PoolPlan } from "../../engine/report/pool-plan";
 import { parseStrategyName } from "../../engine/strategies";
 import type { Environment } from "../../engine/ports/environment";
@@ -28,6 +28,7 @@ export interface Assessment extends Pick<Decision, "standstill" | "keep"> {
   readonly pending?: {
     readonly spec: PoolSpec;
     readonly serverVersion?: string;
+    readonly outline: Outline;
     /** Adds what only the gate knows. */
     finish(plan: PoolPlan): PoolPlan;
   };
@@ -115,8 +116,8 @@ function launchesTarget({ groups, target, providerPools }: PoolDiff): boolean {
   return providerPools !== undefined || groups.every(({ template }) => template.revision === target.revision);
 }
 
-async function undecidedIn(spec: PoolSpec, env: Environment): Promise<Assessment["undecided"]> {
-  return launchesTarget(await diffPool(spec, env)) ? ["standstill"] : ["standstill", "keep"];
+function undecidedIn(diff: PoolDiff): Assessment["undecided"] {
+  return launchesTarget(diff) ? ["standstill"] : ["standstill", "keep"];
 }
 
 function withFindings(plan: PoolPlan, added: readonly Finding[]): PoolPlan {
@@ -138,17 +139,12 @@ function untouched(plan: PoolPlan, standstill: Standstill): PoolPlan {
   };
 }
 
-/** A preview plans the pool later, with the rest of the stack. */
-function firstPlan({ preview }: GateInputs, spec: PoolSpec, env: Environment): Promise<PoolPlan> {
-  return preview ? outlinePool(spec, env) : planPool(spec, env);
-}
-
-/** The pool keeps its revision, and the plan also tells what the rollout will meet once the wait is over. */
+/** The pool keeps its revision, and a preview also tells what the rollout will meet once the wait is over. */
 async function assessWaiting(
   inputs: GateInputs,
   spec: PoolSpec,
   env: Environment,
-  first: PoolPlan,
+  outline: Outline,
   ring: RingWait,
 ): Promise<Assessment> {
   const standstill: Standstill = { outcome: "incomplete", reason: describeWait(ring), ring };
@@ -157,22 +153,19 @@ async function assessWaiting(
   const hasOwnServers = inputs.earlier.some((it) => it.controlPlane || it.name === MANAGED_CONTROL_PLANE);
   const byThen = { readOnly: true, serverVersion: hasOwnServers ? spec.tuple?.kubelet : serverVersion };
   const later = untouched(
-    inputs.preview ? await planPool(spec, env, byThen) : { ...first, findings: [] },
+    inputs.preview ? await planPool(spec, env, { ...byThen, outline }) : outline.plan,
     standstill,
   );
   const finish = (plan: PoolPlan): PoolPlan => waitingPlan(plan, later, ring);
-  const diff = await diffPool(spec, env);
-  const keep = liveTemplates(diff);
+  const keep = liveTemplates(outline.diff);
   // Nodes that noderoll has never run have no revision to be repaired on.
-  if (!diff.journal) return { plan: finish(later), standstill: { ...standstill, behind: spec.name }, keep };
+  if (!outline.diff.journal)
+    return { plan: finish(later), standstill: { ...standstill, behind: spec.name }, keep };
   const kept = keeping(spec);
-  const plan = finish(await firstPlan(inputs, kept, env));
-  return {
-    plan,
-    standstill,
-    keep,
-    ...(inputs.preview && { pending: { spec: kept, serverVersion, finish } }),
-  };
+  if (!inputs.preview) return { plan: finish(await planPool(kept, env)), standstill, keep };
+  const ofKept = await outlinePool(kept, env);
+  const pending = { spec: kept, serverVersion, outline: ofKept, finish };
+  return { plan: finish(ofKept.plan), standstill, keep, pending };
 }
 
 async function assessLive(
@@ -182,22 +175,25 @@ async function assessLive(
   soften: (plan: PoolPlan) => PoolPlan,
 ): Promise<Assessment> {
   const foreseen = inputs.preview ? { readOnly: true, serverVersion: foreseenServerVersion(inputs) } : {};
-  const first = await firstPlan(inputs, spec, env);
-  const journal = await readJournal(env.cluster, spec.name);
-  const waiting = waitingBehind(inputs, first, journal);
+  const outline = await outlinePool(spec, env);
+  const { diff } = outline;
+  const fullPlan = (): Promise<PoolPlan> => planPool(spec, env, { ...foreseen, outline });
+  // Only its checks tell whether a pool with no work is blocked, and so waits behind an earlier one.
+  const idle = !inputs.preview && outline.plan.verdict === "no-change" ? await fullPlan() : undefined;
+  const first = idle ?? outline.plan;
+  const waiting = waitingBehind(inputs, first, diff.journal);
   if (first.verdict !== "held" && !waiting) {
-    const { wait, findings } = await ringVerdict(inputs, spec, env, sharedRingWait(inputs, first, journal));
-    if (wait) return assessWaiting(inputs, spec, env, first, wait);
+    const shared = sharedRingWait(inputs, first, diff.journal);
+    const { wait, findings } = await ringVerdict(inputs, diff, env, shared);
+    if (wait) return assessWaiting(inputs, spec, env, outline, wait);
     const finish = (plan: PoolPlan): PoolPlan =>
       soften(withFindings(plan, [...heldVersionFindings(inputs, plan), ...findings]));
-    const { serverVersion } = foreseen;
-    if (!inputs.preview) return { plan: finish(first) };
+    if (!inputs.preview) return { plan: finish(idle ?? (await fullPlan())) };
     const isOpen = mayWait(inputs, first) || (spec.settings.follows && !spec.tuple);
-    const undecided = isOpen ? await undecidedIn(spec, env) : [];
-    return { plan: first, pending: { spec, serverVersion, finish }, undecided };
+    const pending = { spec, serverVersion: foreseen.serverVersion, outline, finish };
+    return { plan: first, pending, undecided: isOpen ? undecidedIn(diff) : [] };
   }
-  const plan = soften(inputs.preview ? await planPool(spec, env, foreseen) : first);
-  const diff = await diffPool(spec, env);
+  const plan = soften(idle ?? (await fullPlan()));
   const standstill: Standstill | undefined =
     diff.held === undefined ? waiting : { outcome: "held", reason: diff.held };
   if (!standstill?.behind) return { plan, standstill, keep: liveTemplates(diff) };

@@ -1,9 +1,9 @@
 // What the clusters that a pool follows mean for it, at its gate.
-import { diffPool } from "../../engine";
 import { waitOf } from "../../engine/controller/following";
 import { queuedOf, recordControlPlane, recordQueued } from "../../engine/controller/queue";
 import type { Finding } from "../../engine/domain/findings";
-import type { PoolSpec, RingWait } from "../../engine/domain/spec";
+import type { PoolDiff } from "../../engine/domain/pool-diff";
+import type { RingWait } from "../../engine/domain/spec";
 import type { Environment } from "../../engine/ports/environment";
 import type { PoolPlan } from "../../engine/report/pool-plan";
 import { describeWait, obstacleTo } from "../../engine/rings/admission";
@@ -22,13 +22,14 @@ export interface RingVerdict {
 /** `shared` is the wait of a pool that goes first. */
 export async function ringVerdict(
   inputs: GateInputs,
-  spec: PoolSpec,
+  diff: PoolDiff,
   env: Environment,
   shared?: RingWait,
 ): Promise<RingVerdict> {
-  const diff = spec.settings.follows && (await diffPool(spec, env));
-  if (!diff || !takesNewVersion(diff, performance.timeOrigin)) return { wait: shared, findings: [] };
-  const { read, ownId } = await follow(inputs.cluster, spec.settings);
+  const { settings } = diff.spec;
+  if (!settings.follows || !takesNewVersion(diff, performance.timeOrigin))
+    return { wait: shared, findings: [] };
+  const { read, ownId } = await follow(inputs.cluster, settings);
   const obstacle = obstacleTo(diff.target, read(), ownId, env.clock.now());
   const skipped = skippedFor(diff, performance.timeOrigin);
   if (skipped !== undefined) {

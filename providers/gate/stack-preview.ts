@@ -90,14 +90,14 @@ async function removedPools(gates: readonly Gate[]): Promise<RemovedPool[]> {
 async function planAll(gates: readonly Gate[], removed: readonly RemovedPool[]): Promise<PoolPlan[]> {
   const pending = gates.flatMap((gate) => (gate.pending ? { ...gate.pending, gate } : []));
   const pools: StackPool[] = [];
-  for (const { gate, spec, serverVersion } of pending) {
+  for (const { gate, spec, serverVersion, outline } of pending) {
     const earlier = gate.inputs.earlier.map(({ cluster, name }) => idOf(cluster, name));
     const after = pending
       .slice(0, pools.length)
       .flatMap((it, index) =>
         earlier.some((id) => mayBeSamePool(id, poolIdOf(it.gate.inputs))) ? index : [],
       );
-    pools.push({ spec, serverVersion, after, env: await environmentOf(gate.inputs.cluster, spec) });
+    pools.push({ spec, serverVersion, outline, after, env: await environmentOf(gate.inputs.cluster, spec) });
   }
   for (const { cluster, spec } of removed)
     pools.push({ spec, removed: true, env: await environmentOf(cluster, spec) });

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { readJournal, readRollouts, readStatus, runRollout } from "../../engine";
+import { diffPool, readJournal, readRollouts, readStatus, runRollout } from "../../engine";
 import { PASSING } from "../../engine/controller/following";
 import { recordControlPlane, recordQueued } from "../../engine/controller/queue";
 import { MANAGED_CONTROL_PLANE } from "../../engine/domain/progress";
@@ -221,8 +221,8 @@ describe("an urgent fix, at a pool's gate", () => {
   const follows = [{ cluster: { kubeconfig: join(__dirname, "missing") }, bakeMs: 0 }];
   async function verdict(sim, pool, skip, shared?) {
     const spec = sim.pool(pool).spec({ image: "b", settings: { follows, skipFollowsFor: [skip] } });
-    const { summary, error } = await sim.run((env) =>
-      ringVerdict({ earlier: [], spec } as never, spec, env, shared),
+    const { summary, error } = await sim.run(async (env) =>
+      ringVerdict({ earlier: [], spec } as never, await diffPool(spec, env), env, shared),
     );
     assert.ifError(error);
     return [summary.wait, summary.findings.map(({ code }) => code)];
@@ -248,8 +248,8 @@ describe("a version that no ring keeps back, at a pool's gate", () => {
     const sim = await cluster();
     const spec = sim.pool().spec({ image: "b", settings: { follows: [] } });
     const earlier = [{ name: MANAGED_CONTROL_PLANE, outcome: "held" }];
-    const { summary } = await sim.run((env) =>
-      ringVerdict({ earlier, spec, controlPlaneVersion: "1.33" } as never, spec, env),
+    const { summary } = await sim.run(async (env) =>
+      ringVerdict({ earlier, spec, controlPlaneVersion: "1.33" } as never, await diffPool(spec, env), env),
     );
     assert.match(summary.wait?.reason ?? "", /the control plane goes first/);
   });

@@ -1,2 +1,4 @@
-export { outlinePool, planPool, planStack } from "./stack";
+export { outlinePool } from "./outline";
+export type { Outline } from "./outline";
+export { planPool, planStack } from "./stack";
 export type { PlanOptions, StackPool } from "./stack";

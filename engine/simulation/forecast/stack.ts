@@ -1,6 +1,5 @@
 // What `pulumi up` would do. It only reads: the rollouts run against a model, with no hook or notice.
 import type { Finding } from "../../domain/findings";
-import { diffPool } from "../../controller/run";
 import { Memo } from "../../domain/memo";
 import type { PoolDiff } from "../../domain/pool-diff";
 import type { PoolSpec } from "../../domain/spec";
@@ -14,6 +13,8 @@ import { compared, stagesWithHandover } from "./comparison";
 import { runDry } from "./dry-run";
 import type { DryRun } from "./dry-run";
 import { forecastFindings, pauseWarnings } from "./findings";
+import { currentDiff } from "./outline";
+import type { Outline } from "./outline";
 import { poolPlanOf, verdictOf } from "./pool-plan";
 import { diffRemoval, forRemovedPool } from "./removal";
 import type { Stage } from "./stage";
@@ -22,6 +23,8 @@ import { usualTurn } from "./timeline";
 export interface PlanOptions extends WorkLimits {
   readonly readOnly?: boolean;
   readonly serverVersion?: string;
+  /** As in `StackPool`. */
+  readonly outline?: Outline;
   /** A pool that only these codes block stays blocked, and has a dry run all the same. */
   readonly playsPast?: readonly string[];
 }
@@ -35,9 +38,11 @@ export interface StackPool {
   /** It leaves the stack, once every pool that is listed before it is done. */
   readonly removed?: boolean;
   readonly serverVersion?: string;
+  /** Of this spec. It saves a second diff, unless the cluster has changed since. */
+  readonly outline?: Outline;
 }
 
-type StackOptions = Omit<PlanOptions, "serverVersion">;
+type StackOptions = Omit<PlanOptions, "serverVersion" | "outline">;
 
 function clusterOf({ env }: StackPool): unknown {
   return env.clusterId ?? env.cluster.state;
@@ -52,8 +57,8 @@ async function checkStages(
   pools: readonly StackPool[],
   { readOnly, playsPast = [], totalWorkLimit = Infinity }: StackOptions,
 ): Promise<Stage[]> {
-  const diffOf = ({ spec, env, removed }: StackPool): Promise<PoolDiff> =>
-    removed ? diffRemoval(spec, env) : diffPool(spec, env);
+  const diffOf = ({ spec, env, removed, outline }: StackPool): Promise<PoolDiff> =>
+    removed ? diffRemoval(spec, env) : currentDiff(spec, env, outline);
   const stages: Stage[] = [];
   const memo = new Memo();
   for (const pool of pools) {
@@ -130,14 +135,9 @@ export async function planStack(
 export async function planPool(
   spec: PoolSpec,
   env: Environment,
-  options: PlanOptions = {},
+  { serverVersion, outline, ...options }: PlanOptions = {},
 ): Promise<PoolPlan> {
-  const stages = await checkStages([{ spec, env, serverVersion: options.serverVersion }], options);
+  const stages = await checkStages([{ spec, env, serverVersion, outline }], options);
   const [plan] = plansOf(stages, (await runDry(stages, options)).results);
   return plan as PoolPlan;
-}
-
-/** What would change, with no check and no dry run. */
-export async function outlinePool(spec: PoolSpec, env: Environment): Promise<PoolPlan> {
-  return poolPlanOf({ diff: await diffPool(spec, env), removed: false }, []);
 }
