@@ -1,17 +1,26 @@
+import { existsSync, readdirSync } from "node:fs";
 import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
 import { createNodeResolver, importX } from "eslint-plugin-import-x";
 import tseslint from "typescript-eslint";
+
+const cloudNames = readdirSync(new URL("drivers", import.meta.url))
+  .map((cloud) => `drivers/${cloud}/names.ts`)
+  .filter((file) => existsSync(new URL(file, import.meta.url)));
 
 // Which top-level folders each one may import. Everything else is refused.
 const mayImport = {
   engine: [],
   drivers: ["engine"],
   providers: ["engine", "drivers"],
-  components: ["engine", "providers"],
-  stacks: ["engine", "components"],
+  // A cloud's components share with its driver the names by which they speak to it.
+  // A source of checks holds its own config keys.
+  components: ["engine", "providers", ...cloudNames, "drivers/checks/index.ts"],
+  // A stack reads its project's other stacks, as `fleet` does.
+  stacks: ["engine", "components", "drivers/project"],
   sandbox: ["engine", "drivers"],
-  cli: ["engine", "drivers", "sandbox"],
+  // `check` and `bump` read rollout settings by the config's rules.
+  cli: ["engine", "drivers", "sandbox", "components/config/rollout.ts"],
 };
 
 // Each of the engine's folders may import only those before it.
@@ -36,38 +45,27 @@ const engineLayers = [
 ];
 const pureLayers = engineLayers.slice(engineLayers.indexOf("scheduling"), engineLayers.indexOf("observe"));
 
-const sdks = ["@pulumi/*", "@aws-sdk/*", "@kubernetes/*", "google-auth-library", "undici"];
-const forbiddenPackages = { engine: sdks, drivers: ["@pulumi/*"], providers: sdks.slice(1) };
+const cloudSdks = ["@aws-sdk/*", "@kubernetes/*", "google-auth-library", "undici"];
+const forbiddenPackages = {
+  engine: ["@pulumi/*", ...cloudSdks, "node:*", "!node:crypto", "!node:util", "!node:timers"],
+  drivers: ["@pulumi/*"],
+  providers: cloudSdks,
+  components: cloudSdks,
+  stacks: cloudSdks,
+  cli: cloudSdks,
+};
 
-function layerRule([layer, allowed]) {
-  const others = Object.keys(mayImport).filter((name) => name !== layer && !allowed.includes(name));
-  // A cloud's components share with its driver the names by which they speak to it.
-  // A source of checks holds its own config keys.
-  // A stack reads its project's other stacks, as `fleet` does.
-  // `check` reads its flags by the config's rules.
-  const exception =
-    {
-      components: "(?!drivers/(\\w+/names|checks)$)",
-      stacks: "(?!drivers/project/)",
-      cli: "(?!components/config/rollout$)",
-    }[layer] ?? "";
-  return [0, 1, 2, 3].map((depth) => ({
-    files: [`${layer}/${"*/".repeat(depth)}*.ts`],
-    rules: {
-      "no-restricted-imports": [
-        "error",
-        {
-          patterns: [
-            {
-              regex: `^(\\.\\./){${depth + 1}}${exception}(${[...others, "test", "bench"].join("|")})(/|$)`,
-              message: `${layer}/ may import only: ${allowed.join(", ") || "itself"}`,
-            },
-            ...(forbiddenPackages[layer] ? [{ group: forbiddenPackages[layer] }] : []),
-          ],
-        },
-      ],
-    },
-  }));
+function packageRule([layer, group]) {
+  return { files: [`${layer}/**`], rules: { "no-restricted-imports": ["error", { patterns: [{ group }] }] } };
+}
+
+function layerZone([layer, allowed]) {
+  return {
+    target: layer,
+    from: ".",
+    except: [layer, ...allowed, "node_modules", "package.json"],
+    message: `${layer}/ may import only: ${allowed.join(", ") || "itself"}`,
+  };
 }
 
 /** Lists what is allowed, so that engine/index.ts and a folder that is in no layer are refused too. */
@@ -81,6 +79,7 @@ function engineZone(layer, index) {
   };
 }
 
+const USE_A_PORT = "the engine reaches the outside only through engine/ports";
 const strategyName = "Literal[value=/^(surge|blue-green|in-place)$/]";
 
 export default defineConfig(
@@ -102,26 +101,50 @@ export default defineConfig(
     rules: { "@typescript-eslint/no-require-imports": "off" },
   },
   { files: ["test/**"], rules: { "@typescript-eslint/no-non-null-assertion": "off" } },
-  Object.entries(mayImport).flatMap(layerRule),
+  Object.entries(forbiddenPackages).map(packageRule),
+  {
+    // A forecast and the simulation tests run the engine on a virtual clock, and must repeat exactly.
+    files: ["engine/**"],
+    ignores: ["engine/ports/clock.ts"],
+    rules: {
+      "no-restricted-globals": [
+        "error",
+        ...["console", "fetch", "performance", "process", "setInterval", "setTimeout"].map((name) => ({
+          name,
+          message: USE_A_PORT,
+        })),
+      ],
+      "no-restricted-properties": [
+        "error",
+        { object: "Date", property: "now", message: USE_A_PORT },
+        { object: "Math", property: "random", message: USE_A_PORT },
+      ],
+    },
+  },
   {
     files: ["**/*.ts"],
     ignores: ["test/**"],
     plugins: { "import-x": importX },
     settings: {
       "import-x/extensions": [".ts"],
-      "import-x/resolver-next": [createNodeResolver({ extensions: [".ts"] })],
+      "import-x/resolver-next": [
+        createNodeResolver({ extensions: [".ts"], extensionAlias: { ".js": [".ts"] } }),
+      ],
     },
     rules: {
       "import-x/no-cycle": ["error", { includeTypes: true, ignoreExternal: true }],
       "import-x/no-restricted-paths": [
         "error",
-        { basePath: import.meta.dirname, zones: engineLayers.map(engineZone) },
+        {
+          basePath: import.meta.dirname,
+          zones: [...Object.entries(mayImport).map(layerZone), ...engineLayers.map(engineZone)],
+        },
       ],
     },
   },
   {
     files: ["**/*.ts"],
-    ignores: ["test/**", "engine/strategies/**"],
+    ignores: ["test/**"],
     rules: {
       "no-restricted-syntax": [
         "error",

@@ -4,9 +4,8 @@ import { stringify } from "yaml";
 import { messageOf, UserError } from "../engine/domain/errors";
 import { quote } from "../engine/domain/shell";
 import { packageRoot } from "../sandbox/toolchain/locations";
-import type { CLOUDS } from "./init";
 
-type Cloud = (typeof CLOUDS)[number];
+type Cloud = keyof typeof PEERS;
 type Ranges = Record<string, string>;
 
 interface Manifest {
@@ -16,7 +15,7 @@ interface Manifest {
   readonly peerDependencies?: Ranges;
 }
 
-const PEERS: Record<Cloud, RegExp> = {
+const PEERS = {
   sandbox: /^@pulumi\/pulumi$/,
   aws: /^(@pulumi\/(pulumi|aws)|@aws-sdk\/(?!client-eks$).*)$/,
   eks: /^(@pulumi\/(pulumi|aws)|@aws-sdk\/.*)$/,
