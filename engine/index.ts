@@ -7,6 +7,7 @@ import type { PoolSpec } from "./domain/spec";
 import type { Environment } from "./ports/environment";
 import { preflight } from "./preflight";
 
+export { announceRemovals, announceRetirement, claimGroup } from "./controller/claims";
 export {
   listPools,
   logControl,
@@ -17,7 +18,7 @@ export {
   unliftedJournalIn,
 } from "./controller/controls";
 export { LeaseHeldError } from "./controller/lease";
-export { announceRemovals, announceRetirement, claimGroup, forgetPool } from "./controller/retirement";
+export { forgetPool } from "./controller/retirement";
 export { diffPool } from "./controller/run";
 export { leaseName } from "./domain/records/lease";
 export { readHistory, readJournal } from "./ports/records";

@@ -1,9 +1,8 @@
-// What a pool's guards do: claim a group, and empty it before Pulumi may delete it.
+// What a pool's guards do before Pulumi may delete a group: they empty it.
 import type { Group } from "../domain/cloud";
 import { StoppedError, UserError } from "../domain/errors";
 import type { Departure, PoolDiff } from "../domain/pool-diff";
 import { abandonment, describeGroups, groupName, isEmpty } from "../domain/provider-pools";
-import { CLAIMS_RECORD, claimsIn } from "../domain/records/claims";
 import type { GroupClaim } from "../domain/records/claims";
 import { historyRecordName } from "../domain/records/history";
 import { leaseName } from "../domain/records/lease";
@@ -16,9 +15,10 @@ import { counted } from "../domain/words";
 import type { ResolvedPool } from "../observe/pool";
 import { describeSets, setsOf } from "../observe/provider-pools";
 import type { Environment } from "../ports/environment";
-import { dropClaim, readJournal, writeClaims } from "../ports/records";
+import { dropClaim, readJournal } from "../ports/records";
 import { withRetries } from "../ports/retry";
 import { upgradesInPlace } from "../strategies";
+import { type GuardedGroup, LOST_TOKEN, readClaims } from "./claims";
 import { diffOf } from "./diff";
 import { conclude } from "./ending";
 import { firstStatus } from "./first-status";
@@ -29,48 +29,9 @@ import { mayPatchPods, takeBackAll } from "./loose-pods";
 import { refuseIfBlocked } from "./run";
 import type { Preflight } from "./run";
 
-/** A group, and the token that tells its guard from an earlier one. */
-export type GuardedGroup = Pick<GroupClaim, "groupId" | "token">;
-
 export interface RetiredGroup extends GuardedGroup {
   /** The program still names it, in a pool with an adopted size. The journal says so only after that pool's run. */
   readonly isAdopted?: boolean;
-}
-
-/** Of a claim that was made again after its record was deleted. Any guard of the group may act on it. */
-const LOST_TOKEN = "";
-
-async function readClaims({ cluster, clock }: Environment): Promise<GroupClaim[]> {
-  return claimsIn(await withRetries(clock, () => cluster.readRecord(CLAIMS_RECORD)));
-}
-
-export async function claimGroup(
-  { name, owner }: PoolSpec,
-  { cluster, clock }: Environment,
-  claim: GuardedGroup,
-): Promise<void> {
-  await withRetries(clock, () => writeClaims(cluster, [{ format: 1, pool: name, owner, ...claim }]));
-}
-
-/** Tells the guards that none of the pool's groups is a place to move pods to. It drains nothing. */
-export async function announceRetirement(spec: PoolSpec, env: Environment): Promise<void> {
-  const { name, owner, size, groups } = spec;
-  const claimed = (await readClaims(env)).map(({ groupId }) => groupId);
-  for (const { id } of size.kind === "adopted" ? [] : groups)
-    if (id && !claimed.includes(id)) await claimGroup(spec, env, { groupId: id, token: LOST_TOKEN });
-  await announceRemovals(env, (claim) => claim.pool === name && claim.owner === owner);
-}
-
-/** The same for any groups, of any pool. `isKept`: an earlier announcement of these was called off. */
-export async function announceRemovals(
-  env: Environment,
-  isRemoved: (claim: GroupClaim) => boolean,
-  isKept: (claim: GroupClaim) => boolean = () => false,
-): Promise<void> {
-  const claims = (await readClaims(env))
-    .filter((claim) => (claim.retiring ? isKept(claim) : isRemoved(claim)))
-    .map((claim) => ({ ...claim, retiring: claim.retiring ? undefined : true }));
-  if (claims.length > 0) await withRetries(env.clock, () => writeClaims(env.cluster, claims));
 }
 
 function poolOf(spec: PoolSpec, groups: readonly Group[], stored: ResolvedPool["stored"]): ResolvedPool {

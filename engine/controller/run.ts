@@ -5,20 +5,20 @@ import { blockersIn, describeFinding } from "../domain/findings";
 import type { Finding } from "../domain/findings";
 import type { PoolDiff } from "../domain/pool-diff";
 import type { Summary } from "../domain/progress";
-import { CLAIMS_RECORD, retiringClaims } from "../domain/records/claims";
 import type { PoolSpec, RingWait } from "../domain/spec";
 import type { Purpose } from "../domain/status";
 import { resolvePool, UNREAD_TEMPLATE } from "../observe/pool";
 import type { ResolvedPool } from "../observe/pool";
 import { sleep } from "../ports/clock";
 import type { Environment } from "../ports/environment";
-import { writeClaims, writeJournal } from "../ports/records";
+import { writeJournal } from "../ports/records";
 import { withRetries } from "../ports/retry";
 import { idleSummary } from "../report/summary";
 import type { Planner } from "../rollout/plan";
 import { deadlinesOf, lastStart } from "../rollout/time-limits";
 import type { Deadline } from "../rollout/time-limits";
 import { takeOverRepairs } from "./auto-repair";
+import { withdrawRemoval } from "./claims";
 import { diffOf, hasUndoPending, strayTemplates } from "./diff";
 import { conclude } from "./ending";
 import { firstStatus } from "./first-status";
@@ -204,15 +204,6 @@ async function runUnderLease(
   return summary;
 }
 
-/** A removal that was announced and then called off must not keep other pools from counting on this one's room. */
-async function withdrawRemoval({ spec }: ResolvedPool, { cluster, clock }: Environment): Promise<void> {
-  const claims = retiringClaims(cluster.state.records.get(CLAIMS_RECORD), spec.groups).map((claim) => ({
-    ...claim,
-    retiring: undefined,
-  }));
-  if (claims.length > 0) await withRetries(clock, () => writeClaims(cluster, claims));
-}
-
 /** It needs no Lease: it changes no size, and a repeat changes nothing. */
 async function protectInstances(
   { spec, groups }: ResolvedPool,
@@ -236,7 +227,7 @@ export async function runRollout(spec: PoolSpec, env: Environment, options: RunO
   const pool = await resolvePool(spec, env);
   const diff = diffOf(pool, env, purpose);
   if (purpose === "declared") {
-    await withdrawRemoval(pool, env);
+    await withdrawRemoval(pool.spec, env);
     await protectInstances(pool, env);
   }
   const stale =

@@ -1,5 +1,6 @@
 // Pulumi's part on the model: each pool's gate, templates, groups, the order of pools, and their removal.
-import { announceRemovals, claimGroup, forgetPool, retireGroup } from "../../../engine/controller/retirement";
+import { announceRemovals, claimGroup } from "../../../engine/controller/claims";
+import { forgetPool, retireGroup } from "../../../engine/controller/retirement";
 import { refuseIfBlocked, runRollout } from "../../../engine/controller/run";
 import { UserError } from "../../../engine/domain/errors";
 import { POOL_LABEL, REVISION_LABEL } from "../../../engine/domain/marks";

@@ -1,5 +1,6 @@
 // A pool that leaves the stack. Its guards drain its groups one after the other, and so does its dry run.
-import { announceRetirement, removalSpecOf, retireGroup } from "../../controller/retirement";
+import { announceRetirement } from "../../controller/claims";
+import { removalSpecOf, retireGroup } from "../../controller/retirement";
 import { diffPool } from "../../controller/run";
 import type { Finding } from "../../domain/findings";
 import type { Departure, PoolDiff } from "../../domain/pool-diff";
