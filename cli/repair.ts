@@ -1,7 +1,7 @@
 import { LeaseHeldError, logControl, readStatus } from "../engine";
-import { formatDuration } from "../engine/report/plan-text";
 import type { Summary } from "../engine/domain/progress";
 import type { RolloutSettings } from "../engine/domain/settings";
+import { formatDuration } from "../engine/domain/words";
 import { operatorOf, warnIfUnlogged } from "./requests";
 import { tell, withResults } from "./results";
 import { Interrupted, runnableSpec, type RunOptions, runStored } from "./stored-run";

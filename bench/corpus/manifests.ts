@@ -28,7 +28,7 @@ export const SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 export const HOST = "kubernetes.io/hostname";
 export const ZONE = "topology.kubernetes.io/zone";
 
-export function podTemplate(app: string, options: PodOptions): V1PodTemplateSpec {
+function podTemplate(app: string, options: PodOptions): V1PodTemplateSpec {
   const { cpu = 100, start, stop, run, annotations, container, spec } = options;
   const requests = { cpu: `${cpu}m`, memory: `${2 * cpu}Mi` };
   const timings = Object.entries({ start, stop, run }).flatMap(([name, seconds]) =>

@@ -25,7 +25,7 @@ export interface Inquiry extends Pick<Choices, "written"> {
   readonly question: Question;
 }
 
-export const MOST_POOLS = 200;
+const MOST_POOLS = 200;
 
 const MINOR = /^v?(1\.(?:0|[1-9]\d{0,2}))(?:\.[x*])?$/i;
 

@@ -2,7 +2,8 @@
 import { changesRevision, type Rollout, type RolloutVersion } from "../../engine/domain/records/rollouts";
 import type { VersionTuple } from "../../engine/domain/spec";
 import { formatSecond } from "../../engine/domain/time";
-import { REASON_PHRASES, tupleChanges } from "../../engine/report/plan-text/phrases";
+import { tupleChanges } from "../../engine/report/plan-text/changes";
+import { REASON_PHRASES } from "../../engine/report/plan-text/phrases";
 
 export type Mood = "good" | "warn" | "bad";
 

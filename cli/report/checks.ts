@@ -1,7 +1,7 @@
 import type { CheckHistory } from "../../engine/domain/progress";
 import { describeLatest, limitsText } from "../../engine/domain/readings";
 import type { Outcome } from "../../engine/domain/readings";
-import { formatDuration } from "../../engine/report/plan-text";
+import { formatDuration } from "../../engine/domain/words";
 import { type Html, markup, percent } from "./html";
 import { type Charted, gapPaths } from "./runs";
 

@@ -1,8 +1,8 @@
 import { describePlace } from "../../engine/domain/place";
 import { formatSecond } from "../../engine/domain/time";
-import { formatDuration } from "../../engine/report/plan-text";
-import { tupleChanges } from "../../engine/report/plan-text/phrases";
+import { formatDuration } from "../../engine/domain/words";
 import type { History } from "../../engine/domain/progress";
+import { tupleChanges } from "../../engine/report/plan-text/changes";
 import { causesOf, changesOf, type Mood, moodOf } from "../history/words";
 import { checksSection } from "./checks";
 import type { PoolReport } from "./document";

@@ -1,4 +1,4 @@
-import { counted, formatDuration } from "../../engine/report/plan-text";
+import { counted, formatDuration } from "../../engine/domain/words";
 import { describeMoves } from "../../engine/report/summary";
 import type { WorkloadHistory } from "../../engine/domain/progress";
 import { type Html, markup, percent } from "./html";

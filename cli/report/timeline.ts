@@ -1,4 +1,4 @@
-import { formatDuration } from "../../engine/report/plan-text";
+import { formatDuration } from "../../engine/domain/words";
 import { REASON_PHRASES } from "../../engine/report/plan-text/phrases";
 import type { NodeHistory, Step } from "../../engine/domain/progress";
 import { HOUR, MINUTE, SECOND } from "../../engine/domain/settings";

@@ -1,5 +1,5 @@
-import { formatDuration } from "../../engine/report/plan-text";
 import type { History, WaitReport } from "../../engine/domain/progress";
+import { formatDuration } from "../../engine/domain/words";
 import { type Html, markup, percent } from "./html";
 
 const WAIT_NAMES: Readonly<Record<WaitReport["on"], string>> = {

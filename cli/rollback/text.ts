@@ -1,6 +1,6 @@
 import type { Release } from "../../engine/domain/records/journal";
 import { formatMinute } from "../../engine/domain/time";
-import { tupleChanges } from "../../engine/report/plan-text/phrases";
+import { tupleChanges } from "../../engine/report/plan-text/changes";
 import { isFinished, type PoolRecord } from "./last-change";
 
 /** `kubelet 1.33.4 -> 1.34.3 (revision a -> b)`. */

@@ -1,8 +1,7 @@
-import { columns, counted, formatDuration, formatEstimate } from "../../engine/report/plan-text";
 import { HANDOVER } from "../../engine/domain/marks";
 import { describePlace } from "../../engine/domain/place";
 import { HOUR, SECOND } from "../../engine/domain/settings";
-import { firstFew } from "../../engine/domain/words";
+import { columns, counted, firstFew, formatDuration, formatEstimate } from "../../engine/domain/words";
 import { type Paint, painterFor, printable, type Style } from "../terminal";
 import { type Access, Advice } from "./advice";
 import { checkTable } from "./checks";

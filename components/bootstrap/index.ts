@@ -9,6 +9,6 @@ export {
   taintsFlag,
   type JoiningNode,
 } from "./node";
-export { kubeadmJoinFields, secretName, type KubeadmJoin } from "./schema";
+export { kubeadmJoinFields, secretName } from "./schema";
 export { quote } from "../../engine/domain/shell";
 export { userScript } from "./user-script";

@@ -20,7 +20,7 @@ const NAME = "[a-z](?:[a-z0-9-]{0,61}[a-z0-9])?";
 const PROJECT = "[a-z0-9][a-z0-9.:-]*";
 const RESERVED_METADATA = ["startup-script", "startup-script-url", "kube-env"];
 
-export const name = (example: string): z.ZodType<string, string> =>
+const name = (example: string): z.ZodType<string, string> =>
   text({ pattern: new RegExp(`^${NAME}$`), is: `a name such as ${example}` });
 
 /** A bare name, a path or a URL. */

@@ -6,7 +6,7 @@ import { tableOf } from "../simulation/copy";
 import { CAPTURED_NAMES } from "./capture";
 import type { Capture, CapturedRecreation } from "./capture";
 
-export function stateOf(capture: Capture): ClusterState {
+function stateOf(capture: Capture): ClusterState {
   const { tables, volumeLimitsUnread, hashUsersUnread, devicesForbidden, budgetsUnread = false } = capture;
   const state = new ClusterState();
   Object.assign(state, { volumeLimitsUnread, hashUsersUnread, devicesForbidden, budgetsUnread });

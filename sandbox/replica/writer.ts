@@ -24,7 +24,7 @@ export interface OwnerReference {
 
 const AT_ONCE = 16;
 
-export function nameOf({ kind, metadata: { namespace, name } }: Pick<Manifest, "kind" | "metadata">): string {
+function nameOf({ kind, metadata: { namespace, name } }: Pick<Manifest, "kind" | "metadata">): string {
   return [kind, namespace, name].filter((it) => it !== undefined).join("/");
 }
 

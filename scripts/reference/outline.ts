@@ -48,7 +48,7 @@ function structureOf(schema: z.core.$ZodType): Outline {
   }
 }
 
-export function outlineOf(schema: z.core.$ZodType): Outline {
+function outlineOf(schema: z.core.$ZodType): Outline {
   const { description, default: written, form, either, like, ...json } = z.globalRegistry.get(schema) ?? {};
   const own = either
     ? { either: (either as z.ZodType[]).map(outlineOf) }

@@ -97,7 +97,7 @@ export function changesRevision(rollout: Pick<Rollout, "kind">): boolean {
   return isUpgrade(rollout) || rollout.kind === "revert";
 }
 
-export function hasGoneWrong({ failures, held, undone }: Rollout): boolean {
+function hasGoneWrong({ failures, held, undone }: Rollout): boolean {
   return failures.length > 0 || held === true || undone !== undefined;
 }
 
@@ -112,7 +112,7 @@ function classOf(rollout: Rollout): string {
   return `${changesRevision(rollout)} ${hasGoneWrong(rollout)}`;
 }
 
-export function firstAndLatest<T>(items: readonly T[], most: number): readonly T[] {
+function firstAndLatest<T>(items: readonly T[], most: number): readonly T[] {
   return items.length > most ? [...items.slice(0, 1), ...items.slice(1 - most)] : items;
 }
 

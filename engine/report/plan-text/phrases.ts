@@ -7,8 +7,6 @@ import { stopsRollout } from "../../domain/finding-codes";
 import { counted, firstFew, formatEstimate } from "../../domain/words";
 import { upgradesInPlace } from "../../strategies";
 
-export { tupleChanges } from "./changes";
-
 /** Why the pool's rollout will not finish: an ignored blocker, a failing check, or what stopped its dry run. */
 export function stallOf(plan: PoolPlan): { reason: string; code?: string; fix?: string } | undefined {
   if (plan.verdict !== "ready") return undefined;

@@ -9,7 +9,7 @@ import type { Simulation } from "./simulation";
 
 const ANSWER_MS = 200;
 /** A scrape, and the part of a rate's window that must fill before errors show. */
-export const LAG_MS = 50 * SECOND;
+const LAG_MS = 50 * SECOND;
 
 export const ERROR_RATE: RolloutCheck = {
   name: "error-rate",

@@ -1,5 +1,5 @@
 import { UserError } from "../../../engine/domain/errors";
-import type { Claim, HandoverMark, Labels, Node, Pod, Volume } from "../../../engine/domain/objects";
+import type { HandoverMark, Labels, Node, Pod } from "../../../engine/domain/objects";
 import { ModelCluster } from "../../../engine/simulation";
 import { TO_HAND_OVER } from "../../../engine/ports/cluster";
 import type {
@@ -55,22 +55,6 @@ export class SimulatedCluster extends ModelCluster {
   override async takeBack(pod: Pod): Promise<void> {
     if (this.forbids(TO_HAND_OVER)) throw new UserError(cannotPatch(pod));
     return super.takeBack(pod);
-  }
-
-  async readNode(name: string): Promise<Node | undefined> {
-    return this.state.nodes.get(name);
-  }
-
-  async listNodes(): Promise<Node[]> {
-    return [...this.state.nodes.values()];
-  }
-
-  async listVolumes(): Promise<Volume[]> {
-    return [...this.state.volumes.values()];
-  }
-
-  async listClaims(): Promise<Claim[]> {
-    return [...this.state.claims.values()];
   }
 
   override async patchNode(node: Node, change: NodeChange): Promise<void> {

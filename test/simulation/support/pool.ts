@@ -7,7 +7,7 @@ import type { SimulatedCloud } from "./cloud";
 import type { PoolConfig, PoolScenario } from "./scenario";
 
 const KUBELET = "1.34.3";
-export const ORIGINAL = "original";
+const ORIGINAL = "original";
 const RUNTIME = "containerd://2.1.4";
 
 function revisionOf(image: string, kubelet: string): string {

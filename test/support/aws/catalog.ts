@@ -59,7 +59,7 @@ function contentOf(name: string, kubelet = "") {
 }
 
 /** The account that publishes EKS's images in this region. */
-export const PUBLISHER = "602401143452";
+const PUBLISHER = "602401143452";
 
 export const daysAgo = (days: number) => new Date(Date.now() - days * 24 * 3600_000).toISOString();
 

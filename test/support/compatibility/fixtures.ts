@@ -5,7 +5,7 @@ import type { SandboxGroup, SandboxTemplate } from "../../../drivers/sandbox/api
 import { ROOT } from "../root";
 import type { Manifest } from "../sandbox";
 
-export const RELEASES = join(ROOT, "test", "fixtures", "releases");
+const RELEASES = join(ROOT, "test", "fixtures", "releases");
 export const NAMESPACE = "noderoll-system";
 
 export const STATES = ["at-rest", "held", "paused", "killed"] as const;

@@ -13,6 +13,25 @@ export const tupleOf = (release: Release) => ({
   image: `node-${release}`,
 });
 
+export function scenarioCloudOf(
+  { compute }: FakeGcp,
+  env: NodeJS.ProcessEnv,
+  instanceOf: (vm: Vm) => ScenarioInstance,
+): ScenarioCloud {
+  return {
+    env,
+    log: compute.log,
+    victims: compute.victims,
+    instances: () => compute.vms.filter(({ action }) => action !== "DELETING").map(instanceOf),
+    watch(listener) {
+      const started = (vm: Vm) => listener("starting", instanceOf(vm));
+      const stopped = (vm: Vm) => listener("off", instanceOf(vm));
+      compute.on("boot", started).on("off", stopped);
+      return () => void compute.off("boot", started).off("off", stopped);
+    },
+  };
+}
+
 /** Call it inside `describe`, after `useSandbox`: a fake whose machines join the sandbox, and Pulumi's plugin for it. */
 export function useGcp(sandbox: TestSandbox) {
   const fake = new FakeGcp();
@@ -37,17 +56,5 @@ export function useGcp(sandbox: TestSandbox) {
     const image = compute.templates.get(template)?.properties?.disks?.[0].initializeParams?.sourceImage;
     return { id: name, node: name, zone, release: image?.replace(/.*node-/, "") as Release };
   };
-  const cloud: ScenarioCloud = {
-    env,
-    log: compute.log,
-    victims: compute.victims,
-    instances: () => compute.vms.filter(({ action }) => action !== "DELETING").map(instanceOf),
-    watch(listener) {
-      const started = (vm: Vm) => listener("starting", instanceOf(vm));
-      const stopped = (vm: Vm) => listener("off", instanceOf(vm));
-      compute.on("boot", started).on("off", stopped);
-      return () => void compute.off("boot", started).off("off", stopped);
-    },
-  };
-  return { fake, cloud };
+  return { fake, cloud: scenarioCloudOf(fake, env, instanceOf) };
 }

@@ -4,6 +4,7 @@ import type { Release, ScenarioInstance } from "../cloud-scenario";
 import { PROJECT } from "../gcp/catalog";
 import type { Vm } from "../gcp/compute";
 import { joinSandbox } from "../gcp/nodes";
+import { scenarioCloudOf } from "../gcp/scenario";
 import type { FakeGcp } from "../gcp/server";
 import type { ManagedScenarioCloud } from "../managed-scenario";
 import type { TestSandbox } from "../sandbox";
@@ -52,16 +53,7 @@ export function useGke(
     release: releaseOf(vm),
   });
   const cloud: ManagedScenarioCloud = {
-    env,
-    log: compute.log,
-    victims: compute.victims,
-    instances: () => compute.vms.filter(({ action }) => action !== "DELETING").map(instanceOf),
-    watch(listener) {
-      const started = (vm: Vm) => listener("starting", instanceOf(vm));
-      const stopped = (vm: Vm) => listener("off", instanceOf(vm));
-      compute.on("boot", started).on("off", stopped);
-      return () => void compute.off("boot", started).off("off", stopped);
-    },
+    ...scenarioCloudOf(fake, env, instanceOf),
     rollerCalls: () => gke.rolls,
     providerPools: () =>
       gke.pools.filter(({ stored }) => stored.status !== "STOPPING").map(({ name }) => name),

@@ -8,9 +8,9 @@ import type { StoredRecord } from "../../../engine/domain/objects";
 import type { VersionTuple } from "../../../engine/domain/spec";
 import { specFor } from "../../support/cloud-contract";
 
-export const DAY = 24 * 3600_000;
+const DAY = 24 * 3600_000;
 
-export class Scratch {
+class Scratch {
   dir = "";
   /** By context. A cluster with no entry has no records. */
   clusters: Record<string, StoredRecord[] | "unreachable"> = {};

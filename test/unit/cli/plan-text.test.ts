@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
-import { formatDuration, nodeLines, shortPlan } from "../../../engine/report/plan-text";
+import { formatDuration } from "../../../engine/domain/words";
+import { nodeLines, shortPlan } from "../../../engine/report/plan-text";
 import { blockedPlan, finding, NEW, OLD, samplePlan, times } from "./samples";
 
 describe("one pool's plan in words", () => {

@@ -11,7 +11,7 @@ import { specFor } from "../../support/cloud-contract";
 import { CLUSTER, NODE_ROLE, RELEASE } from "../../support/eks";
 
 export const ZONES = ["eu-west-1a", "eu-west-1b"] as const;
-export const OWNER = "workers-0123456789ab";
+const OWNER = "workers-0123456789ab";
 const REF = { kind: "eks", region: REGION, account: ACCOUNT, cluster: CLUSTER };
 
 export const tupleOf = (image: string | undefined, kubelet = image?.split("-")[0] ?? "") => ({
@@ -47,7 +47,7 @@ export function adoptedPool(nodeGroup: Record<string, Json> = {}, rest: Partial<
   });
 }
 
-export class EksScene {
+class EksScene {
   aws!: FakeAws;
   nodes: Partial<Node>[] = [];
 

@@ -5,7 +5,7 @@ import { setVariables } from "../../support/aws";
 
 export const STORED = { format: 1, policy: { ignore: [] }, timeoutMs: 20_000 };
 
-export async function printedBy<Result>(work: () => Promise<Result>) {
+async function printedBy<Result>(work: () => Promise<Result>) {
   const { log } = console;
   const lines: string[] = [];
   console.log = (line) => lines.push(line);

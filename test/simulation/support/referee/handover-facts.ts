@@ -5,7 +5,7 @@ import type { Simulation } from "../simulation";
 import * as facts from "./facts";
 import { hasHome } from "./room";
 
-export const POD_MOVES = "noderoll/pod-moves";
+const POD_MOVES = "noderoll/pod-moves";
 export const HASH = "pod-template-hash";
 
 export function isLoose(pod: Pod): boolean {

@@ -9,7 +9,7 @@ import * as facts from "./facts";
 import { hasHome } from "./room";
 
 /** Longer than anything takes in a healthy simulation, and shorter than any deadline in the soak. */
-export const LASTING_MS = 90 * SECOND;
+const LASTING_MS = 90 * SECOND;
 
 /** A spell in which something was wrong with the world. */
 export interface Trouble {
