@@ -20,6 +20,11 @@ export interface SetLayout {
 /** `imminent`: it has no Node, and is about to be terminated; if it joins meanwhile it is no capacity. */
 type TerminationState = "imminent" | "requested";
 
+/** A cloud that cannot be watched is read no more often than this, whatever is awaited. */
+const LEAST_POLL = SECOND;
+/** A machine's end frees a place in the surge, so it is seen no later than by this share of the wait for it. */
+const LATENESS = 1 / 30;
+
 /** On a managed service, a declared set may have no group yet. */
 function layoutOf({ spec, groups, retiring }: ResolvedPool, { cloud }: Environment): SetLayout[] {
   const declared = cloud.providerPools ? spec.groups.flatMap(({ id }) => id ?? []) : [];
@@ -42,6 +47,10 @@ export class CloudView {
   /** When the read behind `groups` began. */
   readAt: number;
   private readonly terminationsByKey = new Map<string, TerminationState | undefined>();
+  /** By `machineKey`: when we had each machine terminated that the last read still listed. */
+  private readonly endingSince = new Map<string, number>();
+  /** A Node has come or gone since the last read began. */
+  private hasNews = false;
   /** Provider ids to ask about with each read: is the machine off? */
   private probes: readonly string[] = [];
   private failure?: unknown;
@@ -84,13 +93,14 @@ export class CloudView {
   /** Returns a function that stops it. */
   follow(onChange: () => void): () => void {
     this.onChange = onChange;
-    const { cloud, cluster, clock } = this.env;
-    const refresh = (): void => void this.refresh();
+    const { cloud, cluster } = this.env;
     // A Node that comes or goes is news of its machine, sooner than the next poll.
     const stop =
-      cloud.watch?.(refresh) ??
+      cloud.watch?.(() => void this.refresh()) ??
       cluster.state.nodes.subscribe((before, after) => {
-        if ((!before || !after) && clock.now() - this.readAt > SECOND) refresh();
+        if ((before && after) || this.hasNews) return;
+        this.hasNews = true;
+        if (!this.reading) this.poll();
       });
     this.poll();
     return () => {
@@ -109,6 +119,7 @@ export class CloudView {
   noteTermination(instance: Instance, state: TerminationState | undefined): void {
     if (this.terminationOf(instance) === "requested") return;
     this.terminationsByKey.set(machineKey(instance), state);
+    if (state === "requested") this.endingSince.set(machineKey(instance), this.env.clock.now());
     this.terminations.note(instance.id);
   }
 
@@ -162,8 +173,28 @@ export class CloudView {
       doubt ? doubt.since + cloud.staleMs - clock.now() : [],
     );
     const urgent = this.failure !== undefined || this.probes.length > 0 ? 2 * SECOND : Infinity;
-    const delay = Math.min(cloud.pollMs, urgent, ...doubts.map((ms) => Math.max(ms, 100)));
+    const delay = Math.min(
+      cloud.pollMs,
+      urgent,
+      this.delayForNews(),
+      ...doubts.map((ms) => Math.max(ms, 100)),
+    );
     if (this.onChange) this.cancelPoll = clock.after(delay, () => void this.refresh());
+  }
+
+  /** How soon to read a cloud that does not tell of its changes, where one is known or awaited. */
+  private delayForNews(): number {
+    const { clock, cloud } = this.env;
+    if (cloud.watch) return Infinity;
+    if (this.hasNews) return Math.max(0, this.readAt + LEAST_POLL - clock.now());
+    const waitedMs = clock.now() - Math.max(...this.endingSince.values());
+    return Math.max(LEAST_POLL, waitedMs * LATENESS);
+  }
+
+  private forgetEnded(): void {
+    if (this.endingSince.size === 0) return;
+    const listed = new Set(this.groups.flatMap(({ instances }) => instances.map(machineKey)));
+    for (const key of this.endingSince.keys()) if (!listed.has(key)) this.endingSince.delete(key);
   }
 
   private async read(): Promise<void> {
@@ -171,6 +202,7 @@ export class CloudView {
     const { cloud, clock } = this.env;
     const readAt = clock.now();
     const writes = new Map(this.writes);
+    this.hasNews = false;
     try {
       const groups = await describeSets(
         cloud,
@@ -181,6 +213,7 @@ export class CloudView {
       );
       if (lost) throw new UserError(`group ${lost.id} no longer exists`);
       [this.groups, this.readAt] = [groups.map((group) => this.withRecentArrivals(group, readAt)), readAt];
+      this.forgetEnded();
       for (const set of this.layout) {
         this.noteArrivals(set.id);
         const count = this.writes.get(set.id) ?? 0;
