@@ -199,6 +199,8 @@ export const statusSchema = z.object({
   longestDepartureMs: z.number(),
   /** How many machines each zone had at the start, where a group spans zones. */
   zoneSizes: z.record(z.string(), z.number()).optional(),
+  /** By `machineKey`: the round in which a queued node is to drain. Empty where their names give as good an order. */
+  rounds: z.record(z.string(), z.number()).optional(),
   /** By `GroupSet.id`. */
   groups: z.record(z.string(), groupStatus),
 

@@ -71,17 +71,19 @@ export interface Place {
   readonly machine: JoinedMachine;
   readonly tier: number;
   readonly grace: number;
+  readonly round: number;
   /** The time from which its tier may change, even if the node and its pods do not. */
   readonly changesAt: number;
 }
 
 const LONGEST_GRACE = 1e10;
+const MOST_ROUNDS = 1e6;
 
 const zoneOfPlace = ({ machine }: Place): string => zoneOf(machine);
 
-/** As text, it sorts by tier, then by grace period, longest first, and then by name. */
-function sortKeyOf({ tier, grace, machine: { name, key } }: Place): string {
-  return `${tier} ${2 * LONGEST_GRACE - Math.min(grace, LONGEST_GRACE)} ${name} ${key}`;
+/** As text, it sorts by tier, then by grace period, longest first, then by round and by name. */
+function sortKeyOf({ tier, grace, round, machine: { name, key } }: Place): string {
+  return `${tier} ${2 * LONGEST_GRACE - Math.min(grace, LONGEST_GRACE)} ${MOST_ROUNDS + round} ${name} ${key}`;
 }
 
 export function placesOf(machines: Collection<JoinedMachine>, context: PlanContext): Collection<Place> {
@@ -93,6 +95,7 @@ export function placesOf(machines: Collection<JoinedMachine>, context: PlanConte
       machine,
       tier: tierOf(machine, context),
       grace: longGrace,
+      round: context.status.rounds?.[machine.key] ?? 0,
       changesAt: isUnsettled ? NEXT_PASS : changesAt,
     };
   };
@@ -100,6 +103,7 @@ export function placesOf(machines: Collection<JoinedMachine>, context: PlanConte
     ...loadInputs(context),
     lacksTrial(context) && cluster.closedBudgets,
     unansweredCordons.size,
+    context.status.rounds,
   ];
   return perMachine(
     machines,

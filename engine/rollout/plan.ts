@@ -35,6 +35,7 @@ import { eligible } from "./order";
 import { isOver } from "./phase";
 import type { RolloutEvent } from "./phase";
 import { switchAutoscalers } from "./provider-pools";
+import { withRounds } from "./rounds";
 import { selectNodes } from "./selection";
 import { templateProblem, withGroups } from "./templates";
 import { cutoffOf, nextCutoff } from "./time-limits";
@@ -86,7 +87,8 @@ export function contextOf(spec: PoolSpec, snapshot: Snapshot, before: Status): P
     limits,
     recovery,
   };
-  const context = { ...facts, ...withReadings(facts) };
+  const read = { ...facts, ...withReadings(facts) };
+  const context = { ...read, status: withRounds(read) };
   const canary = nextCanaryPhase(context);
   return canary === context.status.canary ? context : { ...context, status: { ...context.status, canary } };
 }

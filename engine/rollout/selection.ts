@@ -6,6 +6,7 @@ import type { Loss } from "../domain/waits";
 import { isBeingUpgraded, isDead, isInPlace, reasonOf } from "../machines/machine";
 import type { JoinedMachine } from "../machines/machine";
 import { cordon } from "../machines/marks";
+import { roomOf } from "../pods/budget-room";
 import { budgetsOn, loadOf } from "../pods/load";
 import { localDataLoss } from "../pods/volumes";
 import { baselinesOn, recoveringIn } from "../pods/workloads";
@@ -27,7 +28,9 @@ function rankOf(
   const { longGrace } = loadOf(machine.node, isInPlace(machine), context);
   let [contention, closed] = [0, 0];
   for (const [key, count] of budgetsOn(machine.node, cluster)) {
-    contention += Math.min(count, busy.get(key) ?? 0);
+    // Pods that would wait only because other nodes have taken the budget's room, or are about to.
+    const { whole, now } = roomOf(key, cluster);
+    contention += Math.max(0, Math.min(count, whole) + (busy.get(key) ?? 0) - now);
     if (cluster.budgets.get(key)?.disruptionsAllowed === 0 && !evictions.of(key)) closed = 1;
   }
   const { zone } = machine.instance;
