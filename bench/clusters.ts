@@ -41,6 +41,7 @@ export const TIMES = {
 
 const QUICK: Times = { boot: 3, terminate: 0.2, podStart: 1, podStop: 0.5, detach: 1 };
 const WIDE: Times = { ...QUICK, podStart: 2, podStop: 1 };
+const THIRTY: Times = { ...TIMES.short, boot: 20 };
 
 function apps(
   count: number,
@@ -63,6 +64,33 @@ function budgetBound(times: Times): BenchCluster {
     times,
     apps: apps(3, times, { replicas: 12, maxUnavailable: 1 }),
   };
+}
+
+/** A share from 1 − `by` to 1 + `by`, that depends only on the text. */
+function factorOf(text: string, by: number): number {
+  const draw = createHash("sha256").update(text).digest().readUInt32BE() / 2 ** 32;
+  return 1 + by * (2 * draw - 1);
+}
+
+/**
+ * Ten pods a node in three zones, with a surge of 20% and budgets of 25%. A tenth of the pods have volumes.
+ * Each app's start and stop differ from the usual ones by up to half.
+ */
+function mixed(nodes: number): (times: Times) => BenchCluster {
+  return (times) => ({
+    nodes,
+    zones: ["a", "b", "c"],
+    surge: Math.ceil(nodes / 5),
+    times,
+    apps: [
+      ...apps(Math.round(nodes * 0.3), times, { replicas: 30, maxUnavailable: 8 }),
+      ...apps(Math.round(nodes / 3), times, { name: "db", replicas: 3, maxUnavailable: 1, stateful: true }),
+    ].map((app) => ({
+      ...app,
+      start: app.start * factorOf(`${app.name} start`, 0.5),
+      stop: app.stop * factorOf(`${app.name} stop`, 0.5),
+    })),
+  });
 }
 
 export const CLUSTERS = {
@@ -122,6 +150,18 @@ export const CLUSTERS = {
     times: WIDE,
     apps: apps(1, WIDE, { replicas: 36, maxUnavailable: 1 }),
   }),
+  /** Five turns of the surge. Its timings are its own. */
+  thirty: () => ({
+    nodes: 30,
+    zones: ["a"],
+    surge: 6,
+    times: THIRTY,
+    apps: apps(10, THIRTY, { replicas: 30, maxUnavailable: 8 }),
+  }),
+  "mixed-6": mixed(6),
+  "mixed-30": mixed(30),
+  "mixed-100": mixed(100),
+  "mixed-1000": mixed(1000),
 } satisfies Record<string, (times: Times) => BenchCluster>;
 
 export type ClusterName = keyof typeof CLUSTERS;
@@ -132,10 +172,7 @@ const VARIATION = 0.15;
 /** Moves each timing on its own, by a share that depends only on the seed. Seed 0 moves none. */
 export function varied(times: Times, seed: number): Times {
   if (seed === 0) return times;
-  const vary = (name: keyof Times): number => {
-    const draw = createHash("sha256").update(`${seed} ${name}`).digest().readUInt32BE() / 2 ** 32;
-    return times[name] * (1 + VARIATION * (2 * draw - 1));
-  };
+  const vary = (name: keyof Times): number => times[name] * factorOf(`${seed} ${name}`, VARIATION);
   return {
     boot: vary("boot"),
     terminate: vary("terminate"),

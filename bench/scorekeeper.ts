@@ -1,13 +1,14 @@
-import type { Pod } from "../engine/domain/objects";
 import type { ClusterState } from "../engine/domain/cluster-state";
 import { HANDOVER, REVISION_LABEL } from "../engine/domain/marks";
+import { Census, isStaying } from "./census";
+import type { AppCount } from "./census";
 import type { BenchCluster } from "./clusters";
-import { limitOf } from "./limit";
+import { lowerBoundOf } from "./lower-bound";
 
 /** One timed rollout. */
 export interface Sample {
   readonly seconds: number;
-  readonly limit: number;
+  readonly bound: number;
   readonly evicted: number;
   readonly pods: number;
   readonly nodes: number;
@@ -28,13 +29,10 @@ export interface Sample {
   readonly nextEstimateRatio?: number;
 }
 
-function isStaying(pod: Pod): boolean {
-  return pod.deletionAt === undefined;
-}
-
 /** Watches a rollout from outside, in the same way for every contender. */
 export class Scorekeeper {
-  private readonly limit: number;
+  private readonly bound: number;
+  private readonly census: Census;
   private readonly fewest = new Map<string, number>();
   private readonly moved = new Set<string>();
   private mostExtra = 0;
@@ -54,10 +52,10 @@ export class Scorekeeper {
       }
       return counts;
     });
-    this.limit = limitOf(cluster, seating);
+    this.bound = lowerBoundOf(cluster, seating);
+    this.census = new Census(state, cluster, (app) => this.count(app));
     this.stop = state.pods.subscribe((before, after) => {
       if (before?.labels["app"] !== undefined && !(after && isStaying(after))) this.moved.add(before.uid);
-      this.count();
     });
   }
 
@@ -65,6 +63,7 @@ export class Scorekeeper {
   score(revision: string, seconds: number): Sample {
     const { apps, nodes } = this.cluster;
     this.stop();
+    this.census.stop();
     const revisions = [...this.state.nodes.values()].map(({ labels }) => labels[REVISION_LABEL]);
     if (revisions.length !== nodes || revisions.some((it) => it !== revision)) {
       throw new Error(`the rollout left nodes on ${revisions.join(", ")}`);
@@ -79,10 +78,10 @@ export class Scorekeeper {
       }))
       .reduce((closest, it) => (it.count - it.floor < closest.count - closest.floor ? it : closest));
     const pods = apps.reduce((sum, { replicas }) => sum + replicas, 0);
-    const { limit, moved, shortMs, mostExtra } = this;
+    const { bound, moved, shortMs, mostExtra } = this;
     return {
       seconds,
-      limit,
+      bound,
       evicted: moved.size,
       pods,
       nodes,
@@ -92,30 +91,24 @@ export class Scorekeeper {
     };
   }
 
-  private count(): void {
+  /** Resolves once every app has all its replicas Ready. */
+  whenReady(): Promise<void> {
+    return when(this.state, () => this.census.allReady);
+  }
+
+  private count({ name, replicas, ready, pods }: AppCount): void {
     const now = this.now();
     this.shortMs += now - (this.shortSince ?? now);
-    this.shortSince = undefined;
-    for (const { name, replicas } of this.cluster.apps) {
-      const ready = readyOf(this.state, name);
-      this.fewest.set(name, Math.min(this.fewest.get(name) ?? replicas, ready));
-      this.mostExtra = Math.max(this.mostExtra, podsOf(this.state, name).length - replicas);
-      if (ready < replicas) this.shortSince = now;
-    }
+    this.shortSince = this.census.anyShort ? now : undefined;
+    this.fewest.set(name, Math.min(this.fewest.get(name) ?? replicas, ready));
+    this.mostExtra = Math.max(this.mostExtra, pods - replicas);
   }
 }
 
-/** By the label that a Service would select on, so a loose pod counts, whoever owns it. */
-function podsOf(state: ClusterState, app: string): Pod[] {
-  return [...state.pods.values()].filter((pod) => pod.labels["app"] === app && isStaying(pod));
-}
-
-function readyOf(state: ClusterState, app: string): number {
-  return podsOf(state, app).filter(({ ready }) => ready).length;
-}
-
-export function allReady(state: ClusterState, { apps }: BenchCluster): boolean {
-  return apps.every(({ name, replicas }) => readyOf(state, name) === replicas);
+export function allReady(state: ClusterState, cluster: BenchCluster): boolean {
+  const census = new Census(state, cluster);
+  census.stop();
+  return census.allReady;
 }
 
 /** Resolves as soon as a change of the state makes the condition hold. */

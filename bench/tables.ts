@@ -52,20 +52,18 @@ export function raceTable(title: string, entries: readonly Entry[], realKubectl:
       .map(({ fewestReady }) => fewestReady)
       .sort((a, b) => a.count - a.floor - b.count + b.floor)[0];
     const [fullest] = samples.flatMap(({ machines }) => machines ?? []).sort((a, b) => b.most - a.most);
-    const allowed = median(samples.map(({ evicted, nodes }) => 2 * evicted + 15 * nodes));
-    const requests = column((it) => it.requests, 0);
     return {
       Cluster: cluster,
       Contender: labels[contender],
       Seconds: column((it) => it.seconds, 1),
-      Limit: median(samples.map(({ limit }) => limit)).toFixed(1),
-      "Over the limit": column((it) => it.seconds / it.limit, 2),
+      Bound: median(samples.map(({ bound }) => bound)).toFixed(1),
+      "Over the bound": column((it) => it.seconds / it.bound, 2),
       "Moves per pod": column((it) => it.evicted / it.pods, 2),
       "Fewest Ready (floor)": `${lowest?.count} (${lowest?.floor})`,
       "Short, s": column((it) => it.shortSeconds, 0),
       "Most extra pods": `${Math.max(...samples.map(({ mostExtra }) => mostExtra))}`,
       "Most machines (size + surge)": fullest ? `${fullest.most} (${fullest.allowed})` : "",
-      "API requests": requests && contender === "noderoll" ? `${requests}; target ${allowed}` : requests,
+      "API requests": column((it) => it.requests, 0),
       "Peak MB": column((it) => it.peakMegabytes, 0),
       "Estimate off by, %": column((it) => it.estimate && 100 * (it.estimate / it.seconds - 1), 0),
       "Next time, %": column((it) => it.nextEstimateRatio && 100 * (it.nextEstimateRatio - 1), 0),

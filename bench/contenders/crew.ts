@@ -1,4 +1,5 @@
 import pLimit from "p-limit";
+import type { LimitFunction } from "p-limit";
 import type { Node, Pod, Taint } from "../../engine/domain/objects";
 import { ConflictError } from "../../engine/domain/errors";
 import { REVISION_LABEL, ZONE_LABEL } from "../../engine/domain/marks";
@@ -17,16 +18,23 @@ export class Crew {
   /** Groups whose bounds leave room for the rollout. */
   private readonly widened = new Set<string>();
   private readonly bounds: Bounds;
-  private readonly resizing = pLimit(1);
+  /** A group takes one change of its size at a time. */
+  private readonly resizing = new Map<string, LimitFunction>();
+  /** By instance id. */
+  private readonly nodeNames = new Map<string | undefined, string>();
 
   constructor(
     readonly env: Environment,
     private readonly spec: PoolSpec,
   ) {
     const nodes = [...env.cluster.state.nodes.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
-    const turnOf = (node: Node): number =>
-      nodes.filter((it) => this.groupOf(it) === this.groupOf(node)).indexOf(node);
-    this.outdated = nodes.toSorted((a, b) => turnOf(a) - turnOf(b));
+    const turns = spec.groups.flatMap(({ id }) =>
+      nodes.filter((node) => this.groupOf(node) === id).map((node, turn) => ({ node, turn })),
+    );
+    this.outdated = turns.sort((a, b) => a.turn - b.turn).map(({ node }) => node);
+    env.cluster.state.nodes.subscribe((_, node) => {
+      if (node) this.nodeNames.set(env.cloud.instanceIdOf(node.providerId ?? ""), node.name);
+    });
     this.surge = countOf(spec.settings.maxSurge, nodes.length, "up");
     this.bounds = { min: 0, max: nodes.length + this.surge };
   }
@@ -44,23 +52,22 @@ export class Crew {
   launchFor(node: Node): Promise<string> {
     const { cloud } = this.env;
     const id = this.groupOf(node);
-    return this.resizing(async () => {
+    return this.resize(id, async () => {
       const [before] = await cloud.describe([id]);
       await cloud.grow(id, (before?.desired ?? 0) + 1, this.bounds);
       this.widened.add(id);
       const [after] = await cloud.describe([id]);
-      return after?.instances.find((it) => !before?.instances.some((old) => old.id === it.id))?.id ?? "";
+      const known = new Set(before?.instances.map((it) => it.id));
+      return after?.instances.find((it) => !known.has(it.id))?.id ?? "";
     });
   }
 
   hasJoined(instanceId: string): boolean {
-    const { cluster, cloud } = this.env;
-    return [...cluster.state.nodes.values()].some(
-      (node) =>
-        cloud.instanceIdOf(node.providerId ?? "") === instanceId &&
-        node.labels[REVISION_LABEL] === this.spec.revision &&
-        node.health === "ready" &&
-        node.taints.length === 0,
+    const node = this.env.cluster.state.nodes.get(this.nodeNames.get(instanceId) ?? "");
+    return (
+      node?.health === "ready" &&
+      node.labels[REVISION_LABEL] === this.spec.revision &&
+      node.taints.length === 0
     );
   }
 
@@ -84,7 +91,7 @@ export class Crew {
     const { cloud } = this.env;
     const instance = cloud.instanceIdOf(node.providerId ?? "") ?? "";
     const id = this.groupOf(node);
-    return this.resizing(async () => {
+    return this.resize(id, async () => {
       if (!this.widened.has(id)) await cloud.setBounds(id, this.bounds);
       this.widened.add(id);
       await cloud.terminate(id, instance, { shrink: true });
@@ -98,6 +105,12 @@ export class Crew {
       () => pollSeconds,
     );
     await this.env.cluster.deleteNode(node);
+  }
+
+  private resize<T>(group: string, change: () => Promise<T>): Promise<T> {
+    const limit = this.resizing.get(group) ?? pLimit(1);
+    this.resizing.set(group, limit);
+    return limit(change);
   }
 
   private groupOf(node: Node): string {

@@ -8,7 +8,7 @@ import { isNoderoll, roll, specFor } from "../contenders";
 import type { Contender } from "../contenders";
 import { release } from "../pool";
 import type { Release } from "../pool";
-import { Scorekeeper, allReady, when } from "../scorekeeper";
+import { Scorekeeper } from "../scorekeeper";
 import type { Sample } from "../scorekeeper";
 import { Stage } from "./stage";
 
@@ -57,9 +57,7 @@ async function race(
     () => (machines.most = Math.max(machines.most, stage.machines())),
   );
   const startedAt = clock.now();
-  const recovered = roll(contender, spec, env).then(() =>
-    when(world.state, () => allReady(world.state, cluster)),
-  );
+  const recovered = roll(contender, spec, env).then(() => keeper.whenReady());
   await clock.run(recovered, 24 * HOUR);
   stopCounting();
   return {
