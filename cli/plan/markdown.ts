@@ -1,13 +1,14 @@
 import { SECOND } from "../../engine/domain/settings";
 import { counted, formatDuration } from "../../engine/domain/words";
 import type { Placed } from "../../engine/report/plan-text/clusters";
+import { fullItem, type Item } from "../../engine/report/plan-text/finding-items";
 import type { StackFinding } from "../../engine/report/plan-text/findings";
 import { type Headline, headlineOf } from "../../engine/report/plan-text/headline";
 import { poolFacts } from "../../engine/report/plan-text/lines";
 import * as say from "../../engine/report/plan-text/phrases";
 import { screenTop } from "../../engine/report/plan-text/stack";
 import type { StackWorkload, Summary } from "../../engine/report/plan-text/summary";
-import { fullItem, type Item, type Top } from "../../engine/report/plan-text/top";
+import { type Top } from "../../engine/report/plan-text/top";
 import type { PoolPlan } from "../../engine/report/pool-plan";
 import { type PlanDocument, summaryOf } from "./document";
 import { bareName, code, folded, prose, table } from "./markdown-text";

@@ -1,10 +1,10 @@
 import { columns, plainLine } from "../../engine/domain/words";
 import type { Placed } from "../../engine/report/plan-text/clusters";
+import { fullItem } from "../../engine/report/plan-text/finding-items";
 import { nodeLines, poolFactLines } from "../../engine/report/plan-text/lines";
 import { headline, workloadCells } from "../../engine/report/plan-text/phrases";
 import { type Emphasis, itemLines, screenTop, topLines } from "../../engine/report/plan-text/stack";
 import type { Summary } from "../../engine/report/plan-text/summary";
-import { fullItem } from "../../engine/report/plan-text/top";
 import type { Paint, Style } from "../terminal";
 import { type PlanDocument, summaryOf } from "./document";
 

@@ -1,7 +1,7 @@
 // The page of `noderoll report`, under what only a rehearsal has to say.
 import { counted } from "../../engine/domain/words";
+import { fullItem } from "../../engine/report/plan-text/finding-items";
 import { summarize } from "../../engine/report/plan-text/summary";
-import { fullItem } from "../../engine/report/plan-text/top";
 import { type Html, markup } from "../report/html";
 import { article, page } from "../report/page";
 import { hasFinished } from "./comparison";

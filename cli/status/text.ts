@@ -1,3 +1,4 @@
+import { groupBy } from "../../engine/domain/group-by";
 import { HANDOVER } from "../../engine/domain/marks";
 import { describePlace } from "../../engine/domain/place";
 import { HOUR, SECOND } from "../../engine/domain/settings";
@@ -73,11 +74,9 @@ function describeImage(image: ImageStatus | undefined, now: number): string {
 }
 
 function revisionLines({ nodes, revision, revisions }: PoolStatus, now: number): string[] {
-  const groups = new Map<string, NodeStatus[]>();
-  for (const node of nodes.filter(({ kubelet }) => kubelet !== undefined)) {
-    const key = `${node.revision} ${node.kubelet}`;
-    groups.set(key, [...(groups.get(key) ?? []), node]);
-  }
+  const groups = groupBy(nodes, ({ revision, kubelet }) =>
+    kubelet === undefined ? [] : [`${revision} ${kubelet}`],
+  );
   const remarkOn = (node?: NodeStatus): string => {
     if (node?.failed) return " (failed)";
     return groups.size > 1 && node?.revision === revision ? " (target)" : "";

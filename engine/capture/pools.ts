@@ -3,7 +3,8 @@ import { quote, suggestion } from "../config/problems";
 import { UserError } from "../domain/errors";
 import { groupBy } from "../domain/group-by";
 import { CONTROL_PLANE_LABEL, POOL_LABEL } from "../domain/marks";
-import type { Labels, Node } from "../domain/objects";
+import { labelOf } from "../domain/matching";
+import type { Node } from "../domain/objects";
 import type { PoolSpec } from "../domain/spec";
 
 /** The first that a node has names its pool. eksctl puts its label on EKS's managed nodes too. */
@@ -34,10 +35,6 @@ export interface FoundPool {
   /** Who runs its nodes, where they all say the same. */
   readonly manager?: Manager;
   readonly nodes: readonly Node[];
-}
-
-function labelOf(labels: Labels, key: string): string | undefined {
-  return Object.hasOwn(labels, key) ? labels[key] : undefined;
 }
 
 export function ownerOf({ labels, annotations }: Node): { manager: Manager; name: string } | undefined {

@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { TransientError, UserError } from "../domain/errors";
 import { blockersIn, describeFinding } from "../domain/findings";
 import type { Finding } from "../domain/findings";
+import { isSameJson } from "../domain/json";
 import type { PoolDiff } from "../domain/pool-diff";
 import type { Summary } from "../domain/progress";
 import type { PoolSpec, RingWait } from "../domain/spec";
@@ -55,8 +56,7 @@ export async function diffPool(spec: PoolSpec, env: Environment): Promise<PoolDi
 
 /** Commands that run without a checkout work from the stored spec, so it must follow the config. */
 function isJournalStale({ stored, journal }: ResolvedPool): boolean {
-  const plain = (value: unknown): unknown => JSON.parse(JSON.stringify(value ?? null));
-  return !isDeepStrictEqual(plain(stored), plain(journal));
+  return !isSameJson(stored, journal);
 }
 
 async function resolveForRun(

@@ -45,6 +45,8 @@ export const OUT_OF_SERVICE_TAINT = "node.kubernetes.io/out-of-service";
 export const UNSCHEDULABLE_TAINT = "node.kubernetes.io/unschedulable";
 export const CORDON = { key: UNSCHEDULABLE_TAINT, effect: "NoSchedule" } as const;
 export const ZONE_LABEL = "topology.kubernetes.io/zone";
+/** The API server gives each Namespace its own name under this. */
+export const NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name";
 export const CONTROL_PLANE_LABEL = "node-role.kubernetes.io/control-plane";
 export const TEMPLATE_HASH_LABEL = "pod-template-hash";
 export const HOSTNAME_LABEL = "kubernetes.io/hostname";

@@ -21,7 +21,7 @@ function holds({ operator, values = [] }: Requirement, actual: string | undefine
   }
 }
 
-function labelOf(labels: Labels, key: string): string | undefined {
+export function labelOf(labels: Labels, key: string): string | undefined {
   return Object.hasOwn(labels, key) ? labels[key] : undefined;
 }
 

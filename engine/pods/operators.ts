@@ -10,7 +10,7 @@ import type { Budget, Pod } from "../domain/objects";
 export type OperatorMove = "switchover" | "migration" | "restart";
 
 /** A StatefulSet's pod keeps these for life, so they name no role. */
-const IDENTITY_LABELS = ["statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index"];
+export const IDENTITY_LABELS = ["statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index"];
 
 /** Its controller is not one of Kubernetes' own. */
 export function hasOperator({ workload = "" }: Pod): boolean {

@@ -5,6 +5,7 @@ import { TransientError, UserError } from "../domain/errors";
 import { matches } from "../domain/matching";
 import { deadlineOf, mayFinish } from "../pods/classify";
 import { isOnlyFinalizing } from "../pods/drain";
+import { IDENTITY_LABELS } from "../pods/operators";
 import type { EvictionWebhook } from "../ports/eviction-webhook";
 import { cannotMigrate, OperatorSigns, seesEvictionsIn } from "./operator-signs";
 import type { Finding } from "../domain/findings";
@@ -12,9 +13,9 @@ import type { Environment } from "../ports/environment";
 import { counted, firstFew, formatDuration } from "../domain/words";
 import { expectedPods, isLive, isUncountable, termsOf } from "./budget-terms";
 import { mustStay } from "../pods/budget-floor";
-import { podsOf, severityFor, workloadsOf } from "./moves";
+import { ownersOf, podsOf, severityFor, workloadsOf } from "./moves";
 import type { Move } from "./moves";
-import { ifAny, listed, referencesTo, workloadName } from "./phrases";
+import { ifAny, listed, referencesTo } from "./phrases";
 import { ofCluster } from "./context";
 import type { Context } from "./context";
 import type { Hindrance, Ways } from "./ways";
@@ -36,16 +37,9 @@ interface Obstacle {
   readonly hindrance?: Hindrance;
 }
 
-function ownersOf(pods: readonly Pod[]): string {
-  return firstFew(workloadsOf(pods).map(workloadName)) || listed("pod", pods);
-}
-
-/** A StatefulSet gives each pod a value of its own under these. */
-const POD_IDENTITY = ["statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index"];
-
 /** A budget that picks out some of a workload's pods gains nothing from one more. */
 function selectsNewReplicas({ selector = [] }: Budget, all: readonly Pod[], { state }: Context): boolean {
-  if (selector.some(({ key, operator }) => operator === "In" && POD_IDENTITY.includes(key))) return false;
+  if (selector.some(({ key, operator }) => operator === "In" && IDENTITY_LABELS.includes(key))) return false;
   return workloadsOf(all).every((key) =>
     state.podsByWorkload.get(key).every((pod) => !isLive(pod) || matches(selector, pod.labels)),
   );

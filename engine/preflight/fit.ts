@@ -11,9 +11,9 @@ import type { Unschedulable } from "../scheduling/first-fit";
 import { selects } from "../scheduling/selectors";
 import { fullestFirst, untriedFindings } from "./away";
 import { allowedDown } from "./budget-terms";
-import { hasOperator, isPinned, podsOf, severityFor, workloadsOf } from "./moves";
+import { hasOperator, isPinned, podsOf, severityFor, sortedObjectsOf } from "./moves";
 import type { Move } from "./moves";
-import { ifAny, listed, referencesTo } from "./phrases";
+import { ifAny, listed } from "./phrases";
 import type { Context } from "./context";
 import { Packing, changeOf, returningOf } from "./packing";
 import { uncheckedFitFindings } from "./fit-unchecked";
@@ -28,11 +28,6 @@ const ORDER_DEPENDENT_FILTERS: readonly FilterName[] = ["affinity", "existing-an
 
 function failed({ rejection }: Unschedulable, filters: readonly FilterName[]): boolean {
   return rejection !== undefined && filters.includes(rejection.filter);
-}
-
-/** The workloads first, since a pod's name says less. */
-function objectsOf(pods: readonly Pod[]): string[] {
-  return [...workloadsOf(pods), ...referencesTo("Pod", pods)];
 }
 
 function byCause(
@@ -95,7 +90,7 @@ function afterwards(context: Context, moves: readonly Move[]): Stage {
       ),
       message: `${listed("pod", pods)} would fit on no node afterwards: ${pods.length > 1 ? `for ${qualifiedName(first.pod)}, ` : ""}${reasonOf(first)}`,
       fix: `${fixFor(first, poolStays)}; if new nodes will differ in a way that cannot be seen yet, add pods-fit-nowhere to rollout.ignore`,
-      objects: objectsOf(pods),
+      objects: sortedObjectsOf(pods),
     }));
   });
   return { findings, trials: [{ preempted, isCertain: !isResuming }] };
@@ -155,7 +150,7 @@ function meanwhile(context: Context, moves: readonly Move[]): Stage {
         severity: stuck ? "blocker" : "warning",
         message: `with no surge, ${listed("pod", pods)} would be Pending while node ${node} is away${stuck ? `, more than the budget of ${stuck} allows` : ""}: ${reasonOf(first)}`,
         fix: "add a node first, or use the surge strategy with a rollout.maxSurge of 1 or more",
-        objects: [...objectsOf(all), ...same.map((trial) => `Node/${trial.node}`)],
+        objects: [...sortedObjectsOf(all), ...same.map((trial) => `Node/${trial.node}`)],
       };
     }),
   );

@@ -11,10 +11,10 @@ import { LONGEST_START } from "../pods/workloads";
 import { TO_HAND_OVER } from "../ports/cluster";
 import type { Cluster } from "../ports/cluster";
 import type { Context } from "./context";
-import { objectsOf, podsOf, severityFor, workloadsOf } from "./moves";
+import { objectsOf, ownersOf, podsOf, severityFor, workloadsOf } from "./moves";
 import type { Move } from "./moves";
 import { TO_EVICT } from "./permissions";
-import { ifAny, listed, referencesTo, workloadName } from "./phrases";
+import { ifAny, listed, referencesTo } from "./phrases";
 import type { Ways } from "./ways";
 
 /** Whether the rollout may patch pods. */
@@ -25,10 +25,6 @@ const LONGEST_VALUE = 40;
 
 function wanting({ state, spec }: Context, moves: readonly Move[]): Pod[] {
   return podsOf(moves).filter((pod) => wayOf(pod, state, spec.settings).kind === "handover");
-}
-
-function named(pods: readonly Pod[]): string {
-  return firstFew(workloadsOf(pods).map(workloadName)) || listed("pod", pods);
 }
 
 /** A preview's credentials are the rollout's only if they may evict. Read-only ones say nothing of the rollout's. */
@@ -61,7 +57,7 @@ export function accessFindings(
     const instead = [pods.some(isRaisedInstead) && "scaled up", !pods.every(isRaisedInstead) && "evicted"];
     const effect = isRequired
       ? "`pulumi up` with them is blocked by rollout.podMoves: handover"
-      : `${named(pods)} will be ${instead.filter(Boolean).join(" or ")}, and not handed over`;
+      : `${ownersOf(pods)} will be ${instead.filter(Boolean).join(" or ")}, and not handed over`;
     return ifAny(pods, () => ({
       code: "handover-denied",
       severity: "warning",
@@ -76,7 +72,7 @@ export function accessFindings(
   return ifAny(atStake, () => ({
     code: "handover-unchecked",
     severity: "warning",
-    message: `the plan takes ${named(atStake)} to be handed over, and cannot tell whether the rollout's credentials may patch pods`,
+    message: `the plan takes ${ownersOf(atStake)} to be handed over, and cannot tell whether the rollout's credentials may patch pods`,
     fix: `for the rollout's credentials, ${GRANT}`,
     objects: workloadsOf(atStake),
   }));
@@ -88,7 +84,7 @@ function unreadFindings({ state }: Context, moves: readonly Move[], ways: Ways):
   return ifAny(pods, () => ({
     code: "handover-unchecked",
     severity: "warning",
-    message: `whether ${kinds.join(" or ")} select ${named(pods)} by ${TEMPLATE_HASH_LABEL}, which a pod loses during its handover, was not checked`,
+    message: `whether ${kinds.join(" or ")} select ${ownersOf(pods)} by ${TEMPLATE_HASH_LABEL}, which a pod loses during its handover, was not checked`,
     fix: `allow \`list\` on ${kinds.join(" and ")}, or annotate any workload that they select that way ${POD_MOVES}: evict`,
     objects: workloadsOf(pods),
   }));
@@ -104,7 +100,7 @@ function refusedFindings(context: Context, moves: readonly Move[], ways: Ways): 
   return ifAny(pods, () => ({
     code: "handover-refused",
     severity: severityFor(pods, context),
-    message: `the patch that begins a handover is denied for ${firstFew(causes.map(([words, alike]) => `${named(alike)} (${words})`))}`,
+    message: `the patch that begins a handover is denied for ${firstFew(causes.map(([words, alike]) => `${ownersOf(alike)} (${words})`))}`,
     fix: `allow that patch, or annotate the Deployment ${POD_MOVES}: evict`,
     objects: workloadsOf(pods),
   }));
@@ -120,7 +116,7 @@ function standbyFindings({ state, now }: Context, moves: readonly Move[], ways: 
   return ifAny(pods, () => ({
     code: "handover-standby",
     severity: "warning",
-    message: `${named(pods)} has replicas that run and are not Ready; if they are standbys, no replacement gets Ready during a handover, and the rollout fails`,
+    message: `${ownersOf(pods)} has replicas that run and are not Ready; if they are standbys, no replacement gets Ready during a handover, and the rollout fails`,
     fix: `if only one replica is Ready at a time, annotate the Deployment ${POD_MOVES}: evict`,
     objects: workloadsOf(pods),
   }));
@@ -135,7 +131,7 @@ function mistypedFindings({ state }: Context, moves: readonly Move[]): Finding[]
   return ifAny(pods, () => ({
     code: "unknown-pod-moves",
     severity: "warning",
-    message: `the annotation ${POD_MOVES} of ${named(pods)} is ${firstFew([...new Set(pods.map(valueOf))])}, which has no effect`,
+    message: `the annotation ${POD_MOVES} of ${ownersOf(pods)} is ${firstFew([...new Set(pods.map(valueOf))])}, which has no effect`,
     fix: "set it to handover or evict",
     objects: objectsOf(pods),
   }));

@@ -2,12 +2,14 @@ import type { ClusterState } from "../domain/cluster-state";
 import { ordinalOf } from "../domain/objects";
 import type { Pod, Requirement } from "../domain/objects";
 import { DEVICES } from "../domain/placement";
+import { firstFew } from "../domain/words";
 import { classify, hasFinished, templateOf } from "../pods/classify";
 import type { Treatment } from "../pods/classify";
 import type { Finding } from "../domain/findings";
 import { HOSTNAME_LABEL } from "../domain/marks";
 import type { Leaver, Context } from "./context";
 import { staysInPlace } from "./context";
+import { listed, referencesTo, workloadName } from "./phrases";
 
 export { hasOperator } from "../pods/operators";
 
@@ -113,4 +115,14 @@ export function workloadsOf(pods: readonly Pod[]): string[] {
 export function objectsOf(pods: readonly Pod[]): string[] {
   const workloads = new Set(pods.flatMap(({ workload }) => workload ?? []));
   return [...workloads, ...pods.map(({ namespace, name }) => `Pod/${namespace}/${name}`)];
+}
+
+/** As `objectsOf`, each by name. */
+export function sortedObjectsOf(pods: readonly Pod[]): string[] {
+  return [...workloadsOf(pods), ...referencesTo("Pod", pods)];
+}
+
+/** Their workloads in words, or else the pods themselves. */
+export function ownersOf(pods: readonly Pod[]): string {
+  return firstFew(workloadsOf(pods).map(workloadName)) || listed("pod", pods);
 }

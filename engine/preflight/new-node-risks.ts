@@ -9,15 +9,11 @@ import { poolFinding } from "./context";
 import type { Context } from "./context";
 import { TYPE_LABELS, typeNameOf } from "./hardware";
 import { addedTaints, unseenLabeller } from "./inheritance";
-import { movesOf, workloadsOf } from "./moves";
+import { movesOf, sortedObjectsOf } from "./moves";
 import { newNodesOf } from "./new-nodes";
 import type { NewNode } from "./new-nodes";
 import { changeOf, Packing, returningOf } from "./packing";
 import { ifAny, listed, referencesTo, workloadName } from "./phrases";
-
-function objectsOf(pods: readonly Pod[]): string[] {
-  return [...workloadsOf(pods), ...referencesTo("Pod", pods)];
-}
 
 /** The node labels that decide where the pod may run. */
 function keysOf({ placement: { nodeTerms = [], spread = [], affinity = [] } }: Pod): string[] {
@@ -72,7 +68,7 @@ function uncertainties(context: Context, added: readonly NewNode[]): Finding[] {
         fix: isType
           ? "let the pods run on each of the pool's types, or give the pool one type"
           : `make sure that ${labeller} does, or select by a label in the pool's own labels`,
-        objects: objectsOf(unlabelled),
+        objects: sortedObjectsOf(unlabelled),
       };
     }),
     ...ifAny(types.length > 0 ? cramped : [], ({ rejection }): Finding => {
@@ -87,7 +83,7 @@ function uncertainties(context: Context, added: readonly NewNode[]): Finding[] {
         severity: "warning",
         message: `${listed("pod", pods)} would fit on no node, for lack of ${lacking}, if ${when}`,
         fix: "choose larger machine types, or add nodes",
-        objects: objectsOf(pods),
+        objects: sortedObjectsOf(pods),
       };
     }),
   ];

@@ -1,5 +1,6 @@
 // Tells a budget that an operator keeps shut, and acts behind, from one that nobody will ever meet.
 import type { ClusterState } from "../domain/cluster-state";
+import { NAMESPACE_NAME_LABEL } from "../domain/marks";
 import { matches } from "../domain/matching";
 import type { Budget, Pod, Requirement } from "../domain/objects";
 import { isJobPod } from "../pods/classify";
@@ -7,16 +8,15 @@ import { hasOperator, isVirtualMachine, servesUntilStopped, standbysOf } from ".
 import type { EvictionWebhook } from "../ports/eviction-webhook";
 import { workloadName } from "./phrases";
 
-const NAME_LABEL = "kubernetes.io/metadata.name";
 const LEADING_ROLE = /^(primary|master|leader)$/i;
 
 function namesNamespace({ key }: Requirement): boolean {
-  return key === NAME_LABEL;
+  return key === NAMESPACE_NAME_LABEL;
 }
 
 /** Namespaces are not read, so any label but their name is taken to match. */
 export function seesEvictionsIn({ namespaces = [] }: EvictionWebhook, namespace: string): boolean {
-  return matches(namespaces.filter(namesNamespace), { [NAME_LABEL]: namespace });
+  return matches(namespaces.filter(namesNamespace), { [NAMESPACE_NAME_LABEL]: namespace });
 }
 
 function isOnlyForSomeNamespaces({ namespaces = [] }: EvictionWebhook): boolean {

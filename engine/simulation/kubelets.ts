@@ -1,6 +1,7 @@
 import type { Node, Pod } from "../domain/objects";
+import { hasFinished } from "../pods/classify";
 import { isStuckTerminating } from "../pods/drain";
-import { isActive, isFinished } from "./pods";
+import { isActive } from "./pods";
 import type { WorldParts } from "./world-parts";
 
 /** Starts and stops the pods that are bound to a node, for as long as its kubelet runs. */
@@ -15,7 +16,7 @@ export class Kubelets {
 
   /** Why the node's kubelet would not admit one more pod, which was bound past the scheduler. */
   rejectionOn({ name, allocatable }: Node): string | undefined {
-    const used = this.world.state.podsByNode.get(name).filter((pod) => !isFinished(pod)).length;
+    const used = this.world.state.podsByNode.get(name).filter((pod) => !hasFinished(pod)).length;
     return used >= (allocatable.pods ?? Infinity) ? "OutOfpods: the node has no pod slot left" : undefined;
   }
 
@@ -24,7 +25,7 @@ export class Kubelets {
     const { state, clock } = this.world;
     const pod = state.pods.get(uid);
     if (!pod || pod.deletionAt !== undefined) return;
-    const idle = pod.node === undefined || isFinished(pod);
+    const idle = pod.node === undefined || hasFinished(pod);
     if (idle && pod.finalizers.length === 0) state.pods.delete(uid);
     else state.pods.set({ ...pod, deletionAt: clock.now() + (idle ? 0 : pod.gracePeriodSeconds * 1000) });
   }
@@ -38,7 +39,7 @@ export class Kubelets {
       this.later(pod.containersRunning ? stopMs : 0, pod, (it) => this.stop(it));
     } else if (pod.ready) {
       this.later(timings.podRun(pod), pod, (it) => this.finish(it));
-    } else if (!isFinished(pod)) {
+    } else if (!hasFinished(pod)) {
       this.later(0, pod, (it) => this.start(it));
     }
   }

@@ -1,5 +1,5 @@
 import type { Placement, Pod } from "../domain/objects";
-import { labelsOfReplica } from "../pods/classify";
+import { hasFinished, labelsOfReplica } from "../pods/classify";
 
 export const ANYWHERE: Placement = { requests: {}, tolerations: [], antiAffinity: [], hostPorts: [] };
 const NONE: readonly never[] = [];
@@ -41,13 +41,9 @@ export function newPod(template: PodTemplate, uid: string, now: number, node?: s
   };
 }
 
-export function isFinished(pod: Pod): boolean {
-  return pod.phase === "Succeeded" || pod.phase === "Failed";
-}
-
 /** Whether its controller counts it as a replica. */
 export function isActive(pod: Pod | undefined): boolean {
-  return pod !== undefined && pod.deletionAt === undefined && !isFinished(pod);
+  return pod !== undefined && pod.deletionAt === undefined && !hasFinished(pod);
 }
 
 /** Whether a budget counts it. */

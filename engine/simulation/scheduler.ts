@@ -1,4 +1,5 @@
 import type { Node, Pod } from "../domain/objects";
+import { hasFinished } from "../pods/classify";
 import { SchedulerCache } from "../scheduling/cache";
 import { PodFilters } from "../scheduling/filters";
 import { NodeIndex } from "../scheduling/node-index";
@@ -7,7 +8,7 @@ import type { NodeInfo } from "../scheduling/node-info";
 import { Preemption } from "../scheduling/preemption";
 import type { Candidate } from "../scheduling/preemption";
 import { PodScores, siblingsOn } from "../scheduling/scores";
-import { isActive, isFinished } from "./pods";
+import { isActive } from "./pods";
 import type { WorldParts } from "./world-parts";
 
 /** Like the real scheduler, this one scores all the nodes that fit only in a cluster of up to this many. */
@@ -19,7 +20,7 @@ const TIE = 1e-9;
 const UNSCHEDULABLE = "no node is available that has room for it and meets its constraints";
 
 function occupiedNode(pod: Pod | undefined): string | undefined {
-  return pod && !isFinished(pod) ? pod.node : undefined;
+  return pod && !hasFinished(pod) ? pod.node : undefined;
 }
 
 function sameToFilters(a: Pod, b: Pod): boolean {

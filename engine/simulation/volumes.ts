@@ -1,13 +1,13 @@
 import type { Attachment, Pod, Volume } from "../domain/objects";
 import { MINUTE } from "../domain/settings";
-import { isFinished } from "./pods";
+import { hasFinished } from "../pods/classify";
 import type { WorldParts } from "./world-parts";
 
 /** How long Kubernetes waits for a dead kubelet to confirm an unmount. */
 const FORCED_DETACH_MS = 6 * MINUTE;
 
 function holdsVolumes(pod: Pod | undefined): pod is Pod & { node: string } {
-  if (pod?.node === undefined || pod.claims.length === 0 || isFinished(pod)) return false;
+  if (pod?.node === undefined || pod.claims.length === 0 || hasFinished(pod)) return false;
   return pod.deletionAt === undefined || pod.containersRunning;
 }
 

@@ -1,6 +1,6 @@
 // What the pools that go first mean for this one.
-import { isDeepStrictEqual } from "node:util";
 import type { Finding } from "../../engine/domain/findings";
+import { isSameJson } from "../../engine/domain/json";
 import { mayShareCluster } from "../../engine/domain/pool-id";
 import { describeEarlier, MANAGED_CONTROL_PLANE, standsStill } from "../../engine/domain/progress";
 import type { PoolPlan } from "../../engine/report/pool-plan";
@@ -82,10 +82,9 @@ export function controlPlaneWait({ earlier, controlPlaneVersion, spec }: GateInp
 /** A new pool is refused rather than left empty, since Pulumi would go on to delete a pool that it succeeds. */
 export function heldVersionFindings({ earlier }: GateInputs, { change, from, to }: PoolPlan): Finding[] {
   if (change !== "create" || from !== undefined || to.tuple === undefined) return [];
-  const plain = (tuple: unknown): unknown => JSON.parse(JSON.stringify(tuple ?? null));
   return earlier
     .filter((pool) => earlierOutcome(pool) === "held" && !pool.heldInConfig)
-    .filter(({ tuple }) => isDeepStrictEqual(plain(tuple), plain(to.tuple)))
+    .filter(({ tuple }) => isSameJson(tuple, to.tuple))
     .slice(0, 1)
     .map(({ name }) => ({
       code: "held-version",

@@ -1,6 +1,7 @@
 // Fail-closed webhooks that cover a pod's creation, and have nobody to answer.
 import type { V1Service, V1ValidatingWebhook } from "@kubernetes/client-node";
 import type { ClusterState } from "../../../engine/domain/cluster-state";
+import { NAMESPACE_NAME_LABEL } from "../../../engine/domain/marks";
 import { matches, selectorOf } from "../../../engine/domain/matching";
 import { qualifiedName } from "../../../engine/domain/objects";
 import type { Refusal } from "../../../engine/domain/recreation";
@@ -13,7 +14,6 @@ import type { Lookup } from "./lookup";
 import { coversPodCreation } from "../webhooks";
 import type { Manifest } from "./replacement";
 
-const NAME_LABEL = "kubernetes.io/metadata.name";
 /** A backend that is younger than this, and shows no problem, is taken to be on its way up. */
 const START_ALLOWANCE = 5 * MINUTE;
 
@@ -35,7 +35,8 @@ async function surelyCovers(
   const { matchConditions, objectSelector = {}, namespaceSelector = {} } = webhook;
   if (matchConditions?.length || !matches(labelSelectorOf(objectSelector), labels)) return false;
   const selector = labelSelectorOf(namespaceSelector);
-  if (selector.every(({ key }) => key === NAME_LABEL)) return matches(selector, { [NAME_LABEL]: namespace });
+  if (selector.every(({ key }) => key === NAMESPACE_NAME_LABEL))
+    return matches(selector, { [NAMESPACE_NAME_LABEL]: namespace });
   return matches(selector, (await lookup.find(KINDS.namespaces, undefined, namespace))?.labels ?? {});
 }
 

@@ -4,6 +4,7 @@ import type {
   V1PodSpec,
   V1TopologySpreadConstraint,
 } from "@kubernetes/client-node";
+import { NAMESPACE_NAME_LABEL } from "../../../engine/domain/marks";
 import { selectorOf } from "../../../engine/domain/matching";
 import type {
   HostPort,
@@ -48,7 +49,6 @@ function requestsOf(spec: Raw<V1PodSpec>): Resources {
 
 /** What a term with no `labelSelector` selects. */
 const NO_POD: Selector = [{ key: "", operator: "In", values: [] }];
-const NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name";
 /** The second is a profile of kube-scheduler with the same filters. */
 const KUBE_SCHEDULER = /^(default-scheduler|gke\.io\/optimize-utilization-scheduler)$/;
 

@@ -1,4 +1,5 @@
 // What replicas have in common is stored once, in the file's list `shared`, and named by its index there.
+import { isMapping } from "../../config/forms";
 import type { Capture } from "../capture";
 import { UserError } from "../../domain/errors";
 import type { Placement } from "../../domain/objects";
@@ -39,10 +40,6 @@ export function packed(capture: Capture): Packed {
   return { shared, snapshot: { ...capture, tables: { ...capture.tables, nodes, pods } } };
 }
 
-function isRow(value: unknown): value is Row {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
 /**
  * A capture, if the file is sound: whatever has the wrong type is passed on, for the schema to refuse.
  * The pods are filled in place, to save memory.
@@ -56,21 +53,21 @@ export function unpacked({ shared, snapshot }: Packed): unknown {
   const placements = new Map<unknown, unknown>();
   const placementAt = (index: unknown): unknown => {
     const row = at(index);
-    if (isRow(row) && !placements.has(index))
+    if (isMapping(row) && !placements.has(index))
       placements.set(index, { ...row, tolerations: at(row.tolerations) });
     return placements.get(index);
   };
   const each = (rows: unknown, unpack: (row: Row) => unknown): unknown =>
-    Array.isArray(rows) ? rows.map((row: unknown) => (isRow(row) ? unpack(row) : row)) : rows;
+    Array.isArray(rows) ? rows.map((row: unknown) => (isMapping(row) ? unpack(row) : row)) : rows;
 
-  if (!isRow(snapshot) || !isRow(snapshot.tables)) return snapshot;
+  if (!isMapping(snapshot) || !isMapping(snapshot.tables)) return snapshot;
   const nodes = each(snapshot.tables.nodes, (node) =>
     node.labelManagers === undefined ? node : { ...node, labelManagers: at(node.labelManagers) },
   );
   const pods = each(snapshot.tables.pods, (pod) => {
     const common = at(pod.common);
     // It is copied for each pod.
-    if (!isRow(common) || Object.keys(common).length > MOST_FIELDS)
+    if (!isMapping(common) || Object.keys(common).length > MOST_FIELDS)
       throw new UserError("a pod's common fields are no pod's");
     return Object.assign(pod, common, { labels: at(pod.labels), placement: placementAt(pod.placement) });
   });

@@ -1,11 +1,10 @@
 // What a plan says of handover: which workloads do without it, and what it would save where it is not used.
 import { blockersIn } from "../../domain/findings";
 import { groupBy } from "../../domain/group-by";
-import { counted, firstFew, formatEstimate } from "../../domain/words";
-import { SECOND } from "../../domain/settings";
+import { counted, firstFew } from "../../domain/words";
 import type { PlannedWorkload, PoolPlan } from "../pool-plan";
 import type { Placed } from "./clusters";
-import { goesDown, scheduleOf, shortName } from "./phrases";
+import { estimate, goesDown, scheduleOf, shortName } from "./phrases";
 
 /** A workload, and its cluster where the stack has several. */
 interface Named {
@@ -130,16 +129,15 @@ export function savingsPhrase(
   { unblocks, finishes, downtime, seconds, savedSeconds }: Savings,
   most: number,
 ): string {
-  const time = (it: number): string => formatEstimate(it * SECOND);
   const outage = downtime.reduce((sum, it) => sum + (it.seconds ?? NaN), 0);
   const who = downtime.length > most ? counted(downtime.length, "workload") : downtime.map(nameOf).join(", ");
   return [
     unblocks && "nothing would block it",
     finishes && "it would not stop",
     downtime.length > 0 &&
-      `${who} would stay up${outage > 0 ? `, which saves ${time(outage)} of downtime` : ""}`,
+      `${who} would stay up${outage > 0 ? `, which saves ${estimate(outage)} of downtime` : ""}`,
     seconds !== undefined &&
-      `it would take about ${time(seconds)}${savedSeconds ? `, which saves ${time(savedSeconds)}` : ""}`,
+      `it would take about ${estimate(seconds)}${savedSeconds ? `, which saves ${estimate(savedSeconds)}` : ""}`,
   ]
     .filter(Boolean)
     .join("; ");

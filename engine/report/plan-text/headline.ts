@@ -1,10 +1,9 @@
 // A plan's first line, which stands by itself.
-import { SECOND } from "../../domain/settings";
-import { counted, firstFew, formatEstimate } from "../../domain/words";
+import { counted, firstFew } from "../../domain/words";
 import { type ManagedPlan, partPhrase } from "../managed-plan";
 import { isDowngrade } from "./changes";
 import type { Placed } from "./clusters";
-import { isUnplanned } from "./phrases";
+import { estimate, isUnplanned } from "./phrases";
 import type { Summary } from "./summary";
 
 export interface Headline {
@@ -17,10 +16,6 @@ export interface Headline {
 
 export function poolsPhrase(names: readonly string[]): string {
   return `${names.length === 1 ? "pool" : "pools"} ${firstFew(names)}`;
-}
-
-export function estimate(seconds: number): string {
-  return formatEstimate(seconds * SECOND);
 }
 
 function labelsOf(pools: readonly Placed[], test: (plan: Placed["plan"]) => boolean): string[] {

@@ -80,8 +80,12 @@ export function shortName(object: string): string {
   return object.replace(/^Deployment\//, "");
 }
 
+export function estimate(seconds: number): string {
+  return formatEstimate(seconds * SECOND);
+}
+
 function durationPhrase({ seconds }: PoolPlan): string | undefined {
-  return seconds === undefined ? undefined : `about ${formatEstimate(seconds * SECOND)}`;
+  return seconds === undefined ? undefined : `about ${estimate(seconds)}`;
 }
 
 /** For a pool that is repaired or resized while its new version waits. */
@@ -223,7 +227,7 @@ export function workloadsPhrase({ workloads }: PoolPlan): string {
 
 export function outagePhrase(workload: PlannedWorkload): string {
   const { downSeconds, possible } = workload;
-  const time = downSeconds === undefined ? "" : ` for ${formatEstimate(downSeconds * SECOND)}`;
+  const time = downSeconds === undefined ? "" : ` for ${estimate(downSeconds)}`;
   return `${isLost(workload) ? " for good" : time}${possible ? ", if its node is taken" : ""}`;
 }
 

@@ -2,9 +2,10 @@
 import { plainLine } from "../../domain/words";
 import type { ManagedPlan } from "../managed-plan";
 import type { PoolPlan } from "../pool-plan";
+import { type Item } from "./finding-items";
 import { type Headline, headlineOf } from "./headline";
 import { summarize, type Summary } from "./summary";
-import { fitted, type Item, type Top } from "./top";
+import { fitted, type Top } from "./top";
 
 const COLUMNS = 120;
 const PREVIEW_LINES = 25;

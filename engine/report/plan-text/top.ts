@@ -1,27 +1,16 @@
 // What follows the headline on a plan's first screen, in any format.
-import { generalMessage } from "../../domain/finding-codes";
 import { type Harm, HARMS } from "../../domain/finding-codes/entry";
+import { groupBy } from "../../domain/group-by";
 import { counted, firstFew } from "../../domain/words";
 import { managedFact } from "../managed-plan";
 import { changePhrase, isDowngrade, providerPoolsPhrase } from "./changes";
 import type { Placed } from "./clusters";
+import { briefItem, fullItem, inPools, type Item, MOST_OBJECTS } from "./finding-items";
 import { listedObjects, type StackFinding } from "./findings";
 import { evictedPhrases, savingsPhrase } from "./handover";
-import { estimate, poolsPhrase } from "./headline";
-import { headline as poolHeadline, movesPhrase, shortName, waitingPhrase } from "./phrases";
+import { poolsPhrase } from "./headline";
+import { estimate, headline as poolHeadline, movesPhrase, shortName, waitingPhrase } from "./phrases";
 import type { Downtime, Summary } from "./summary";
-
-/** One thing to know. Its texts hold users' words, which each format must make safe. */
-export interface Item {
-  readonly label: string;
-  readonly code?: string;
-  readonly text: string;
-  /** Further lines of the same kind as `text`. */
-  readonly more?: readonly string[];
-  readonly fix?: string;
-  /** How much attention the label asks for. */
-  readonly weight?: "blocker" | "warning";
-}
 
 export interface Top {
   readonly blockers: readonly Item[];
@@ -48,12 +37,11 @@ const FULL: Detail = {
   blockers: 12,
   down: 30,
   pools: 8,
-  objects: 8,
+  objects: MOST_OBJECTS,
   warnings: 12,
   minor: true,
   fixes: HARMS,
 };
-const MOST_LOSSES = 24;
 const SHORT: Detail = { ...FULL, minor: false, objects: 3, pools: 3 };
 
 /** Tried in turn until the top fits, so what matters least goes first. */
@@ -69,82 +57,6 @@ const DETAILS: readonly Detail[] = [
   { ...SHORT, fixes: [], pools: 0, down: 6, warnings: 0, blockers: 8 },
 ];
 
-function inPools(names: readonly string[], { pools }: Summary): string {
-  return names.length > 0 && names.length < pools.length ? ` (${poolsPhrase(names)})` : "";
-}
-
-/** The objects that the messages do not name. */
-function unnamedIn(messages: readonly string[], finding: StackFinding): string[] {
-  const words = new Set(messages.flatMap((message) => message.split(/[\s,:;()]+/)));
-  const isNamed = (object: string): boolean =>
-    words.has(object) || words.has(object.slice(object.indexOf("/") + 1));
-  const listed = listedObjects(finding);
-  // A message may name a lone workload by its pod.
-  const [lone = ""] = listed.length === 1 ? listed : [];
-  if (lone && messages.some((message) => message.includes(`${lone.slice(lone.indexOf("/") + 1)}-`)))
-    return [];
-  return listed.filter((object) => !isNamed(object));
-}
-
-/** Codes whose message is one sentence around a list of workloads, so that the pools' lists can be joined. */
-const LISTING_CODES = ["single-replica", "empty-dir", "scratch-volumes"];
-
-/** The cause once, and its objects, each with what a message adds to it in brackets. */
-function joinedText(finding: StackFinding, unnamed: number, objects: number): string {
-  const noted = finding.messages.flatMap((message) => [...message.matchAll(/(\S+) (\S+)( \([^()]*\))/g)]);
-  const notes = new Map(noted.map(([, kind, name, note]) => [`${kind}/${name}`, note]));
-  const listed = listedObjects(finding).map((object) => object + (notes.get(object) ?? ""));
-  const most = Math.max(objects, Math.min(MOST_LOSSES, listed.length - unnamed));
-  return `${generalMessage(finding.code)}: ${firstFew(listed, most)}`;
-}
-
-/** With the pools' own messages, and then the objects that those leave out. */
-export function fullItem(finding: StackFinding, summary: Summary, objects: number, messages = 3): Item {
-  const [first = finding.message, ...others] = finding.messages.slice(0, messages);
-  const unnamed = unnamedIn([first, ...others], finding);
-  const hidden = finding.messages.length - messages;
-  const rest = unnamed.length > 0 ? [`concerns ${firstFew(unnamed, objects)}`] : [];
-  const item: Item = {
-    label: finding.harm === "unchecked" && finding.severity === "warning" ? "not checked" : finding.severity,
-    weight: finding.severity,
-    code: finding.code,
-    text: first + (others.length === 0 ? inPools(finding.pools, summary) : ""),
-    more: [...others, ...(hidden > 0 && rest.length === 0 ? [`and ${hidden} more of this kind`] : rest)],
-    fix: finding.fix,
-  };
-  const isSplit = item.more?.length && listedObjects(finding).length > 0;
-  if (!isSplit || !LISTING_CODES.includes(finding.code)) return item;
-  const text = joinedText(finding, unnamedIn(finding.messages, finding).length, objects);
-  return { ...item, text: text + inPools(finding.pools, summary), more: [] };
-}
-
-/** One sentence for all pools, and its objects. */
-function briefItem(finding: StackFinding, summary: Summary, detail: Detail): Item {
-  // A check's message names its gravest losses, so the list keeps every object that some message names.
-  const unnamed = new Set(finding.harm === "loss" ? unnamedIn(finding.messages, finding) : []);
-  // A budget is known by the workload that it guards.
-  const guarded = listedObjects(finding).filter((object) => !object.startsWith("PodDisruptionBudget/"));
-  const all = guarded.length > 0 ? guarded : listedObjects(finding);
-  const named = all.filter((object) => !unnamed.has(object));
-  const objects =
-    finding.harm === "loss" ? Math.min(MOST_LOSSES, Math.max(FULL.objects, named.length)) : detail.objects;
-  const fix = detail.fixes.includes(finding.harm) ? finding.fix : undefined;
-  const full = { ...fullItem(finding, summary, objects), fix };
-  const listed = [...named, ...unnamed].map(shortName);
-  // A message that stands for all pools says more than the code's general one.
-  if (listed.length === 0 || (finding.messages.length === 1 && (fix || full.more?.length === 0))) return full;
-  return { ...full, text: `${generalMessage(finding.code)}: ${firstFew(listed, objects)}`, more: [] };
-}
-
-function grouped<T>(items: readonly T[], keyOf: (item: T) => string | undefined): [string, T[]][] {
-  const groups = new Map<string, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (key !== undefined && !groups.get(key)?.push(item)) groups.set(key, [item]);
-  }
-  return [...groups];
-}
-
 /** The first of `items`, and one that counts the others. */
 function capped(items: readonly Item[], most: number, noun: string): Item[] {
   if (items.length <= most + 1) return [...items];
@@ -152,7 +64,7 @@ function capped(items: readonly Item[], most: number, noun: string): Item[] {
 }
 
 function stallItems({ stalls }: Summary): Item[] {
-  const items = grouped(stalls, ({ code, reason }) => code ?? reason).flatMap(
+  const items = [...groupBy(stalls, ({ code, reason }) => [code ?? reason])].flatMap(
     ([, [first, ...others]]): Item[] => {
       if (!first) return [];
       const pools = poolsPhrase([first, ...others].map(({ pool }) => pool));
@@ -167,7 +79,8 @@ function stallItems({ stalls }: Summary): Item[] {
 
 function changeItems(summary: Summary, most: number): Item[] {
   const changing = summary.pools.filter(({ plan }) => plan.verdict === "ready" || plan.verdict === "blocked");
-  const items = grouped(changing, ({ plan }) => changePhrase(plan)).map(([phrase, pools]): Item => {
+  const byPhrase = groupBy(changing, ({ plan }) => [changePhrase(plan) ?? []].flat());
+  const items = [...byPhrase].map(([phrase, pools]): Item => {
     const goesBack = pools.some(({ plan }) => isDowngrade(plan));
     const text =
       phrase +
