@@ -56,7 +56,7 @@ describe("the records of blue-green with 1,500 machines and 11,250 Deployments",
     assert.ok(WORKLOADS[1000] in run.displaced && hold.reason.startsWith(WORKLOADS[0]));
   });
 
-  it("fit into the history, which says how many rows it left out", async () => {
+  it("fit into half of the history's ConfigMap, which says how many rows it left out", async () => {
     const { cluster } = simulate();
     const steps = ["queued", "draining", "detaching", "standby", "terminating", "gone"] as const;
     const ready = Array.from({ length: 6 }, (_, n) => [n * 123_456, n] as const);
@@ -89,6 +89,8 @@ describe("the records of blue-green with 1,500 machines and 11,250 Deployments",
     });
     const { nodes, workloads, omitted } = await readHistory(cluster, "workers");
     assert.deepEqual([nodes.length, workloads.length + omitted.workloads], [1500, 11_250]);
+    const { data } = await cluster.readRecord("history-workers");
+    assert.ok(Buffer.byteLength(data.history) < 2 ** 19);
   });
 
   it("fit into a drain mark, however many of them one node has", async () => {

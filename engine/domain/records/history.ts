@@ -6,9 +6,9 @@ import { tupleSchema } from "../spec-schema";
 import { checkHistorySchema, fittingChecks } from "./check-history";
 import { fitting, parseStored, shortened } from "./stored";
 
-// A ConfigMap holds 1 MiB.
-const NODE_BYTES = 500_000;
-const WORKLOAD_BYTES = 300_000;
+// A ConfigMap holds 1 MiB. A large pool fills these lists, so they take half of that, and two thirds with checks.
+const NODE_BYTES = 340_000;
+const WORKLOAD_BYTES = 150_000;
 const BUDGET_BYTES = 20_000;
 const CHECK_BYTES = 150_000;
 const LONGEST_MESSAGE = 8000;
