@@ -4,6 +4,7 @@ import { UserError } from "../domain/errors";
 import type { Finding } from "../domain/findings";
 import { isRemoval } from "../domain/removal";
 import { HOUR } from "../domain/settings";
+import { formatDay } from "../domain/time";
 import type { Cloud } from "../ports/cloud";
 import { poolFinding } from "./context";
 import type { Context } from "./context";
@@ -30,8 +31,7 @@ export async function imageAgeFindings(context: Context, cloud: Cloud): Promise<
     findings.push(poolFinding(context, "image-deprecated", "warning", `image ${name} ${deprecation}`, FIX));
   if (now - createdAt > OLD_AFTER_DAYS * 24 * HOUR) {
     // With no count of days, a preview and its update agree.
-    const day = new Date(createdAt).toISOString().slice(0, "YYYY-MM-DD".length);
-    const message = `image ${name} is of ${day}, more than ${OLD_AFTER_DAYS} days ago`;
+    const message = `image ${name} is of ${formatDay(createdAt)}, more than ${OLD_AFTER_DAYS} days ago`;
     findings.push(poolFinding(context, "image-old", "warning", message, FIX));
   }
   return findings;
