@@ -32,9 +32,12 @@ type Way =
 
 const FINDINGS_HOLD = "The findings tell what its drains would meet";
 const ROLLS_NOTHING = "It replaces no node until you change a version; see docs/strategies.md#adopting-one";
+// Not `noderoll init`: its program reads a stack config, which cannot adopt such groups.
+const IN_A_PROGRAM =
+  "by adding this to a Node.js Pulumi program of your own, best the one that makes them (see docs/library.md#adopting-a-group)";
 const TEXTS: Readonly<Record<Way, string>> = {
-  aws: "adopt the Auto Scaling groups in a Pulumi program (`noderoll init aws` writes one; see docs/library.md)",
-  gcp: "adopt the managed instance groups in a Pulumi program (`noderoll init gcp` writes one; see docs/library.md)",
+  aws: `adopt the Auto Scaling groups ${IN_A_PROGRAM}`,
+  gcp: `adopt the managed instance groups ${IN_A_PROGRAM}`,
   selected:
     "nothing launches these machines, so this stack config upgrades their kubelets in place (see docs/strategies.md#in-place). That has no surge, so plan it first, with `--set strategy=in-place --kubelet VERSION`",
   noderoll: "noderoll runs these nodes already, and `noderoll plan --stack NAME` shows a change to them",

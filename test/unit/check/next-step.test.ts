@@ -62,6 +62,23 @@ describe("the next step after a check", () => {
     );
   });
 
+  it("offers `noderoll init` only with a stack config, since that is all that its program reads", async () => {
+    const steps = await stepsFor([
+      kops("web", "aws:///us-east-1a/i-0a1"),
+      kops("batch", "gce://shop/europe-west1-b/batch-x7k2"),
+      { labels: eks("ng") },
+    ]);
+    const advice = steps.map(({ config, text }) => [
+      config?.language,
+      /noderoll init|program of your own/.exec(text)?.[0],
+    ]);
+    assert.deepEqual(advice.map((it) => it.join(": ")).sort(), [
+      "typescript: program of your own",
+      "typescript: program of your own",
+      "yaml: noderoll init",
+    ]);
+  });
+
   it("rolls adopted pools in the order that was planned", async () => {
     const [step] = await stepsFor(["a", "b"].map((name) => kops(name, `aws:///us-east-1a/i-${name}`)));
     assert.match(
