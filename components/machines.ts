@@ -47,6 +47,7 @@ export interface GroupArgs {
 export interface Machines {
   /** Its values may be Outputs. */
   readonly cloud: CloudInput;
+  /** Each gets a group of its own, so that a replacement lands where the old node's volumes are. */
   readonly zones: readonly string[];
   /**
    * The user's inputs that make a machine what it is, as JSON whose values may be Outputs. A change

@@ -55,6 +55,18 @@ const POOL_GAUGES: Readonly<Record<string, readonly [help: string, (pool: PoolSt
   run_done_nodes: ["Nodes that the live run has moved.", ({ run }) => [[run?.done]]],
 };
 
+const UP = ["noderoll_up", "Whether the cluster's pools could be read."] as const;
+
+/** Each gauge's name and help, for the manual. */
+export const GAUGES: readonly (readonly [name: string, help: string])[] = [
+  UP,
+  ...Object.entries(POOL_GAUGES).map(([name, [help]]) => [poolGauge(name), help] as const),
+];
+
+function poolGauge(name: string): string {
+  return `noderoll_pool_${name}`;
+}
+
 function labelText(labels: Labels): string {
   const pairs = Object.entries(labels).flatMap(([name, value]) =>
     value ? `${name}="${plainText(value).replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"` : [],
@@ -77,10 +89,7 @@ export function prometheusText(pools: readonly PoolStatus[], unreachable: readon
   const reached = (sources: readonly Place[], up: boolean): Sample[] =>
     sources.map(({ cluster, stack }) => [up, { cluster, stack }]);
   return [
-    ...gauge("noderoll_up", "Whether the cluster's pools could be read.", [
-      ...reached(pools, true),
-      ...reached(unreachable, false),
-    ]),
+    ...gauge(...UP, [...reached(pools, true), ...reached(unreachable, false)]),
     ...Object.entries(POOL_GAUGES).flatMap(([name, [help, samplesOf]]) => {
       const samples = pools.flatMap((status) => {
         const { cluster, stack, pool } = status;
@@ -89,7 +98,7 @@ export function prometheusText(pools: readonly PoolStatus[], unreachable: readon
           { cluster, stack, pool, ...labels },
         ]);
       });
-      return gauge(`noderoll_pool_${name}`, help, samples);
+      return gauge(poolGauge(name), help, samples);
     }),
   ].join("\n");
 }

@@ -8,7 +8,7 @@ import type { Node } from "../domain/objects";
 import type { PoolSpec } from "../domain/spec";
 
 /** The first that a node has names its pool. eksctl puts its label on EKS's managed nodes too. */
-const POOL_LABELS = [
+export const POOL_LABELS = [
   ["noderoll", POOL_LABEL],
   ["karpenter", "karpenter.sh/nodepool"],
   ["karpenter", "karpenter.sh/provisioner-name"],

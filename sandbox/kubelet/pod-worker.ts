@@ -42,6 +42,7 @@ export class PodWorker {
     public pod: Pod,
   ) {
     this.podIP = pod.status.podIP ?? (pod.spec.hostNetwork ? host.address : host.nextPodAddress());
+    // A replica of a cluster gives its pods their age this way. Such a pod is Ready at once.
     this.runningSince = Date.parse(this.annotation("running-since") ?? "") || undefined;
     this.admittedAt = this.runningSince ?? Date.now();
   }

@@ -1,12 +1,14 @@
-// Writes the config reference, its JSON Schema, the list of finding codes and that of commands: `npm run docs`.
+// Writes the reference of config keys, finding codes, commands and output, and the JSON Schema: `npm run docs`.
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { format, resolveConfig } from "prettier";
 import { commandSections } from "./commands";
 import { outlineConfig } from "./config";
 import { codeTables } from "./findings";
+import { jsonSections } from "./json-fields";
 import { jsonSchemaOf } from "./json-schema";
 import { handWritten, MARKER } from "./marker";
+import { gaugeTable, poolLabelTable } from "./names";
 import { tablesOf } from "./page";
 import { parserOf } from "./parser";
 import { releaseTable } from "./releases";
@@ -33,6 +35,11 @@ export function referenceFiles(): Promise<[string, string][]> {
     formatted(join(DOCS, "stack.schema.json"), JSON.stringify(jsonSchemaOf(config))),
     generatedPage("preflight.md", "engine/domain", `${codeTables()}\n${releaseTable()}`),
     generatedPage("commands.md", "each command's help", commandSections(parserOf("cli/main.ts"))),
+    generatedPage(
+      "output.md",
+      "the types in cli",
+      `${jsonSections()}\n\n${gaugeTable()}\n${poolLabelTable()}`,
+    ),
   ]);
 }
 

@@ -126,7 +126,10 @@ export class Credentials {
     };
   }
 
-  /** The `auth-provider` kind of user, such as OIDC. Only these pay the second that the client takes to load. */
+  /**
+   * The `auth-provider` kind of user, such as OIDC. Only these pay the second that the client takes to load.
+   * A renewed token is not written back to the kubeconfig.
+   */
   private async providerToken(): Promise<string | undefined> {
     const authProvider = this.access.user["auth-provider"];
     if (!authProvider) return undefined;

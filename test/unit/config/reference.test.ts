@@ -1,13 +1,15 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { parse } from "yaml";
 import { referenceFiles } from "../../../scripts/reference";
 import { outlineConfig } from "../../../scripts/reference/config";
 import { readConfig } from "../../../stacks/config";
+import { ROOT } from "../../support/root";
 import { asPulumiPasses } from "./written";
 
 describe("the config reference", () => {
-  it("is current, and so are the JSON Schema and the lists of finding codes and commands", async () => {
+  it("is current, and so are the JSON Schema and the lists of finding codes, commands and JSON fields", async () => {
     for (const [file, content] of await referenceFiles()) {
       assert.ok(readFileSync(file, "utf8") === content, `${file} is out of date: run \`npm run docs\``);
     }
@@ -23,8 +25,8 @@ describe("the config reference", () => {
     );
   });
 
-  it("opens with an example that is valid", async () => {
-    const [[, page]] = await referenceFiles();
+  it("opens with an example that is valid", () => {
+    const page = readFileSync(join(ROOT, "docs", "configuration.md"), "utf8");
     const { config } = parse(/```yaml\n(.*?)```/s.exec(page)![1]);
     assert.equal(readConfig(asPulumiPasses(config)).pools.length, 2);
   });

@@ -13,6 +13,9 @@ import { typeChecker } from "./snippets";
 /** Blocks in any other language would go unchecked. */
 const LANGUAGES = ["sh", "console", "yaml", "json", "ts", "text", "mermaid"];
 
+/** Their readers have the source. */
+const FOR_CLONES = ["docs/architecture.md", "docs/benchmarks.md"];
+
 function shellOf(page: string) {
   const prompted = blocksOf(page, "console").flatMap((block) => block.match(/(?<=^\$ ).*/gm) ?? []);
   return [...blocksOf(page, "sh"), ...prompted];
@@ -101,6 +104,15 @@ describe("the manual", function () {
         assert.ok(existsSync(join(ROOT, target)), "there is no such file");
         if (anchor) assert.ok(anchorsOf(target).includes(anchor), "there is no such heading");
       },
+    ));
+
+  it("links only to files that the package ships, from the pages for users", () =>
+    checkAll(
+      (page) =>
+        FOR_CLONES.includes(page)
+          ? []
+          : tokensOf(page, "link").flatMap(({ href }) => href.match(/^\.\.\/.*/) ?? []),
+      (href) => assert.match(href, /^\.\.\/(examples\/|README\.md)/, "an installed package lacks it"),
     ));
 
   it("names only files of the repository that exist", () =>
