@@ -261,11 +261,16 @@ export function checkRecovery(inventory: Inventory, limits: Limits, input: PlanI
 }
 
 /** Takes in the baselines that a drain mark holds. If an earlier run wrote it, pods may have been moved already. */
-export function withMarkedWorkloads(status: Status, machines: readonly Machine[]): Status {
+export function withMarkedWorkloads({ inFlight }: Inventory, { status, snapshot }: PlanInput): Status {
   const changes = new Map<string, Displacement>();
   const resumed: string[] = [];
-  for (const { name, mark } of machines) {
-    for (const workload in mark?.workloads) {
+  for (const { name, mark } of inFlight) {
+    if (!mark?.workloads) continue;
+    // No workload leaves the status of a run, so a mark that is taken in stays so.
+    const isTakenIn = (): boolean =>
+      Object.keys(mark.workloads ?? {}).every((it) => lookUp(status.workloads, it));
+    if (snapshot.cluster.memo.get("mark taken in", mark, [status.run], isTakenIn, (it) => it)) continue;
+    for (const workload in mark.workloads) {
       const baseline = mark.workloads[workload];
       if (!baseline || changes.has(workload) || lookUp(status.workloads, workload)) continue;
       changes.set(workload, { ...baseline, node: name });

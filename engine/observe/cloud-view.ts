@@ -119,7 +119,8 @@ export class CloudView {
   noteTermination(instance: Instance, state: TerminationState | undefined): void {
     if (this.terminationOf(instance) === "requested") return;
     this.terminationsByKey.set(machineKey(instance), state);
-    if (state === "requested") this.endingSince.set(machineKey(instance), this.env.clock.now());
+    if (state === "requested" && !this.env.cloud.watch)
+      this.endingSince.set(machineKey(instance), this.env.clock.now());
     this.terminations.note(instance.id);
   }
 
@@ -150,14 +151,22 @@ export class CloudView {
     }
   }
 
+  private liveIn(group: Group): number {
+    const isLive = (it: Instance): boolean =>
+      (it.state === "starting" || it.state === "running") && this.terminationOf(it) !== "requested";
+    const count = (): number => group.instances.filter(isLive).length;
+    return this.env.cluster.state.memo.get(
+      "live instances",
+      group,
+      [this, this.terminations.position],
+      count,
+    );
+  }
+
   private reconcile(set: SetLayout, staleMs: number): void {
     const groups = this.groupsOf(set.id);
     const desired = groups.reduce((sum, group) => sum + group.desired, 0);
-    const live = groups
-      .flatMap(({ instances }) => instances)
-      .filter(
-        (it) => (it.state === "starting" || it.state === "running") && this.terminationOf(it) !== "requested",
-      ).length;
+    const live = groups.reduce((sum, group) => sum + this.liveIn(group), 0);
     const known = this.ledgers.get(set.id);
     const declared = declaredBounds(this.pool.spec, set);
     const own = declared ? undefined : (known?.own ?? ownersBounds(groups));
@@ -212,10 +221,11 @@ export class CloudView {
         ({ id, managed }) => !managed && !groups.some((group) => group.id === id),
       );
       if (lost) throw new UserError(`group ${lost.id} no longer exists`);
+      const changed = groups.filter((group) => !this.groups.includes(group));
       [this.groups, this.readAt] = [groups.map((group) => this.withRecentArrivals(group, readAt)), readAt];
       this.forgetEnded();
+      for (const group of changed) this.noteArrivals(group);
       for (const set of this.layout) {
-        this.noteArrivals(set.id);
         const count = this.writes.get(set.id) ?? 0;
         if (count % 2 === 0 && count === (writes.get(set.id) ?? 0)) this.reconcile(set, cloud.staleMs);
       }
@@ -230,6 +240,7 @@ export class CloudView {
 
   /** A stale read can leave out an instance that the read before it showed. */
   private withRecentArrivals(group: Group, readAt: number): Group {
+    if (this.env.cloud.staleMs === 0) return group;
     const isRecent = (key: string): boolean =>
       readAt - (this.appearedAt.get(key) ?? -Infinity) < this.env.cloud.staleMs;
     const recent =
@@ -239,8 +250,9 @@ export class CloudView {
     return missing.length > 0 ? { ...group, instances: [...group.instances, ...missing] } : group;
   }
 
-  private noteArrivals(setId: string): void {
-    for (const key of this.groupsOf(setId).flatMap(({ instances }) => instances.map(machineKey))) {
+  private noteArrivals(group: Group): void {
+    const setId = setIdOf(group);
+    for (const key of group.instances.map(machineKey)) {
       if (this.known.has(key)) continue;
       this.known.add(key);
       this.appearedAt.set(key, this.env.clock.now());

@@ -76,7 +76,7 @@ export function contextOf(spec: PoolSpec, snapshot: Snapshot, before: Status): P
   const inventory = takeInventory(input);
   for (const withFacts of [withMachines, withFailedMachines, withGroups, withZoneSizes])
     update(withFacts(inventory, input));
-  update(withMarkedWorkloads(input.status, inventory.inFlight));
+  update(withMarkedWorkloads(inventory, input));
   const limits = limitsFor(inventory, input);
   const recovery = checkRecovery(inventory, limits, input);
   const facts = {
