@@ -101,6 +101,7 @@ export async function dryRun(lookup: Lookup, state: ClusterState, pod: Pod, repl
     query: { dryRun: "All", fieldValidation: "Ignore" },
     body: { apiVersion: "v1", kind: "Pod", metadata, spec },
   });
+  if (succeeded(answer)) return [];
   const { message: full = "", reason } = statusOf(answer);
   const message = wordsOf(answer);
   const unchecked = new Unchecked({
@@ -115,7 +116,7 @@ export async function dryRun(lookup: Lookup, state: ClusterState, pod: Pod, repl
     return [{ code: "admission-denies", message, unquoted }];
   }
   // Storage finds that the name is taken only after admission has passed the pod.
-  if (succeeded(answer) || reason === "AlreadyExists") return [];
+  if (reason === "AlreadyExists") return [];
   if (hasCause(answer, "NamespaceTerminating")) return [{ code: "namespace-terminating", message }];
   if (WEBHOOK_FAILURE.test(full)) return [await webhookFailure(lookup, state, full, message)];
   if (EXCEEDED_QUOTA.test(full)) {
