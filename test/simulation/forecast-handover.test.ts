@@ -1,10 +1,12 @@
 import assert from "node:assert/strict";
+import { mock } from "node:test";
 import { planDocument } from "../../cli/plan/document";
 import { planMarkdown } from "../../cli/plan/markdown";
 import { POD_MOVES, POOL_LABEL } from "../../engine/domain/marks";
 import type { RolloutSettings } from "../../engine/domain/settings";
 import { previewLines } from "../../engine/report/plan-text";
 import type { PoolPlan } from "../../engine/report/pool-plan";
+import { ModelledCluster } from "../../engine/simulation/forecast/seed";
 import { simulate } from "./support";
 import type { Rollouts, Scenario, WorkloadScenario } from "./support";
 import { codesOf, plan } from "./support/stack-plans";
@@ -217,6 +219,18 @@ describe("the plan, with eviction", () => {
     assert.equal(sim.fewestReady("cart"), 1);
     assertNear(saved.savedSeconds, (await start(SHOP).converge(change({}))).seconds - seconds);
   });
+
+  for (const [where, maxUnavailable, dryRuns] of [
+    ["again with handover where a budget holds the drains back", 1, 2],
+    ["only once where none does, since handover could save nothing", 11, 1],
+  ] as const) {
+    it(`plays the rollout ${where}`, async () => {
+      const sim = start({ ...SHOP, workloads: [{ ...WEB, budget: { maxUnavailable } }] });
+      const seeded = mock.method(ModelledCluster.prototype, "seed");
+      const { withHandover } = await planOf(sim).finally(() => seeded.mock.restore());
+      assert.deepEqual([seeded.mock.callCount(), !!withHandover], [dryRuns, dryRuns === 2]);
+    });
+  }
 
   it("says that handover would lift its blockers", async () => {
     const sim = start({ workloads: [{ ...CART, budget: { minAvailable: 1 } }] });

@@ -33,7 +33,7 @@ export interface Savings {
 }
 
 /** A smaller share of the time is within the error of a forecast. */
-const CLEAR_SAVING = 0.1;
+export const CLEAR_SAVING = 0.1;
 
 function nameOf({ workload, cluster }: Named): string {
   return shortName(workload) + (cluster ? `@${cluster}` : "");

@@ -3,12 +3,28 @@ import { blockersIn } from "../../domain/findings";
 import type { PoolDiff } from "../../domain/pool-diff";
 import { inspect } from "../../preflight";
 import { placed } from "../../report/plan-text/clusters";
-import { savingsOf } from "../../report/plan-text/handover";
+import { CLEAR_SAVING, savingsOf } from "../../report/plan-text/handover";
 import { goesDown, stallOf } from "../../report/plan-text/phrases";
 import type { PoolPlan } from "../../report/pool-plan";
+import type { DryRun } from "./dry-run";
 import { verdictOf } from "./pool-plan";
 import type { Stage } from "./stage";
 import { nameOf, podsToMove } from "./timeline";
+
+function stops(plan: PoolPlan): boolean {
+  return plan.verdict === "blocked" || stallOf(plan) !== undefined;
+}
+
+/**
+ * Whether a second dry run could find a saving. An eviction that is let through at once is quicker than a handover,
+ * so handover saves only the time for which drains were held back. Half of a clear saving leaves a margin.
+ */
+export function mayGain(plan: PoolPlan, dryRun: DryRun | undefined): boolean {
+  if (stops(plan)) return true;
+  if (plan.verdict !== "ready") return false;
+  if (!dryRun || plan.workloads.some(goesDown)) return true;
+  return dryRun.seen.heldBackMs > (CLEAR_SAVING / 2) * dryRun.seen.elapsedMs;
+}
 
 /** The workloads that would be handed over, and are not now. A removed pool's settings cannot be changed. */
 function gainersIn({ diff, ways, removed }: Stage): Set<string> {
@@ -59,7 +75,6 @@ export async function stagesWithHandover(stages: readonly Stage[]): Promise<Stag
 
 /** The plans as they are, where the others, those with handover, are no better. */
 export function compared(plans: readonly PoolPlan[], others: readonly PoolPlan[]): PoolPlan[] {
-  const stops = (plan: PoolPlan): boolean => plan.verdict === "blocked" || stallOf(plan) !== undefined;
   // Only a dry run shows that a rollout which does not finish would.
   const isUnproven = (plan: PoolPlan, index: number): boolean =>
     stops(plan) && (others[index]?.seconds === undefined || others[index].unplayed === true);

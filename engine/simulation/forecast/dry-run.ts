@@ -8,6 +8,7 @@ import { HOUR } from "../../domain/settings";
 import { readHistory } from "../../ports/records";
 import { spareRoomBlockers } from "../../preflight";
 import type { Guess } from "../../report/pool-plan";
+import type { Planner } from "../../rollout/plan";
 import { StuckError, VirtualClock } from "..";
 import { sparingPlanner } from "../checks";
 import { silentHost } from "../host";
@@ -37,6 +38,15 @@ const LONGEST_MS = 365 * 24 * HOUR;
 
 function hasSeenEnough({ diff }: Stage, seen: Measurements): boolean {
   return seen.nodesDone >= 2 * windowOf(diff);
+}
+
+function plannerFor(seen: Measurements): Planner {
+  const planner = sparingPlanner();
+  return (spec, snapshot, status) => {
+    const plan = planner(spec, snapshot, status);
+    seen.planned(plan.waits);
+    return plan;
+  };
 }
 
 function failureOf(error: unknown): string {
@@ -118,7 +128,7 @@ class Round {
     try {
       const summary = await (removed
         ? removePool(diff, spec, env)
-        : runRollout(spec, env, { preflight, planner: sparingPlanner() }));
+        : runRollout(spec, env, { preflight, planner: plannerFor(seen) }));
       const history = removed ? undefined : await readHistory(cluster, spec.name);
       this.end(stage, { outcome: summary?.outcome ?? "complete", history });
       return true;

@@ -2,6 +2,7 @@ import { qualifiedName } from "../../domain/objects";
 import type { Budget, Node } from "../../domain/objects";
 import { DRAINING } from "../../domain/marks";
 import type { PoolDiff } from "../../domain/pool-diff";
+import type { Wait } from "../../domain/waits";
 import { membersIn } from "./members";
 import { PodMeasurements } from "./pod-measurements";
 import type { PodObservations } from "./pod-measurements";
@@ -17,10 +18,22 @@ export interface Passage {
 export interface Observations extends Readonly<
   Pick<
     Measurements,
-    "passages" | "exhaustedMs" | "nodesDone" | "peak" | "podsMoved" | "elapsedMs" | "extraInstanceMs"
+    | "passages"
+    | "exhaustedMs"
+    | "nodesDone"
+    | "peak"
+    | "podsMoved"
+    | "elapsedMs"
+    | "extraInstanceMs"
+    | "heldBackMs"
   >
 > {
   readonly pods: PodObservations;
+}
+
+/** A drain waits for leave to move a pod, and not for one that is on its way. */
+function holdsBack(wait: Wait): boolean {
+  return wait.for === "last-replica" || ("pod" in wait && wait.for !== "exit" && wait.for !== "recovery");
 }
 
 /** Takes notes while one pool rolls in a model. Times count from its start. */
@@ -35,6 +48,7 @@ export class Measurements {
   peak = 0;
   private readonly startedAt: number;
   private extra = { instances: 0, since: 0, instanceMs: 0 };
+  private heldBack: { ms: number; since?: number } = { ms: 0 };
   private readonly ownNodes: ReadonlySet<string>;
   /** Instances beyond this number are extra. */
   private readonly size: number;
@@ -65,7 +79,8 @@ export class Measurements {
 
   stop(): Observations {
     for (const end of this.endings) end();
-    const { passages, exhaustedMs, nodesDone, peak, podsMoved, elapsedMs, extraInstanceMs } = this;
+    const { passages, exhaustedMs, nodesDone, peak, podsMoved, elapsedMs, extraInstanceMs, heldBackMs } =
+      this;
     return {
       passages,
       exhaustedMs,
@@ -74,6 +89,7 @@ export class Measurements {
       podsMoved,
       elapsedMs,
       extraInstanceMs,
+      heldBackMs,
       pods: this.pods.stop(),
     };
   }
@@ -89,6 +105,17 @@ export class Measurements {
   get extraInstanceMs(): number {
     const { instances, since, instanceMs } = this.extra;
     return instanceMs + instances * (this.elapsedMs - since);
+  }
+
+  /** For how long any drain was held back. */
+  get heldBackMs(): number {
+    const { ms, since = this.elapsedMs } = this.heldBack;
+    return ms + this.elapsedMs - since;
+  }
+
+  /** After each pass of the planner. */
+  planned(waits: readonly Wait[]): void {
+    this.heldBack = { ms: this.heldBackMs, since: waits.some(holdsBack) ? this.elapsedMs : undefined };
   }
 
   private nodeChanged(before: Node | undefined, after: Node | undefined): void {

@@ -9,7 +9,7 @@ import { withUnusedEntries } from "../../preflight/policy";
 import { inSeconds } from "../../report/pool-plan";
 import type { PoolPlan } from "../../report/pool-plan";
 import type { WorkLimits } from "./allowance";
-import { compared, stagesWithHandover } from "./comparison";
+import { compared, mayGain, stagesWithHandover } from "./comparison";
 import { runDry } from "./dry-run";
 import type { DryRun } from "./dry-run";
 import { forecastFindings, pauseWarnings } from "./findings";
@@ -122,7 +122,8 @@ export async function planStack(
   const stages = await checkStages(pools, options);
   const { results, allowsReplay } = await runDry(stages, options);
   const own = plansOf(stages, results);
-  const others = await stagesWithHandover(stages);
+  const isWorthComparing = stages.some((it, index) => mayGain(own[index] as PoolPlan, results.get(it)));
+  const others = isWorthComparing ? await stagesWithHandover(stages) : undefined;
   const replayed = await runDry(others && allowsReplay ? others : [], options);
   const plans = others ? compared(own, plansOf(others, replayed.results)) : own;
   return withUnusedEntries(
