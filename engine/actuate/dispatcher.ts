@@ -33,13 +33,10 @@ export interface Writer {
   carryOut(action: Write): Promise<void>;
 }
 
-/**
- * Replacements get Ready together. Their loose pods' evictions would race for the budget's status, and the API
- * server retries each loser only after 500 ms.
- */
+/** Evictions under one budget would race for its status, and the API server retries each loser only after 500 ms. */
 function queuesOf(writes: readonly [string, Write][]): [string, Write][][] {
   const queueOf = ([key, action]: [string, Write]): string[] => [
-    action.kind === "evict" && action.pod.handover && action.budget ? qualifiedName(action.budget) : key,
+    action.kind === "evict" && action.budget ? qualifiedName(action.budget) : key,
   ];
   return [...groupBy(writes, queueOf).values()];
 }

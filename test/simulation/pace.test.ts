@@ -81,3 +81,25 @@ describe("the order of the drains", () => {
     assert.ok(order.indexOf(5) < order.indexOf(4), order.join());
   });
 });
+
+describe("the evictions from one node", () => {
+  const onFirst = (name: string, replicas: number, budget?) => ({
+    name,
+    replicas,
+    budget,
+    cpu: 10,
+    on: ["workers-a-1"],
+  });
+  const roomy = { maxUnavailable: "100%" };
+  const evictionsIn = (result, app: string): number[] =>
+    callsOf(result, "evict").flatMap(({ at, args }) => (args[0].labels.app === app ? at : []));
+  const gapsOf = (times: number[]) => times.slice(1).map((at, index) => at - times[index]);
+
+  it("go one by one under each budget, whose status they would race for, and budgets side by side", async () => {
+    const workloads = [onFirst("cart", 4, roomy), onFirst("shop", 4, roomy), onFirst("free", 12)];
+    const result = await simulate({ pools: [{ size: 1 }], workloads }).converge({ image: "b" });
+    assert.deepEqual(gapsOf(evictionsIn(result, "cart")), [20, 20, 20]);
+    assert.deepEqual(evictionsIn(result, "shop"), evictionsIn(result, "cart"));
+    assert.deepEqual(gapsOf(evictionsIn(result, "free").slice(0, 3)), [0, 0]);
+  });
+});
