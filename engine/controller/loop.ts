@@ -29,6 +29,11 @@ import { Wakeup } from "./wakeup";
 /** A cordon rests on a reading of the cloud no older than this, since the replacement may just have gone. */
 const FRESH_READ = 2 * SECOND;
 
+/** A burst of changes in a large pool costs one pass: 10 ms for each 50 machines, so a second at 5,000. */
+function gapBetweenPasses(machines: number): number {
+  return Math.floor(machines / 50) * 10;
+}
+
 function checkCallOf(check: RolloutCheck, pool: string, { goal, inventory, reads }: Plan): CheckCall {
   const joined = inventory.machines.toArray().filter(({ node }) => node);
   const names = (isNew: boolean): string[] =>
@@ -122,8 +127,7 @@ export class Loop {
     this.lease.onChange = this.wakeup.ring;
     try {
       for (let next = await this.step(); !isOver(this.status.phase); next = await this.step()) {
-        // A burst of changes in a large pool costs one pass.
-        await this.wakeup.until(next, Math.floor((this.latest?.inventory.machines.size ?? 0) / 50) * 5);
+        await this.wakeup.until(next, gapBetweenPasses(this.latest?.inventory.machines.size ?? 0));
       }
     } finally {
       for (const end of endings) end();
