@@ -43,7 +43,7 @@ async function watchProvider(site: Site, rollout: () => Promise<unknown>): Promi
 }
 
 /** The pool is at rest on one release, and the stack's config names the next. */
-export function withLargePool<T>(nodes: number, work: (site: Site, stack: Stack) => Promise<T>): Promise<T> {
+function withLargePool<T>(nodes: number, work: (site: Site, stack: Stack) => Promise<T>): Promise<T> {
   const huge = hugeCluster(nodes, PODS_PER_NODE);
   const cluster = { ...huge, apps: huge.apps.map((app) => ({ ...app, start: 3, stop: 1 })) };
   return withSite(3, async (site) => {

@@ -177,3 +177,7 @@ export function isBeingUpgraded(machine: Machine): boolean {
   // A request to replace a node does not get its pods past the canary.
   return (reason === "outdated" || (reason === "requested" && !machine.current)) && !isDead(machine);
 }
+
+export function isSurplus(machine: Machine): boolean {
+  return reasonOf(machine) === "surplus";
+}

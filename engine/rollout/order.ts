@@ -3,7 +3,7 @@ import TinyQueue from "tinyqueue";
 import { Collection } from "../domain/collection";
 import { lookUp } from "../domain/sharded-map";
 import { setOf, zoneOf } from "../domain/snapshot";
-import { isDead, isInPlace, isServing, reasonOf } from "../machines/machine";
+import { isDead, isInPlace, isServing, isSurplus, reasonOf } from "../machines/machine";
 import type { JoinedMachine, Machine } from "../machines/machine";
 import { NEXT_PASS, perMachine } from "../machines/per-machine";
 import { budgetsOn, loadInputs, loadOf } from "../pods/load";
@@ -148,10 +148,6 @@ function isBroken(machine: Machine): boolean {
 
 function isOutOfService({ serving, health }: Machine): boolean {
   return !serving && health.name === "Healthy";
-}
-
-function isSurplus(machine: Machine): boolean {
-  return reasonOf(machine) === "surplus";
 }
 
 function hasTurn(machine: Machine, zone: string | undefined): boolean {

@@ -1,16 +1,11 @@
 // The scheduler levels the load over all nodes, so without steering a pool's pods would spread over the others.
 import type { ClusterState } from "../domain/cluster-state";
 import { OUTDATED_TAINT } from "../domain/marks";
-import { reasonOf } from "../machines/machine";
-import type { Machine } from "../machines/machine";
+import { isSurplus } from "../machines/machine";
 import type { PlanContext } from "./context";
 
 /** Each node costs two writes, and a pool this many times larger hardly notices the pods. */
 const LARGEST_RATIO = 20;
-
-function isSurplus(machine: Machine): boolean {
-  return reasonOf(machine) === "surplus";
-}
 
 /** Its own rollout is steering pods to its new nodes, which a taint of ours would undo. */
 function isRolling(pool: string, cluster: ClusterState): boolean {
