@@ -6,7 +6,7 @@ import { messageOf, TransientError, UserError } from "../domain/errors";
 import { declaredBounds, reconcile } from "../domain/ledger";
 import { setIdOf } from "../domain/provider-pools";
 import type { Ledger } from "../domain/records/journal";
-import { SECOND } from "../domain/settings";
+import { MINUTE, SECOND } from "../domain/settings";
 import type { Environment } from "../ports/environment";
 import type { ResolvedPool } from "./pool";
 import { describeSets, ownersBounds, setsOf } from "./provider-pools";
@@ -24,6 +24,8 @@ type TerminationState = "imminent" | "requested";
 const LEAST_POLL = SECOND;
 /** A machine's end frees a place in the surge, so it is seen no later than by this share of the wait for it. */
 const LATENESS = 1 / 30;
+/** A read may have failed for the cloud's rate limit, so none is made early for this long. */
+const REST_AFTER_FAILURE = MINUTE;
 
 /** On a managed service, a declared set may have no group yet. */
 function layoutOf({ spec, groups, retiring }: ResolvedPool, { cloud }: Environment): SetLayout[] {
@@ -54,6 +56,7 @@ export class CloudView {
   /** Provider ids to ask about with each read: is the machine off? */
   private probes: readonly string[] = [];
   private failure?: unknown;
+  private failedAt = -Infinity;
   private reading?: Promise<void>;
   private next?: Promise<void>;
   /** Counts the starts and ends of our writes to each set: odd while one is under way. */
@@ -100,7 +103,7 @@ export class CloudView {
       cluster.state.nodes.subscribe((before, after) => {
         if ((before && after) || this.hasNews) return;
         this.hasNews = true;
-        if (!this.reading) this.poll();
+        if (!this.reading && this.delayForNews() < Infinity) this.poll();
       });
     this.poll();
     return () => {
@@ -178,8 +181,9 @@ export class CloudView {
   private poll(): void {
     this.cancelPoll();
     const { clock, cloud } = this.env;
+    // A read that fails ends no doubt, so one that is overdue would have it repeated at once.
     const doubts = [...this.ledgers.values()].flatMap(({ doubt }) =>
-      doubt ? doubt.since + cloud.staleMs - clock.now() : [],
+      doubt && this.failure === undefined ? doubt.since + cloud.staleMs - clock.now() : [],
     );
     const urgent = this.failure !== undefined || this.probes.length > 0 ? 2 * SECOND : Infinity;
     const delay = Math.min(
@@ -194,7 +198,7 @@ export class CloudView {
   /** How soon to read a cloud that does not tell of its changes, where one is known or awaited. */
   private delayForNews(): number {
     const { clock, cloud } = this.env;
-    if (cloud.watch) return Infinity;
+    if (cloud.watch || clock.now() - this.failedAt < REST_AFTER_FAILURE) return Infinity;
     if (this.hasNews) return Math.max(0, this.readAt + LEAST_POLL - clock.now());
     const waitedMs = clock.now() - Math.max(...this.endingSince.values());
     return Math.max(LEAST_POLL, waitedMs * LATENESS);
@@ -232,7 +236,7 @@ export class CloudView {
       await Promise.all(this.probes.map((providerId) => this.probe(providerId)));
       this.failure = undefined;
     } catch (error) {
-      this.failure = error;
+      [this.failure, this.failedAt] = [error, clock.now()];
     }
     this.poll();
     this.onChange?.();

@@ -1,0 +1,31 @@
+import assert from "node:assert/strict";
+import { TransientError } from "../../engine/domain/errors";
+import { simulate } from "./support";
+import { callsOf, MINUTE, SECOND } from "./support/expect";
+
+const throttled = new TransientError("describe: Rate exceeded");
+
+/** The gaps between the reads in the 20 s after the first termination, the first `refusals` of which fail. */
+async function gapsAfter(refusals: number): Promise<number[]> {
+  const sim = simulate({ pollMs: 5 * SECOND, timings: { terminateMs: MINUTE } });
+  const isEnding = () =>
+    [...sim.pool().groups[0]!.instances.values()].some(({ state }) => state === "terminating");
+  let left = refusals;
+  sim.faults.intercept("describe", () => (isEnding() && left-- > 0 ? throttled : undefined), Infinity);
+  const result = await sim.converge({ image: "b" });
+  const since = callsOf(result, "terminate")[0]!.at;
+  const reads = callsOf(result, "describe").flatMap(({ at }) =>
+    at > since && at < since + 20 * SECOND ? at : [],
+  );
+  return reads.slice(1).map((at, index) => Math.floor((at - reads[index]!) / SECOND));
+}
+
+describe("a polled cloud that refuses reads while a machine shuts down", () => {
+  it("is asked again no sooner than after any other failure", async () => {
+    assert.deepEqual((await gapsAfter(4)).slice(0, 4), [2, 2, 2, 2]);
+  });
+
+  it("is read at its usual rate once it answers again", async () => {
+    assert.deepEqual(await gapsAfter(1), [2, 5, 5, 5]);
+  });
+});
