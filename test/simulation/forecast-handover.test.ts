@@ -3,6 +3,7 @@ import { mock } from "node:test";
 import { planDocument } from "../../cli/plan/document";
 import { planMarkdown } from "../../cli/plan/markdown";
 import { POD_MOVES, POOL_LABEL } from "../../engine/domain/marks";
+import { HOUR } from "../../engine/domain/settings";
 import type { RolloutSettings } from "../../engine/domain/settings";
 import { previewLines } from "../../engine/report/plan-text";
 import type { PoolPlan } from "../../engine/report/pool-plan";
@@ -231,6 +232,15 @@ describe("the plan, with eviction", () => {
       assert.deepEqual([seeded.mock.callCount(), !!withHandover], [dryRuns, dryRuns === 2]);
     });
   }
+
+  it("says what handover would save where a long soak is most of what was played", async () => {
+    const sim = simulate({
+      pools: [{ size: 100, settings: { maxSurge: 2, soakMs: 3 * HOUR } }],
+      workloads: [{ ...WEB, replicas: 300 }],
+    });
+    const planned = await planOf(sim, {}, 20_000);
+    assert.ok((documentOf(planned).withHandover?.savedSeconds ?? 0) > 0.1 * planned.seconds!);
+  });
 
   it("says that handover would lift its blockers", async () => {
     const sim = start({ workloads: [{ ...CART, budget: { minAvailable: 1 } }] });

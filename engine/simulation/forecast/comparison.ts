@@ -23,7 +23,9 @@ export function mayGain(plan: PoolPlan, dryRun: DryRun | undefined): boolean {
   if (stops(plan)) return true;
   if (plan.verdict !== "ready") return false;
   if (!dryRun || plan.workloads.some(goesDown)) return true;
-  return dryRun.seen.heldBackMs > (CLEAR_SAVING / 2) * dryRun.seen.elapsedMs;
+  const { heldBackMs, elapsedMs } = dryRun.seen;
+  // What was played of a run that was cut short may be mostly its canary's soak, which does not come again.
+  return heldBackMs > (dryRun.outcome ? (CLEAR_SAVING / 2) * elapsedMs : 0);
 }
 
 /** The workloads that would be handed over, and are not now. A removed pool's settings cannot be changed. */
