@@ -3,7 +3,6 @@
 import pLimit from "p-limit";
 import { actionKey } from "../domain/actions";
 import { ConflictError, messageOf, StoppedError, TransientError, UserError } from "../domain/errors";
-import { groupBy } from "../domain/group-by";
 import { qualifiedName } from "../domain/objects";
 import { SECOND } from "../domain/settings";
 import type { Environment } from "../ports/environment";
@@ -11,6 +10,8 @@ import { backoff } from "../ports/retry";
 import type { Write } from "./effects";
 
 const PARALLEL_WRITES = 16;
+/** The rest of a queue is left to the next pass, so that no write rests on a plan that is seconds old. */
+const LONGEST_QUEUE = 8;
 const MOST_REPEATS = 5;
 /** Kubelets and controllers write to the same objects, so losing a race or two is not worth a word. */
 const ROUTINE_CONFLICTS = 2;
@@ -34,11 +35,8 @@ export interface Writer {
 }
 
 /** Evictions under one budget would race for its status, and the API server retries each loser only after 500 ms. */
-function queuesOf(writes: readonly [string, Write][]): [string, Write][][] {
-  const queueOf = ([key, action]: [string, Write]): string[] => [
-    action.kind === "evict" && action.budget ? qualifiedName(action.budget) : key,
-  ];
-  return [...groupBy(writes, queueOf).values()];
+function queueOf(key: string, action: Write): string {
+  return action.kind === "evict" && action.budget ? qualifiedName(action.budget) : key;
 }
 
 export class Dispatcher {
@@ -82,7 +80,7 @@ export class Dispatcher {
   /** Returns when the next action that was put off is due; now, if anything was written. */
   async dispatch(actions: readonly Write[]): Promise<number> {
     const { clock } = this.env;
-    const quick: [string, Write][] = [];
+    const queues = new Map<string, [string, Write][]>();
     const before = this.backoffs;
     this.backoffs = new Map();
     let due = Infinity;
@@ -95,16 +93,18 @@ export class Dispatcher {
         due = Math.min(due, known.retryAt);
         continue;
       }
+      const queue = queues.get(queueOf(key, action)) ?? [];
+      if (queue.length >= LONGEST_QUEUE) continue;
       this.writer.prepare(action);
       if ("set" in action || IN_BACKGROUND.includes(action.kind)) this.start(key, action);
-      else quick.push([key, action]);
+      else queues.set(queueOf(key, action), [...queue, [key, action]]);
     }
     // Nodes first: the taints must be there before an evicted pod's replacement is scheduled.
     for (const nodes of [true, false]) {
-      const batch = quick.filter(([, { kind }]) => (kind === "patch-node") === nodes);
-      await Promise.all(queuesOf(batch).map((queue) => this.attemptInTurn(queue)));
+      const batch = [...queues.values()].filter(([first]) => (first?.[1].kind === "patch-node") === nodes);
+      await Promise.all(batch.map((queue) => this.attemptInTurn(queue)));
     }
-    return quick.length > 0 ? clock.now() : due;
+    return queues.size > 0 ? clock.now() : due;
   }
 
   /** After a failure the rest go together, so that their timeouts do not add up. */

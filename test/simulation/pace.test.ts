@@ -102,4 +102,17 @@ describe("the evictions from one node", () => {
     assert.deepEqual(evictionsIn(result, "shop"), evictionsIn(result, "cart"));
     assert.deepEqual(gapsOf(evictionsIn(result, "free").slice(0, 3)), [0, 0]);
   });
+
+  it("spare a pod that is marked while a long queue is worked off", async () => {
+    const sim = simulate({ pools: [{ size: 1 }], workloads: [onFirst("cart", 60, roomy)] });
+    const last = [...sim.state.pods.values()].findLast(({ labels }) => labels.app === "cart")!;
+    const annotations = { "karpenter.sh/do-not-disrupt": "true" };
+    sim.when(
+      () => [...sim.state.pods.values()].some(({ deletionAt }) => deletionAt),
+      () => sim.state.pods.set({ ...last, annotations }),
+    );
+    const result = await sim.up({ image: "b" });
+    assert.equal(evictionsIn(result, "cart").length, 59);
+    assert.ok(sim.state.pods.get(last.uid));
+  });
 });
