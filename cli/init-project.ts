@@ -54,6 +54,12 @@ function anchored(source: string, base: string): string {
   return source;
 }
 
+/** A path inside the project is committed with it, and must be right in any checkout. */
+function portable(source: string, folder: string): string {
+  const inside = `file:${path.join(path.resolve(folder), path.sep)}`;
+  return source.startsWith(inside) ? `file:${source.slice(inside.length)}` : source;
+}
+
 /** noderoll is not in the npm registry, so a project gets it from wherever this copy came from. */
 function ownSource(): string {
   const root = packageRoot();
@@ -71,7 +77,7 @@ function manifestFor(cloud: Cloud, folder: string, from: string | undefined): Ma
   const peers = Object.entries(manifestIn(packageRoot())?.peerDependencies ?? {});
   const added = peers.filter(([name]) => PEERS[cloud].test(name) && !declared[name]);
   if (from || !declared.noderoll)
-    added.push(["noderoll", from ? anchored(from, process.cwd()) : ownSource()]);
+    added.push(["noderoll", portable(from ? anchored(from, process.cwd()) : ownSource(), folder)]);
   return {
     ...(existing ?? { private: true }),
     dependencies: { ...existing?.dependencies, ...Object.fromEntries(added) },

@@ -6,6 +6,7 @@ import { quote } from "../engine/domain/shell";
 import type { SandboxOptions } from "../sandbox";
 import { catchSignals, exitCodeAfter } from "./interruption";
 import { withFormats } from "./options";
+import { sandboxCommand } from "./sandbox-command";
 
 const DIR_OPTION = [
   "--dir <folder>",
@@ -104,10 +105,8 @@ export function addSandboxCommands(program: Command): void {
       });
       if (!outcome) return void (process.exitCode = exitCodeAfter(signal));
       console.log(`The sandbox in ${dir} is ${outcome === "started" ? "ready" : "already up"}. To use it:`);
-      const cli =
-        process.env.npm_lifecycle_event === "sandbox" ? "npm run -s sandbox --" : "noderoll sandbox";
       const option = relative(dir, ".sandbox") === "" ? "" : ` --dir ${quote(dir)}`;
-      console.log(`  eval "$(${cli} env${option})"`);
+      console.log(`  eval "$(${sandboxCommand()} env${option})"`);
     });
 
   subcommand(sandbox, "env", "print the export lines that point pulumi, kubectl and noderoll at it").action(

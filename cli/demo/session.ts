@@ -6,6 +6,7 @@ import { UserError } from "../../engine/domain/errors";
 import { quote } from "../../engine/domain/shell";
 import { down, isUp } from "../../sandbox";
 import { catchSignals, exitCodeAfter } from "../interruption";
+import { sandboxCommand } from "../sandbox-command";
 import { painterFor } from "../terminal";
 
 export interface DemoOptions {
@@ -43,9 +44,8 @@ export async function play(story: Story, { keep, dir: chosen }: DemoOptions): Pr
     const commands = await story.tell(dir, interruption);
     kept = keep === true;
     if (!kept) return;
-    const cli = process.env.npm_lifecycle_event === "start" ? "npm run -s sandbox --" : "noderoll sandbox";
     heading(`${subject} still running. To play with ${sandboxes.length > 1 ? "them" : "it"}:`);
-    for (const line of [`eval "$(${cli} env --dir ${quote(sandboxes[0])})"`, ...commands])
+    for (const line of [`eval "$(${sandboxCommand()} env --dir ${quote(sandboxes[0])})"`, ...commands])
       console.log(`  ${line}`);
   } catch (error) {
     if (!interruption.aborted) throw error;

@@ -68,6 +68,13 @@ describe("noderoll init", () => {
     assert.ok(!fs.existsSync(target));
   });
 
+  it("names a tarball inside the project by a relative path, so that a checkout elsewhere installs", () => {
+    fs.mkdirSync(path.join(dir, "vendor"));
+    fs.writeFileSync(path.join(dir, "vendor/noderoll.tgz"), "");
+    initProject("sandbox", dir, path.join(dir, "vendor/noderoll.tgz"));
+    assert.equal(read("package.json").dependencies.noderoll, "file:vendor/noderoll.tgz");
+  });
+
   it("makes the folder, resolves --from against where it was run, and says what comes next", async () => {
     fs.writeFileSync(path.join(dir, "noderoll.tgz"), "");
     const { code, stdout } = await runCli(["init", "sandbox", "my nodes", "--from", "noderoll.tgz"], {
