@@ -12,6 +12,7 @@ import { addRehearseCommand } from "./rehearse/command";
 import { addSandboxCommands } from "./sandbox";
 import { addSnapshotCommand } from "./snapshot/command";
 import { addOperatingCommands } from "./commands";
+import { oldNodeWarning } from "./node-version";
 import { printable } from "./terminal";
 
 const AFTERWORD = `
@@ -36,9 +37,12 @@ Exit codes:
 Commands that print data take --json, or --format json.
 Colour is off when NO_COLOR is set or the output is piped.`;
 
-function ownVersion(): string {
-  // eslint-disable-next-line @typescript-eslint/no-require-imports
-  return (require("noderoll/package.json") as { version: string }).version;
+// eslint-disable-next-line @typescript-eslint/no-require-imports
+const manifest = require("noderoll/package.json") as { version: string; engines: { node: string } };
+
+function warnOfOldNode(): void {
+  const warning = oldNodeWarning(process.versions.node, manifest.engines.node);
+  if (warning) console.error(warning);
 }
 
 function fail(error: unknown): void {
@@ -49,7 +53,8 @@ function fail(error: unknown): void {
 
 const program = new Command("noderoll")
   .description("Upgrade Kubernetes nodes from `pulumi up`: plan a rollout, watch it, and stop it.")
-  .version(ownVersion())
+  .version(manifest.version)
+  .hook("preAction", warnOfOldNode)
   .showHelpAfterError("(--help lists what is accepted)")
   .addHelpText("after", AFTERWORD);
 
