@@ -10,7 +10,7 @@ import { backoff } from "../ports/retry";
 import type { Write } from "./effects";
 
 const PARALLEL_WRITES = 16;
-/** The rest of a queue is left to the next pass, so that no write rests on a plan that is seconds old. */
+/** The rest of a budget's evictions are left to the next pass, or the last would rest on a plan that is seconds old. */
 const LONGEST_QUEUE = 8;
 const MOST_REPEATS = 5;
 /** Kubelets and controllers write to the same objects, so losing a race or two is not worth a word. */

@@ -20,11 +20,11 @@ export interface SetLayout {
 /** `imminent`: it has no Node, and is about to be terminated; if it joins meanwhile it is no capacity. */
 type TerminationState = "imminent" | "requested";
 
-/** A cloud that cannot be watched is read no more often than this, whatever is awaited. */
+/** A Node or a shutdown has a cloud that cannot be watched read no more often than this. */
 const LEAST_POLL = SECOND;
 /** A machine's end frees a place in the surge, so it is seen no later than by this share of the wait for it. */
 const LATENESS = 1 / 30;
-/** A read may have failed for the cloud's rate limit, so none is made early for this long. */
+/** A read may have failed for the cloud's rate limit, so for this long none is made early for a Node or a shutdown. */
 const REST_AFTER_FAILURE = MINUTE;
 
 /** On a managed service, a declared set may have no group yet. */
@@ -181,9 +181,11 @@ export class CloudView {
   private poll(): void {
     this.cancelPoll();
     const { clock, cloud } = this.env;
-    // A read that fails ends no doubt, so one that is overdue would have it repeated at once.
-    const doubts = [...this.ledgers.values()].flatMap(({ doubt }) =>
-      doubt && this.failure === undefined ? doubt.since + cloud.staleMs - clock.now() : [],
+    // A read that fails or overlaps a write ends no doubt, so one that is overdue would have it repeated at once.
+    const doubts = [...this.ledgers].flatMap(([id, { doubt }]) =>
+      doubt && this.failure === undefined && (this.writes.get(id) ?? 0) % 2 === 0
+        ? doubt.since + cloud.staleMs - clock.now()
+        : [],
     );
     const urgent = this.failure !== undefined || this.probes.length > 0 ? 2 * SECOND : Infinity;
     const delay = Math.min(

@@ -29,3 +29,16 @@ describe("a polled cloud that refuses reads while a machine shuts down", () => {
     assert.deepEqual(await gapsAfter(1), [2, 5, 5, 5]);
   });
 });
+
+describe("a polled cloud that is slow to terminate a batch", () => {
+  it("is read no more than once a second meanwhile", async () => {
+    const pools = [{ size: 20, settings: { maxSurge: 20 } }];
+    const sim = simulate({ pools, pollMs: 5 * SECOND, timings: { callMs: 400, terminateMs: MINUTE } });
+    const result = await sim.converge({ image: "b" });
+    const batch = callsOf(result, "terminate").slice(-15);
+    const [from, to] = [batch[0]!.at, batch.at(-1)!.at];
+    const reads = callsOf(result, "describe").filter(({ at }) => at > from && at < to);
+    assert.equal(to - from, 14 * 400);
+    assert.ok(reads.length <= 6, `${reads.length} reads`);
+  });
+});
