@@ -7,6 +7,7 @@ const CLOUD_SDK = /^@aws-sdk\/|^google-auth-library$/;
 const {
   name,
   version,
+  engines,
   type,
   exports: entries,
   dependencies,
@@ -17,5 +18,5 @@ for (const [dependency, range] of Object.entries(devDependencies)) {
 }
 fs.writeFileSync(
   "package.json",
-  JSON.stringify({ name, version, type, exports: entries, dependencies }, null, 2),
+  JSON.stringify({ name, version, engines, type, exports: entries, dependencies }, null, 2),
 );
