@@ -105,7 +105,7 @@ describe("the real AWS provider, on EKS", function () {
       ids.includes([params.LaunchTemplateId].flat()[0]) || /^(?!own-)./.test(params.LaunchTemplateName ?? "");
     const calls = endpoint.calls.filter(isOurs);
     assert.equal(calls.filter(({ action }) => action === "CreateLaunchTemplate").length, ids.length);
-    for (const call of calls) fake.role.authorize(call, ["Every stack", "noderoll's launch template"], false);
+    for (const call of calls) fake.role.authorize(call, ["EveryStack", "GeneratedLaunchTemplate"], false);
   });
 
   it("sends the same CreateNodegroup request as the driver, for the same settings", async () => {
