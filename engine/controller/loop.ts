@@ -29,9 +29,9 @@ import { Wakeup } from "./wakeup";
 /** A cordon rests on a reading of the cloud no older than this, since the replacement may just have gone. */
 const FRESH_READ = 2 * SECOND;
 
-/** A burst of changes in a large pool costs one pass: 10 ms for each 50 machines, so a second at 5,000. */
+/** A burst of changes in a large pool costs one pass: 10 ms for each 50 machines. Each step of a drain waits for it. */
 function gapBetweenPasses(machines: number): number {
-  return Math.floor(machines / 50) * 10;
+  return Math.min(SECOND / 2, Math.floor(machines / 50) * 10);
 }
 
 function checkCallOf(check: RolloutCheck, pool: string, { goal, inventory, reads }: Plan): CheckCall {
