@@ -79,3 +79,8 @@ export interface PoolDiff {
   /** Whether a run would change anything. */
   readonly needsRun: boolean;
 }
+
+/** How many nodes are on their way out at once. */
+export function windowOf({ maxSurge, maxUnavailable }: PoolDiff): number {
+  return Math.max(1, maxSurge, maxUnavailable);
+}

@@ -86,6 +86,11 @@ export interface Limits {
   readonly unavailable: number;
 }
 
+/** How many nodes may be on their way out at once. */
+export function widthOf({ surge, unavailable }: Limits): number {
+  return Math.max(surge, unavailable);
+}
+
 export interface Inventory {
   readonly sets: readonly SetInventory[];
   /** The pool's size without a surge. */

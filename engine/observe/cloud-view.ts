@@ -6,8 +6,8 @@ import { messageOf, TransientError, UserError } from "../domain/errors";
 import { declaredBounds, reconcile } from "../domain/ledger";
 import { setIdOf } from "../domain/provider-pools";
 import type { Ledger } from "../domain/records/journal";
-import { MINUTE, SECOND } from "../domain/settings";
 import type { Environment } from "../ports/environment";
+import { PollSchedule } from "./poll-schedule";
 import type { ResolvedPool } from "./pool";
 import { describeSets, ownersBounds, setsOf } from "./provider-pools";
 
@@ -19,13 +19,6 @@ export interface SetLayout {
 
 /** `imminent`: it has no Node, and is about to be terminated; if it joins meanwhile it is no capacity. */
 type TerminationState = "imminent" | "requested";
-
-/** A Node or a shutdown has a cloud that cannot be watched read no more often than this. */
-const LEAST_POLL = SECOND;
-/** A machine's end frees a place in the surge, so it is seen no later than by this share of the wait for it. */
-const LATENESS = 1 / 30;
-/** A read may have failed for the cloud's rate limit, so for this long none is made early for a Node or a shutdown. */
-const REST_AFTER_FAILURE = MINUTE;
 
 /** On a managed service, a declared set may have no group yet. */
 function layoutOf({ spec, groups, retiring }: ResolvedPool, { cloud }: Environment): SetLayout[] {
@@ -49,14 +42,10 @@ export class CloudView {
   /** When the read behind `groups` began. */
   readAt: number;
   private readonly terminationsByKey = new Map<string, TerminationState | undefined>();
-  /** By `machineKey`: when we had each machine terminated that the last read still listed. */
-  private readonly endingSince = new Map<string, number>();
-  /** A Node has come or gone since the last read began. */
-  private hasNews = false;
+  private readonly schedule: PollSchedule;
   /** Provider ids to ask about with each read: is the machine off? */
   private probes: readonly string[] = [];
   private failure?: unknown;
-  private failedAt = -Infinity;
   private reading?: Promise<void>;
   private next?: Promise<void>;
   /** Counts the starts and ends of our writes to each set: odd while one is under way. */
@@ -72,6 +61,7 @@ export class CloudView {
     this.groups = pool.groups;
     this.layout = layoutOf(pool, env);
     this.readAt = env.clock.now();
+    this.schedule = new PollSchedule(env);
     this.known = new Set(pool.groups.flatMap(({ instances }) => instances.map(machineKey)));
     for (const set of this.layout) {
       // The run that stored this ledger ended at least a Lease's duration ago, so reads already show its writes.
@@ -101,9 +91,7 @@ export class CloudView {
     const stop =
       cloud.watch?.(() => void this.refresh()) ??
       cluster.state.nodes.subscribe((before, after) => {
-        if ((before && after) || this.hasNews) return;
-        this.hasNews = true;
-        if (!this.reading && this.delayForNews() < Infinity) this.poll();
+        if (!(before && after) && this.schedule.noteNews() && !this.reading) this.poll();
       });
     this.poll();
     return () => {
@@ -122,8 +110,7 @@ export class CloudView {
   noteTermination(instance: Instance, state: TerminationState | undefined): void {
     if (this.terminationOf(instance) === "requested") return;
     this.terminationsByKey.set(machineKey(instance), state);
-    if (state === "requested" && !this.env.cloud.watch)
-      this.endingSince.set(machineKey(instance), this.env.clock.now());
+    if (state === "requested") this.schedule.noteTermination(instance);
     this.terminations.note(instance.id);
   }
 
@@ -178,38 +165,19 @@ export class CloudView {
     this.ledgers.set(set.id, ledger.own === own ? ledger : { ...ledger, own });
   }
 
+  private isWriting(setId: string): boolean {
+    return (this.writes.get(setId) ?? 0) % 2 === 1;
+  }
+
   private poll(): void {
     this.cancelPoll();
-    const { clock, cloud } = this.env;
+    const hasFailed = this.failure !== undefined;
     // A read that fails or overlaps a write ends no doubt, so one that is overdue would have it repeated at once.
     const doubts = [...this.ledgers].flatMap(([id, { doubt }]) =>
-      doubt && this.failure === undefined && (this.writes.get(id) ?? 0) % 2 === 0
-        ? doubt.since + cloud.staleMs - clock.now()
-        : [],
+      doubt && !hasFailed && !this.isWriting(id) ? doubt.since : [],
     );
-    const urgent = this.failure !== undefined || this.probes.length > 0 ? 2 * SECOND : Infinity;
-    const delay = Math.min(
-      cloud.pollMs,
-      urgent,
-      this.delayForNews(),
-      ...doubts.map((ms) => Math.max(ms, 100)),
-    );
-    if (this.onChange) this.cancelPoll = clock.after(delay, () => void this.refresh());
-  }
-
-  /** How soon to read a cloud that does not tell of its changes, where one is known or awaited. */
-  private delayForNews(): number {
-    const { clock, cloud } = this.env;
-    if (cloud.watch || clock.now() - this.failedAt < REST_AFTER_FAILURE) return Infinity;
-    if (this.hasNews) return Math.max(0, this.readAt + LEAST_POLL - clock.now());
-    const waitedMs = clock.now() - Math.max(...this.endingSince.values());
-    return Math.max(LEAST_POLL, waitedMs * LATENESS);
-  }
-
-  private forgetEnded(): void {
-    if (this.endingSince.size === 0) return;
-    const listed = new Set(this.groups.flatMap(({ instances }) => instances.map(machineKey)));
-    for (const key of this.endingSince.keys()) if (!listed.has(key)) this.endingSince.delete(key);
+    const delay = this.schedule.delay(this.readAt, hasFailed || this.probes.length > 0, doubts);
+    if (this.onChange) this.cancelPoll = this.env.clock.after(delay, () => void this.refresh());
   }
 
   private async read(): Promise<void> {
@@ -217,7 +185,7 @@ export class CloudView {
     const { cloud, clock } = this.env;
     const readAt = clock.now();
     const writes = new Map(this.writes);
-    this.hasNews = false;
+    this.schedule.readBegan();
     try {
       const groups = await describeSets(
         cloud,
@@ -229,16 +197,16 @@ export class CloudView {
       if (lost) throw new UserError(`group ${lost.id} no longer exists`);
       const changed = groups.filter((group) => !this.groups.includes(group));
       [this.groups, this.readAt] = [groups.map((group) => this.withRecentArrivals(group, readAt)), readAt];
-      this.forgetEnded();
+      this.schedule.readShowed(this.groups);
       for (const group of changed) this.noteArrivals(group);
-      for (const set of this.layout) {
-        const count = this.writes.get(set.id) ?? 0;
-        if (count % 2 === 0 && count === (writes.get(set.id) ?? 0)) this.reconcile(set, cloud.staleMs);
-      }
+      for (const set of this.layout)
+        if (!this.isWriting(set.id) && this.writes.get(set.id) === writes.get(set.id))
+          this.reconcile(set, cloud.staleMs);
       await Promise.all(this.probes.map((providerId) => this.probe(providerId)));
       this.failure = undefined;
     } catch (error) {
-      [this.failure, this.failedAt] = [error, clock.now()];
+      this.failure = error;
+      this.schedule.readFailed();
     }
     this.poll();
     this.onChange?.();

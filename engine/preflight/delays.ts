@@ -3,6 +3,7 @@ import type { Finding } from "../domain/findings";
 import { CORDON, UNSCHEDULABLE_TAINT } from "../domain/marks";
 import { tolerates } from "../domain/matching";
 import type { Pod } from "../domain/objects";
+import { windowOf } from "../domain/pool-diff";
 import { SECOND } from "../domain/settings";
 import { firstFew, formatDuration } from "../domain/words";
 import { deadlineOf, isOwnedByJob, mayFinish, staysOnNode } from "../pods/classify";
@@ -42,10 +43,10 @@ function longest<T>(items: readonly T[], msOf: (item: T) => number): number {
 }
 
 function marks(context: Context, moves: readonly Move[]): Finding[] {
-  const { now, leavers, maxSurge, maxUnavailable, spec } = context;
+  const { now, leavers, spec } = context;
   const { drainTimeoutMs } = spec.settings;
   // Nodes with such pods go last.
-  const lastDrainMs = Math.ceil(leavers.length / Math.max(1, maxSurge, maxUnavailable)) * TURN_MS;
+  const lastDrainMs = Math.ceil(leavers.length / windowOf(context)) * TURN_MS;
   const marked = moves.flatMap(({ pod, treatment }) => {
     if (treatment.kind !== "protected") return [];
     const leftMs = Math.max(0, Math.min(treatment.until ?? Infinity, deadlineOf(pod)) - now);

@@ -7,6 +7,7 @@ import type { Snapshot } from "../domain/snapshot";
 import type { Status } from "../domain/status";
 import type { Wait } from "../domain/waits";
 import { formatDuration, formatEstimate } from "../domain/words";
+import { widthOf } from "../machines/machine";
 import type { ResolvedPool } from "../observe/pool";
 import type { Environment } from "../ports/environment";
 import type { Plan } from "../rollout/plan";
@@ -215,7 +216,7 @@ export class Reporter {
     const { done, startedAt } = recorder;
     const moving = [...recorder.moving.values()];
     const left = inventory.queued.size + moving.filter(({ reason }) => reason).length;
-    const width = Math.max(limits.surge, limits.unavailable);
+    const width = widthOf(limits);
     const { bootMs, terminateMs = 0, podStopMs = 0 } = journal.timings ?? {};
     const elapsed = (this.rest.since ?? this.env.clock.now()) - startedAt - this.rest.ms;
     const guess =

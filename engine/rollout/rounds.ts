@@ -2,6 +2,7 @@
 // into rounds of the window's width, and nodes trade rounds until no budget has more pods in one than it lets go.
 import { zoneOf } from "../domain/snapshot";
 import type { Status } from "../domain/status";
+import { widthOf } from "../machines/machine";
 import { roomOf } from "../pods/budget-room";
 import { budgetsOn } from "../pods/load";
 import type { PlanContext } from "./context";
@@ -36,10 +37,9 @@ function excessOf({ room, byRound }: Demand, round: number): number {
 function count({ demands, round }: Entry, sign: 1 | -1): number {
   let change = 0;
   for (const [demand, pods] of demands) {
-    const before = demand.byRound.get(round) ?? 0;
-    const after = before + sign * pods;
-    demand.byRound.set(round, after);
-    change += Math.max(0, after - demand.room) ** 2 - Math.max(0, before - demand.room) ** 2;
+    change -= excessOf(demand, round) ** 2;
+    demand.byRound.set(round, (demand.byRound.get(round) ?? 0) + sign * pods);
+    change += excessOf(demand, round) ** 2;
   }
   return change;
 }
@@ -93,7 +93,7 @@ function entriesOf(width: number, context: PlanContext): Entry[] {
 
 export function withRounds(context: PlanContext): Status {
   const { status, inventory, limits } = context;
-  const width = Math.max(limits.surge, limits.unavailable);
+  const width = widthOf(limits);
   if (status.rounds || width < 2 || inventory.queued.size <= width) return status;
   const entries = entriesOf(width, context);
   let trades = 0;

@@ -3,7 +3,7 @@ import { checkClusterHealth, drainsInCluster, slotWait } from "../checks/cluster
 import type { Collection } from "../domain/collection";
 import type { Decision } from "../domain/decisions";
 import type { Loss } from "../domain/waits";
-import { isBeingUpgraded, isDead, isInPlace, reasonOf } from "../machines/machine";
+import { isBeingUpgraded, isDead, isInPlace, reasonOf, widthOf } from "../machines/machine";
 import type { JoinedMachine } from "../machines/machine";
 import { cordon } from "../machines/marks";
 import { roomOf } from "../pods/budget-room";
@@ -54,7 +54,7 @@ function windowOf(
   context: PlanContext,
 ): { slots: number; onlyDead: boolean; waits: Decision[] } {
   const { spec, goal, inventory, limits, recovery } = context;
-  const width = Math.max(limits.surge, limits.unavailable);
+  const width = widthOf(limits);
   // Nodes that wait for the canary hold no place, since it may be waiting for another node to go.
   let slots = width - moving - recovery.owing;
   // The drains that fill the window may be waiting for pods that are stuck on a dead node.

@@ -2,6 +2,7 @@
 import { runRollout } from "../../controller/run";
 import { UserError } from "../../domain/errors";
 import type { Finding } from "../../domain/findings";
+import { windowOf } from "../../domain/pool-diff";
 import type { PoolDiff } from "../../domain/pool-diff";
 import type { History, Outcome } from "../../domain/progress";
 import { HOUR } from "../../domain/settings";
@@ -18,7 +19,6 @@ import { Measurements } from "./measurements";
 import type { Observations } from "./measurements";
 import { removePool } from "./removal";
 import { ModelledCluster } from "./seed";
-import { windowOf } from "./stage";
 import type { Stage } from "./stage";
 
 export interface DryRun {

@@ -22,11 +22,6 @@ export interface Stage {
   readonly rolls: boolean;
 }
 
-/** How many nodes are on their way out at once. */
-export function windowOf({ maxSurge, maxUnavailable }: PoolDiff): number {
-  return Math.max(1, maxSurge, maxUnavailable);
-}
-
 export function sizeAfter({ sizes }: PoolDiff): number {
   return sizes.reduce((sum, size) => sum + size, 0);
 }

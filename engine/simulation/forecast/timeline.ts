@@ -1,11 +1,11 @@
 // When each node leaves: as played through, and by extrapolation where the dry run was cut short.
 import type { Pod } from "../../domain/objects";
 import { staysOnNode } from "../../pods/classify";
+import { windowOf } from "../../domain/pool-diff";
 import type { Departure, PoolDiff } from "../../domain/pool-diff";
 import type { Passage } from "./measurements";
 import { inSeconds } from "../../report/pool-plan";
 import type { PlannedNode } from "../../report/pool-plan";
-import { windowOf } from "./stage";
 import type { Stage } from "./stage";
 import type { DryRun } from "./dry-run";
 
