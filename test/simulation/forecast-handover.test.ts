@@ -233,6 +233,16 @@ describe("the plan, with eviction", () => {
     });
   }
 
+  it("plays the rollout only once where a budget holds back few of many drains", async () => {
+    const sim = start({
+      pools: [{ size: 20, settings: { maxSurge: 10 } }],
+      workloads: [{ ...WEB, replicas: 2, on: ["workers-a-1", "workers-a-1"] }],
+    });
+    const seeded = mock.method(ModelledCluster.prototype, "seed");
+    await planOf(sim).finally(() => seeded.mock.restore());
+    assert.equal(seeded.mock.callCount(), 1);
+  });
+
   it("says what handover would save where a long soak is most of what was played", async () => {
     const sim = simulate({
       pools: [{ size: 100, settings: { maxSurge: 2, soakMs: 3 * HOUR } }],

@@ -1,6 +1,7 @@
 import { qualifiedName } from "../../domain/objects";
 import type { Budget, Node } from "../../domain/objects";
 import { DRAINING } from "../../domain/marks";
+import { windowOf } from "../../domain/pool-diff";
 import type { PoolDiff } from "../../domain/pool-diff";
 import type { Wait } from "../../domain/waits";
 import { membersIn } from "./members";
@@ -48,7 +49,7 @@ export class Measurements {
   peak = 0;
   private readonly startedAt: number;
   private extra = { instances: 0, since: 0, instanceMs: 0 };
-  private heldBack: { ms: number; since?: number } = { ms: 0 };
+  private heldBack = { ms: 0, since: 0, share: 0 };
   private readonly ownNodes: ReadonlySet<string>;
   /** Instances beyond this number are extra. */
   private readonly size: number;
@@ -58,7 +59,7 @@ export class Measurements {
 
   constructor(
     private readonly model: Model,
-    diff: PoolDiff,
+    private readonly diff: PoolDiff,
   ) {
     const { state, clock } = model.world;
     this.startedAt = clock.now();
@@ -107,15 +108,18 @@ export class Measurements {
     return instanceMs + instances * (this.elapsedMs - since);
   }
 
-  /** For how long any drain was held back. */
+  /** For how long drains were held back, each counted as its share of the window. */
   get heldBackMs(): number {
-    const { ms, since = this.elapsedMs } = this.heldBack;
-    return ms + this.elapsedMs - since;
+    const { ms, since, share } = this.heldBack;
+    return ms + share * (this.elapsedMs - since);
   }
 
   /** After each pass of the planner. */
   planned(waits: readonly Wait[]): void {
-    this.heldBack = { ms: this.heldBackMs, since: waits.some(holdsBack) ? this.elapsedMs : undefined };
+    const held = new Set(waits.filter(holdsBack).map(({ node }) => node)).size;
+    // The window narrows towards the end, and the last drain holds up the whole rollout.
+    const width = Math.min(windowOf(this.diff), this.diff.departures.length - this.nodesDone);
+    this.heldBack = { ms: this.heldBackMs, since: this.elapsedMs, share: held / Math.max(1, held, width) };
   }
 
   private nodeChanged(before: Node | undefined, after: Node | undefined): void {
