@@ -48,6 +48,8 @@ import { failClosedWebhooks, listWebhooks } from "./webhooks";
 
 const podPath = ({ namespace, name }: Pod): string => `/api/v1/namespaces/${namespace}/pods/${name}`;
 const nodePath = ({ name }: Node): string => `${SOURCES.nodes.path}/${name}`;
+/** Each batch of terminations reads all volumes, since no selector finds one node's. In most clusters this is one request. */
+const STORAGE_PAGE_SIZE = 5000;
 
 export class KubernetesCluster implements port.Cluster {
   readonly state: ClusterState;
@@ -135,11 +137,11 @@ export class KubernetesCluster implements port.Cluster {
   }
 
   async listVolumes(): Promise<Volume[]> {
-    return (await list(this.transport, SOURCES.volumes)).rows;
+    return (await list(this.transport, { ...SOURCES.volumes, pageSize: STORAGE_PAGE_SIZE })).rows;
   }
 
   async listClaims(): Promise<Claim[]> {
-    return (await list(this.transport, SOURCES.claims)).rows;
+    return (await list(this.transport, { ...SOURCES.claims, pageSize: STORAGE_PAGE_SIZE })).rows;
   }
 
   async listPodsOn(node: string): Promise<Pod[]> {

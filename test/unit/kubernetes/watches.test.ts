@@ -71,6 +71,13 @@ describe("the Kubernetes driver's cache", () => {
     return begun;
   }
 
+  it("reads a thousand volumes afresh in one request", async () => {
+    const path = "/api/v1/persistentvolumes";
+    for (let at = 0; at < 1000; at++) server.put(path, { metadata: { name: `v${at}` } });
+    const volumes = await (await server.open()).listVolumes();
+    assert.deepEqual([volumes.length, server.listsOf(path).length], [1000, 1]);
+  });
+
   it("asks for the next page while one is on its way, and for no more", async () => {
     const nodes = Array.from({ length: 1200 }, (_, index) => node(`n${index}`));
     const [begun, cluster] = [beginFirstPage("500"), await server.open()];
