@@ -49,9 +49,12 @@ export class Actuator {
   }
 
   /** Returns when the next action that was put off is due; now, if anything was written. */
-  actuate(actions: readonly Action[]): Promise<number> {
+  actuate(actions: readonly Action[], gapMs: number): Promise<number> {
     this.hooks.runOnly(actions.filter((it) => it.kind === "hook"));
-    return this.dispatcher.dispatch(actions.filter((it) => it.kind !== "hook"));
+    return this.dispatcher.dispatch(
+      actions.filter((it) => it.kind !== "hook"),
+      gapMs,
+    );
   }
 
   async close(): Promise<void> {

@@ -12,6 +12,10 @@ import type { Write } from "./effects";
 const PARALLEL_WRITES = 16;
 /** The rest of a budget's evictions are left to the next pass, or the last would rest on a plan that is seconds old. */
 const LONGEST_QUEUE = 8;
+/** Every drain's next step waits for the queues, so a slow server gets shorter ones: as many as it answers in this time. */
+const QUEUE_MS = 100;
+/** Where passes are far apart, the queues may last this many gaps longer, so that most of the time goes to evicting. */
+const QUEUE_GAPS = 4;
 const MOST_REPEATS = 5;
 /** Kubelets and controllers write to the same objects, so losing a race or two is not worth a word. */
 const ROUTINE_CONFLICTS = 2;
@@ -28,6 +32,9 @@ interface Backoff {
   readonly message?: string;
 }
 
+/** Writes that go one after the other, each with its `actionKey`. */
+type Queue = [string, Write][];
+
 export interface Writer {
   /** Called for each write that is about to be made, before anything is awaited. */
   prepare(action: Write): void;
@@ -39,11 +46,17 @@ function queueOf(key: string, action: Write): string {
   return action.kind === "evict" && action.budget ? qualifiedName(action.budget) : key;
 }
 
+function kindOf([first]: Queue): Write["kind"] | undefined {
+  return first?.[1].kind;
+}
+
 export class Dispatcher {
   private readonly running = new Map<string, Promise<void>>();
   private backoffs = new Map<string, Backoff>();
   private readonly limit = pLimit(PARALLEL_WRITES);
   private fatal?: { error: unknown };
+  /** For each place in the longest queue of the last pass that had evictions. */
+  private evictionMs = 0;
 
   constructor(
     private readonly env: Pick<Environment, "clock" | "cloud">,
@@ -78,9 +91,11 @@ export class Dispatcher {
   }
 
   /** Returns when the next action that was put off is due; now, if anything was written. */
-  async dispatch(actions: readonly Write[]): Promise<number> {
+  async dispatch(actions: readonly Write[], gapMs: number): Promise<number> {
     const { clock } = this.env;
-    const queues = new Map<string, [string, Write][]>();
+    const answered = (QUEUE_MS + QUEUE_GAPS * gapMs) / this.evictionMs;
+    const longest = Math.min(LONGEST_QUEUE, Math.max(1, Math.floor(answered)));
+    const queues = new Map<string, Queue>();
     const before = this.backoffs;
     this.backoffs = new Map();
     let due = Infinity;
@@ -93,22 +108,25 @@ export class Dispatcher {
         due = Math.min(due, known.retryAt);
         continue;
       }
-      const queue = queues.get(queueOf(key, action)) ?? [];
-      if (queue.length >= LONGEST_QUEUE) continue;
+      const name = queueOf(key, action);
+      const queue = queues.get(name) ?? [];
+      if (queue.length >= longest) continue;
       this.writer.prepare(action);
       if ("set" in action || IN_BACKGROUND.includes(action.kind)) this.start(key, action);
-      else queues.set(queueOf(key, action), [...queue, [key, action]]);
+      else if (queue.push([key, action]) === 1) queues.set(name, queue);
     }
+    const all = [...queues.values()];
     // Nodes first: the taints must be there before an evicted pod's replacement is scheduled.
-    for (const nodes of [true, false]) {
-      const batch = [...queues.values()].filter(([first]) => (first?.[1].kind === "patch-node") === nodes);
-      await Promise.all(batch.map((queue) => this.attemptInTurn(queue)));
-    }
+    await Promise.all(all.filter((it) => kindOf(it) === "patch-node").map((it) => this.attemptInTurn(it)));
+    const startedAt = clock.now();
+    await Promise.all(all.filter((it) => kindOf(it) !== "patch-node").map((it) => this.attemptInTurn(it)));
+    const places = all.reduce((most, it) => Math.max(most, kindOf(it) === "evict" ? it.length : 0), 0);
+    if (places > 0) this.evictionMs = Math.max(0, clock.now() - startedAt) / places;
     return queues.size > 0 ? clock.now() : due;
   }
 
   /** After a failure the rest go together, so that their timeouts do not add up. */
-  private async attemptInTurn(queue: readonly [string, Write][]): Promise<void> {
+  private async attemptInTurn(queue: Queue): Promise<void> {
     const send = ([key, action]: [string, Write]): Promise<void> =>
       this.limit(() => this.attempt(key, action));
     for (const [index, write] of queue.entries()) {

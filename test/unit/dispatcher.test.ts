@@ -9,7 +9,7 @@ async function messagesAfter(error: Error) {
   const dispatcher = new Dispatcher({ clock: { now: () => now } }, writer, () => {});
   const told = [];
   for (; told.length < 4; now += 60_000) {
-    await dispatcher.dispatch([{ kind: "patch-node", node: { name: "a" }, change: {} }]);
+    await dispatcher.dispatch([{ kind: "patch-node", node: { name: "a" }, change: {} }], 0);
     told.push(dispatcher.failingCalls.get("patch-node a"));
   }
   return told;
@@ -39,6 +39,7 @@ describe("the evictions of loose pods in one pass", () => {
     const env = { clock: { now: () => 0 }, cloud: {} };
     await new Dispatcher(env, { prepare() {}, carryOut }, () => {}).dispatch(
       uids.map((uid) => ({ kind: "evict", pod: { uid, handover: {} }, budget: budgetOf(uid) })),
+      0,
     );
     return log;
   }
@@ -51,5 +52,34 @@ describe("the evictions of loose pods in one pass", () => {
   it("go together once one has failed", async () => {
     const log = await logOf(["a1", "a2", "a3"], new TransientError("timeout"));
     assert.deepEqual(log, ["+a1", "-a1", "+a2", "+a3", "-a2", "-a3"]);
+  });
+});
+
+describe("the evictions under one budget", () => {
+  /** How many of twenty each pass sends, where an answer takes so long. */
+  async function sentPerPass(answersMs: number[], gapMs = 0) {
+    let [now, sent] = [0, 0];
+    const counts = [];
+    const carryOut = async () => void (now += answersMs[counts.length]);
+    const env = { clock: { now: () => now }, cloud: {} };
+    const dispatcher = new Dispatcher(env, { prepare: () => sent++, carryOut }, () => {});
+    for (; counts.length < answersMs.length; sent = 0) {
+      const pods = Array.from({ length: 20 }, (_, at) => ({ uid: `${counts.length}-${at}` }));
+      const budget = { namespace: "n", name: "a" };
+      await dispatcher.dispatch(
+        pods.map((pod) => ({ kind: "evict", pod, budget })),
+        gapMs,
+      );
+      counts.push(sent);
+    }
+    return counts;
+  }
+
+  it("are fewer in a pass while the server is slow, and never none", async () => {
+    assert.deepEqual(await sentPerPass([0, 25, 600, 5, 5]), [8, 8, 4, 1, 8]);
+  });
+
+  it("stay many where passes are far apart", async () => {
+    assert.deepEqual(await sentPerPass([200, 200], 500), [8, 8]);
   });
 });
