@@ -6,7 +6,6 @@ import { Memo } from "../../engine/domain/memo";
 import { preflight } from "../../engine/preflight";
 import { SchedulerCache } from "../../engine/scheduling/cache";
 import { compared } from "../../engine/simulation/forecast/comparison";
-import { Measurements } from "../../engine/simulation/forecast/measurements";
 import { silentHost } from "../../engine/simulation/host";
 import { simulate } from "./support";
 import type { Rollouts, WorkloadScenario } from "./support";
@@ -220,27 +219,5 @@ describe("a plan of pools of unequal size", () => {
         /preempts others .* not for node last-a-20\n.*handover finds room .* not for node last-a-20$/,
       );
     });
-  });
-});
-
-describe("the dry run of one large pool", () => {
-  /** The whole of it is about 100,000 of work. */
-  async function nodesPlayed(workLimit: number) {
-    const sim = simulate({
-      pools: [{ size: 60, settings: { maxSurge: 6 } }],
-      workloads: [{ name: "web", replicas: 600, cpu: 10, budget: { maxUnavailable: 150 } }],
-    });
-    const stop = mock.method(Measurements.prototype, "stop");
-    const pools = [{ spec: sim.pool().spec({ image: "b" }) }];
-    await plan(sim, pools, workLimit).finally(() => stop.mock.restore());
-    return stop.mock.calls[0].result.nodesDone;
-  }
-
-  it("is played whole where that fits", async () => {
-    assert.equal(await nodesPlayed(120_000), 60);
-  });
-
-  it("ends after two turns of the window where it would not", async () => {
-    assert.equal(await nodesPlayed(32_000), 12);
   });
 });

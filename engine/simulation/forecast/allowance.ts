@@ -1,6 +1,5 @@
 // How much a dry run plays. It counts work and not seconds, so that the same cluster always gives the same plan.
 import type { Stage } from "./stage";
-import { nameOf, podsToMove } from "./timeline";
 
 /** How much of a long rollout is played through; the rest is extrapolated. */
 export interface WorkLimits {
@@ -24,8 +23,6 @@ const WORK_PER_TURN = 20;
 const WORK_PER_POD = { copy: 1, start: 0.5 };
 /** A pool may go this far past its limit to see two turns of its window, from which the rest follows well. */
 const OVERRUN = 4;
-/** After this share of its limit has gone into moves, a pool's pace tells whether the whole of it would fit. */
-const SAMPLE = 0.1;
 /** With fewer, a large pool is cut short in its canary, whose pace says nothing of the rest. */
 const FEWEST_TURNS = 600;
 /** The nodes and pods of the pools that the total does not bind, all together. */
@@ -90,21 +87,14 @@ export class Allowance {
     this.hasStartedLarge ||= share !== undefined;
     this.spent += state.pods.size * WORK_PER_POD.start;
     const overrun = Math.max(OVERRUN * this.total, FEWEST_TURNS * machines.length);
-    const moves = stage.diff.departures.flatMap((it) => podsToMove(stage.diff, nameOf(it))).length;
     let counted = 0;
-    // Judged once, or a later stall would look like a slow pace, and be cut short before it showed.
-    let mayFit: boolean | undefined;
     return ({ turns, podsMoved }, hasSeenEnough) => {
       const workAt = (perTurn: number): number => turns * perTurn + podsMoved * WORK_PER_MOVE;
       const cost = workAt(Math.max(WORK_PER_TURN, machines.length));
       this.spent += cost - counted;
       counted = cost;
       if (share !== undefined && cost > (hasSeenEnough ? share : overrun)) return true;
-      const work = workAt(machines.length);
-      if (!hasSeenEnough) return work > OVERRUN * this.perPool;
-      if (podsMoved * WORK_PER_MOVE > SAMPLE * this.perPool)
-        mayFit ??= (work * moves) / podsMoved <= this.perPool;
-      return mayFit === false || work > this.perPool;
+      return workAt(machines.length) > this.perPool * (hasSeenEnough ? 1 : OVERRUN);
     };
   }
 }
