@@ -99,7 +99,9 @@ export class Dispatcher {
     const before = this.backoffs;
     this.backoffs = new Map();
     let due = Infinity;
-    for (const action of actions) {
+    // Evictions that keep failing must not take every place in their queue.
+    const failures = (it: Write): number => (it.kind === "evict" && before.get(actionKey(it))?.attempts) || 0;
+    for (const action of actions.toSorted((a, b) => failures(a) - failures(b))) {
       const key = actionKey(action);
       const known = before.get(key);
       if (known) this.backoffs.set(key, known);

@@ -79,6 +79,26 @@ describe("the evictions under one budget", () => {
     assert.deepEqual(await sentPerPass([0, 25, 600, 5, 5]), [8, 8, 4, 1, 8]);
   });
 
+  for (const refused of [2, 9])
+    it(`all get their turn while ${refused} are refused slowly`, async () => {
+      let now = 0;
+      const left = new Set(Array.from({ length: 20 }, (_, at) => at));
+      async function carryOut({ pod: { uid } }) {
+        now += 6000;
+        if (uid < refused) throw new TransientError("no");
+        left.delete(uid);
+      }
+      const env = { clock: { now: () => now }, cloud: {} };
+      const dispatcher = new Dispatcher(env, { prepare() {}, carryOut }, () => {});
+      const budget = { namespace: "n", name: "a" };
+      for (let pass = 0; pass < 30; pass++, now += 6000)
+        await dispatcher.dispatch(
+          [...left].map((uid) => ({ kind: "evict", pod: { uid }, budget })),
+          0,
+        );
+      assert.equal(left.size, refused);
+    });
+
   it("stay many where passes are far apart", async () => {
     assert.deepEqual(await sentPerPass([200, 200], 500), [8, 8]);
   });
