@@ -233,15 +233,20 @@ describe("the plan, with eviction", () => {
     });
   }
 
-  it("plays the rollout only once where a budget holds back few of many drains", async () => {
-    const sim = start({
-      pools: [{ size: 20, settings: { maxSurge: 10 } }],
-      workloads: [{ ...WEB, replicas: 2, on: ["workers-a-1", "workers-a-1"] }],
+  for (const [what, node, dryRuns] of [
+    ["again where a budget holds back the canary's drain", "workers-a-1", 2],
+    ["only once where a budget holds back one drain of many", "workers-a-12", 1],
+  ] as const)
+    it(`plays the rollout ${what}`, async () => {
+      const others = { name: "api", replicas: 40, cpu: 1, budget: { maxUnavailable: 39 } };
+      const sim = start({
+        pools: [{ size: 20, settings: { maxSurge: 10 } }],
+        workloads: [others, { ...WEB, replicas: 2, on: [node, node] }],
+      });
+      const seeded = mock.method(ModelledCluster.prototype, "seed");
+      await planOf(sim).finally(() => seeded.mock.restore());
+      assert.equal(seeded.mock.callCount(), dryRuns);
     });
-    const seeded = mock.method(ModelledCluster.prototype, "seed");
-    await planOf(sim).finally(() => seeded.mock.restore());
-    assert.equal(seeded.mock.callCount(), 1);
-  });
 
   it("says what handover would save where a long soak is most of what was played", async () => {
     const sim = simulate({

@@ -1,7 +1,6 @@
 import { qualifiedName } from "../../domain/objects";
 import type { Budget, Node } from "../../domain/objects";
 import { DRAINING } from "../../domain/marks";
-import { windowOf } from "../../domain/pool-diff";
 import type { PoolDiff } from "../../domain/pool-diff";
 import type { Wait } from "../../domain/waits";
 import { membersIn } from "./members";
@@ -59,7 +58,7 @@ export class Measurements {
 
   constructor(
     private readonly model: Model,
-    private readonly diff: PoolDiff,
+    diff: PoolDiff,
   ) {
     const { state, clock } = model.world;
     this.startedAt = clock.now();
@@ -108,7 +107,7 @@ export class Measurements {
     return instanceMs + instances * (this.elapsedMs - since);
   }
 
-  /** For how long drains were held back, each counted as its share of the window. */
+  /** For how long drains were held back, each as one among the machines that were waited for. */
   get heldBackMs(): number {
     const { ms, since, share } = this.heldBack;
     return ms + share * (this.elapsedMs - since);
@@ -116,10 +115,10 @@ export class Measurements {
 
   /** After each pass of the planner. */
   planned(waits: readonly Wait[]): void {
-    const held = new Set(waits.filter(holdsBack).map(({ node }) => node)).size;
-    // The window narrows towards the end, and the last drain holds up the whole rollout.
-    const width = Math.min(windowOf(this.diff), this.diff.departures.length - this.nodesDone);
-    this.heldBack = { ms: this.heldBackMs, since: this.elapsedMs, share: held / Math.max(1, held, width) };
+    const nodesIn = (some: readonly Wait[]): number => new Set(some.flatMap(({ node }) => node ?? [])).size;
+    // A canary, a small wave or the last drain is all that moves, and so holds up the whole rollout.
+    const share = nodesIn(waits.filter(holdsBack)) / Math.max(1, nodesIn(waits));
+    this.heldBack = { ms: this.heldBackMs, since: this.elapsedMs, share };
   }
 
   private nodeChanged(before: Node | undefined, after: Node | undefined): void {
