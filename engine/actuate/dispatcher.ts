@@ -41,9 +41,13 @@ export interface Writer {
   carryOut(action: Write): Promise<void>;
 }
 
-/** Evictions under one budget would race for its status, and the API server retries each loser only after 500 ms. */
-function queueOf(key: string, action: Write): string {
-  return action.kind === "evict" && action.budget ? qualifiedName(action.budget) : key;
+/**
+ * Evictions under one budget would race for its status, and the API server retries each loser only after 500 ms.
+ * Those that have failed queue by themselves, so that neither they nor the rest can take every place.
+ */
+function queueOf(key: string, action: Write, known: Backoff | undefined): string {
+  if (action.kind !== "evict" || !action.budget) return key;
+  return `${known?.attempts ? "retry" : "evict"} under ${qualifiedName(action.budget)}`;
 }
 
 function kindOf([first]: Queue): Write["kind"] | undefined {
@@ -55,7 +59,7 @@ export class Dispatcher {
   private backoffs = new Map<string, Backoff>();
   private readonly limit = pLimit(PARALLEL_WRITES);
   private fatal?: { error: unknown };
-  /** For each place in the longest queue of the last pass that had evictions. */
+  /** How long the last pass with evictions waited for its writes, divided by the length of its longest queue. */
   private evictionMs = 0;
 
   constructor(
@@ -99,9 +103,9 @@ export class Dispatcher {
     const before = this.backoffs;
     this.backoffs = new Map();
     let due = Infinity;
-    // Evictions that keep failing must not take every place in their queue.
-    const failures = (it: Write): number => (it.kind === "evict" && before.get(actionKey(it))?.attempts) || 0;
-    for (const action of actions.toSorted((a, b) => failures(a) - failures(b))) {
+    // Of the evictions that are tried again, the one that has been due longest goes first.
+    const dueAt = (it: Write): number => (it.kind === "evict" && before.get(actionKey(it))?.retryAt) || 0;
+    for (const action of actions.toSorted((a, b) => dueAt(a) - dueAt(b))) {
       const key = actionKey(action);
       const known = before.get(key);
       if (known) this.backoffs.set(key, known);
@@ -110,7 +114,7 @@ export class Dispatcher {
         due = Math.min(due, known.retryAt);
         continue;
       }
-      const name = queueOf(key, action);
+      const name = queueOf(key, action, known);
       const queue = queues.get(name) ?? [];
       if (queue.length >= longest) continue;
       this.writer.prepare(action);

@@ -79,24 +79,29 @@ describe("the evictions under one budget", () => {
     assert.deepEqual(await sentPerPass([0, 25, 600, 5, 5]), [8, 8, 4, 1, 8]);
   });
 
-  for (const refused of [2, 9])
-    it(`all get their turn while ${refused} are refused slowly`, async () => {
+  for (const refused of [0, 2, 9])
+    it(`all get their turn while new ones keep coming and ${refused} are refused slowly`, async () => {
       let now = 0;
       const left = new Set(Array.from({ length: 20 }, (_, at) => at));
+      const tried = new Set();
       async function carryOut({ pod: { uid } }) {
         now += 6000;
-        if (uid < refused) throw new TransientError("no");
+        const failsOnce = uid === 10 && !tried.has(uid);
+        tried.add(uid);
+        if (uid < refused || failsOnce) throw new TransientError("no");
         left.delete(uid);
       }
       const env = { clock: { now: () => now }, cloud: {} };
       const dispatcher = new Dispatcher(env, { prepare() {}, carryOut }, () => {});
       const budget = { namespace: "n", name: "a" };
-      for (let pass = 0; pass < 30; pass++, now += 6000)
+      for (let pass = 0; pass < 30; pass++, now += 6000) {
+        left.add(20 + pass);
         await dispatcher.dispatch(
           [...left].map((uid) => ({ kind: "evict", pod: { uid }, budget })),
           0,
         );
-      assert.equal(left.size, refused);
+      }
+      assert.equal([...left].filter((uid) => uid < 20).length, refused);
     });
 
   it("stay many where passes are far apart", async () => {

@@ -107,7 +107,7 @@ export class Measurements {
     return instanceMs + instances * (this.elapsedMs - since);
   }
 
-  /** For how long drains were held back, each as one among the machines that were waited for. */
+  /** The time for which drains were held back, weighted by their share of the machines that were waited for. */
   get heldBackMs(): number {
     const { ms, since, share } = this.heldBack;
     return ms + share * (this.elapsedMs - since);
