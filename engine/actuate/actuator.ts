@@ -49,12 +49,9 @@ export class Actuator {
   }
 
   /** Returns when the next action that was put off is due; now, if anything was written. */
-  actuate(actions: readonly Action[], gapMs: number): Promise<number> {
+  actuate(actions: readonly Action[]): Promise<number> {
     this.hooks.runOnly(actions.filter((it) => it.kind === "hook"));
-    return this.dispatcher.dispatch(
-      actions.filter((it) => it.kind !== "hook"),
-      gapMs,
-    );
+    return this.dispatcher.dispatch(actions.filter((it) => it.kind !== "hook"));
   }
 
   async close(): Promise<void> {

@@ -12,10 +12,6 @@ import type { Write } from "./effects";
 const PARALLEL_WRITES = 16;
 /** The rest of a budget's evictions are left to the next pass, or the last would rest on a plan that is seconds old. */
 const LONGEST_QUEUE = 8;
-/** Every drain's next step waits for the queues, so a slow server gets shorter ones: as many as it answers in this time. */
-const QUEUE_MS = 100;
-/** Where passes are far apart, the queues may last this many gaps longer, so that most of the time goes to evicting. */
-const QUEUE_GAPS = 4;
 const MOST_REPEATS = 5;
 /** Kubelets and controllers write to the same objects, so losing a race or two is not worth a word. */
 const ROUTINE_CONFLICTS = 2;
@@ -50,17 +46,11 @@ function queueOf(key: string, action: Write, known: Backoff | undefined): string
   return `${known?.attempts ? "retry" : "evict"} under ${qualifiedName(action.budget)}`;
 }
 
-function kindOf([first]: Queue): Write["kind"] | undefined {
-  return first?.[1].kind;
-}
-
 export class Dispatcher {
   private readonly running = new Map<string, Promise<void>>();
   private backoffs = new Map<string, Backoff>();
   private readonly limit = pLimit(PARALLEL_WRITES);
   private fatal?: { error: unknown };
-  /** How long the last pass with evictions waited for its writes, divided by the length of its longest queue. */
-  private evictionMs = 0;
 
   constructor(
     private readonly env: Pick<Environment, "clock" | "cloud">,
@@ -95,10 +85,8 @@ export class Dispatcher {
   }
 
   /** Returns when the next action that was put off is due; now, if anything was written. */
-  async dispatch(actions: readonly Write[], gapMs: number): Promise<number> {
+  async dispatch(actions: readonly Write[]): Promise<number> {
     const { clock } = this.env;
-    const answered = (QUEUE_MS + QUEUE_GAPS * gapMs) / this.evictionMs;
-    const longest = Math.min(LONGEST_QUEUE, Math.max(1, Math.floor(answered)));
     const queues = new Map<string, Queue>();
     const before = this.backoffs;
     this.backoffs = new Map();
@@ -116,18 +104,16 @@ export class Dispatcher {
       }
       const name = queueOf(key, action, known);
       const queue = queues.get(name) ?? [];
-      if (queue.length >= longest) continue;
+      if (queue.length >= LONGEST_QUEUE) continue;
       this.writer.prepare(action);
       if ("set" in action || IN_BACKGROUND.includes(action.kind)) this.start(key, action);
       else if (queue.push([key, action]) === 1) queues.set(name, queue);
     }
-    const all = [...queues.values()];
     // Nodes first: the taints must be there before an evicted pod's replacement is scheduled.
-    await Promise.all(all.filter((it) => kindOf(it) === "patch-node").map((it) => this.attemptInTurn(it)));
-    const startedAt = clock.now();
-    await Promise.all(all.filter((it) => kindOf(it) !== "patch-node").map((it) => this.attemptInTurn(it)));
-    const places = all.reduce((most, it) => Math.max(most, kindOf(it) === "evict" ? it.length : 0), 0);
-    if (places > 0) this.evictionMs = Math.max(0, clock.now() - startedAt) / places;
+    for (const nodes of [true, false]) {
+      const batch = [...queues.values()].filter(([first]) => (first?.[1].kind === "patch-node") === nodes);
+      await Promise.all(batch.map((queue) => this.attemptInTurn(queue)));
+    }
     return queues.size > 0 ? clock.now() : due;
   }
 

@@ -30,8 +30,8 @@ import { Wakeup } from "./wakeup";
 const FRESH_READ = 2 * SECOND;
 
 /** A burst of changes in a large pool costs one pass: 10 ms for each 50 machines. Each step of a drain waits for it. */
-function gapAfter(plan: Plan | undefined): number {
-  return Math.min(SECOND / 2, Math.floor((plan?.inventory.machines.size ?? 0) / 50) * 10);
+function gapBetweenPasses(machines: number): number {
+  return Math.min(SECOND / 2, Math.floor(machines / 50) * 10);
 }
 
 function checkCallOf(check: RolloutCheck, pool: string, { goal, inventory, reads }: Plan): CheckCall {
@@ -127,7 +127,7 @@ export class Loop {
     this.lease.onChange = this.wakeup.ring;
     try {
       for (let next = await this.step(); !isOver(this.status.phase); next = await this.step()) {
-        await this.wakeup.until(next, gapAfter(this.latest));
+        await this.wakeup.until(next, gapBetweenPasses(this.latest?.inventory.machines.size ?? 0));
       }
     } finally {
       for (const end of endings) end();
@@ -231,7 +231,7 @@ export class Loop {
       await this.observer.cloud.refresh();
       return clock.now();
     }
-    const retryAt = await this.actuator.actuate(plan.actions, gapAfter(plan));
+    const retryAt = await this.actuator.actuate(plan.actions);
     await this.reporter.saveHistoryIfDue(this.status);
     return Math.min(retryAt, plan.wakeAt, reportAt, this.progressGuard.expiresAt);
   }

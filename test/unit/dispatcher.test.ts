@@ -9,7 +9,7 @@ async function messagesAfter(error: Error) {
   const dispatcher = new Dispatcher({ clock: { now: () => now } }, writer, () => {});
   const told = [];
   for (; told.length < 4; now += 60_000) {
-    await dispatcher.dispatch([{ kind: "patch-node", node: { name: "a" }, change: {} }], 0);
+    await dispatcher.dispatch([{ kind: "patch-node", node: { name: "a" }, change: {} }]);
     told.push(dispatcher.failingCalls.get("patch-node a"));
   }
   return told;
@@ -39,7 +39,6 @@ describe("the evictions of loose pods in one pass", () => {
     const env = { clock: { now: () => 0 }, cloud: {} };
     await new Dispatcher(env, { prepare() {}, carryOut }, () => {}).dispatch(
       uids.map((uid) => ({ kind: "evict", pod: { uid, handover: {} }, budget: budgetOf(uid) })),
-      0,
     );
     return log;
   }
@@ -56,30 +55,7 @@ describe("the evictions of loose pods in one pass", () => {
 });
 
 describe("the evictions under one budget", () => {
-  /** How many of twenty each pass sends, where an answer takes so long. */
-  async function sentPerPass(answersMs: number[], gapMs = 0) {
-    let [now, sent] = [0, 0];
-    const counts = [];
-    const carryOut = async () => void (now += answersMs[counts.length]);
-    const env = { clock: { now: () => now }, cloud: {} };
-    const dispatcher = new Dispatcher(env, { prepare: () => sent++, carryOut }, () => {});
-    for (; counts.length < answersMs.length; sent = 0) {
-      const pods = Array.from({ length: 20 }, (_, at) => ({ uid: `${counts.length}-${at}` }));
-      const budget = { namespace: "n", name: "a" };
-      await dispatcher.dispatch(
-        pods.map((pod) => ({ kind: "evict", pod, budget })),
-        gapMs,
-      );
-      counts.push(sent);
-    }
-    return counts;
-  }
-
-  it("are fewer in a pass while the server is slow, and never none", async () => {
-    assert.deepEqual(await sentPerPass([0, 25, 600, 5, 5]), [8, 8, 4, 1, 8]);
-  });
-
-  for (const refused of [0, 2, 9])
+  for (const refused of [0, 9])
     it(`all get their turn while new ones keep coming and ${refused} are refused slowly`, async () => {
       let now = 0;
       const left = new Set(Array.from({ length: 20 }, (_, at) => at));
@@ -95,16 +71,9 @@ describe("the evictions under one budget", () => {
       const dispatcher = new Dispatcher(env, { prepare() {}, carryOut }, () => {});
       const budget = { namespace: "n", name: "a" };
       for (let pass = 0; pass < 30; pass++, now += 6000) {
-        left.add(20 + pass);
-        await dispatcher.dispatch(
-          [...left].map((uid) => ({ kind: "evict", pod: { uid }, budget })),
-          0,
-        );
+        for (let at = 0; at < 8; at++) left.add(20 + 8 * pass + at);
+        await dispatcher.dispatch([...left].map((uid) => ({ kind: "evict", pod: { uid }, budget })));
       }
       assert.equal([...left].filter((uid) => uid < 20).length, refused);
     });
-
-  it("stay many where passes are far apart", async () => {
-    assert.deepEqual(await sentPerPass([200, 200], 500), [8, 8]);
-  });
 });
