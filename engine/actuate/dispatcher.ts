@@ -39,7 +39,7 @@ export interface Writer {
 
 /**
  * Evictions under one budget would race for its status, and the API server retries each loser only after 500 ms.
- * Those that have failed queue by themselves, so that neither they nor the rest can take every place.
+ * Those that have failed queue by themselves, and risk that race, so that neither they nor the rest take every place.
  */
 function queueOf(key: string, action: Write, known: Backoff | undefined): string {
   if (action.kind !== "evict" || !action.budget) return key;
@@ -92,7 +92,10 @@ export class Dispatcher {
     this.backoffs = new Map();
     let due = Infinity;
     // Of the evictions that are tried again, the one that has been due longest goes first.
-    const dueAt = (it: Write): number => (it.kind === "evict" && before.get(actionKey(it))?.retryAt) || 0;
+    const dueAt = (it: Write): number => {
+      const known = it.kind === "evict" ? before.get(actionKey(it)) : undefined;
+      return known?.attempts ? known.retryAt : 0;
+    };
     for (const action of actions.toSorted((a, b) => dueAt(a) - dueAt(b))) {
       const key = actionKey(action);
       const known = before.get(key);

@@ -55,6 +55,19 @@ describe("the evictions of loose pods in one pass", () => {
 });
 
 describe("the evictions under one budget", () => {
+  it("keep their order where one is asked for again and again, and does not fail", async () => {
+    let [now, turns] = [0, 0];
+    const carryOut = async ({ pod }) => void (turns += Number(pod.uid === 0));
+    const env = { clock: { now: () => now }, cloud: {} };
+    const dispatcher = new Dispatcher(env, { prepare() {}, carryOut }, () => {});
+    const budget = { namespace: "n", name: "a" };
+    for (let pass = 0; pass < 10; pass++, now += 60_000) {
+      const uids = [0, ...Array.from({ length: 8 }, (_, at) => `${pass}-${at}`)];
+      await dispatcher.dispatch(uids.map((uid) => ({ kind: "evict", pod: { uid }, budget })));
+    }
+    assert.equal(turns, 10);
+  });
+
   for (const refused of [0, 9])
     it(`all get their turn while new ones keep coming and ${refused} are refused slowly`, async () => {
       let now = 0;
