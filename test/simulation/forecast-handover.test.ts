@@ -42,6 +42,12 @@ async function planOf(sim: Rollouts, settings: Settings = {}, workLimit?: number
   return (await plan(sim, [{ spec: sim.pool().spec(change(settings)) }], workLimit))[0]!;
 }
 
+async function planCountingDryRuns(sim: Rollouts) {
+  const seeded = mock.method(ModelledCluster.prototype, "seed");
+  const planned = await planOf(sim).finally(() => seeded.mock.restore());
+  return { planned, played: seeded.mock.callCount() };
+}
+
 function assertNear(estimate: number | undefined, actual: number) {
   assert.ok(Math.abs((estimate ?? NaN) / actual - 1) <= 0.05, `${estimate} s is not near ${actual} s`);
 }
@@ -227,9 +233,8 @@ describe("the plan, with eviction", () => {
   ] as const) {
     it(`plays the rollout ${where}`, async () => {
       const sim = start({ ...SHOP, workloads: [{ ...WEB, budget: { maxUnavailable } }] });
-      const seeded = mock.method(ModelledCluster.prototype, "seed");
-      const { withHandover } = await planOf(sim).finally(() => seeded.mock.restore());
-      assert.deepEqual([seeded.mock.callCount(), !!withHandover], [dryRuns, dryRuns === 2]);
+      const { planned, played } = await planCountingDryRuns(sim);
+      assert.deepEqual([played, !!planned.withHandover], [dryRuns, dryRuns === 2]);
     });
   }
 
@@ -243,9 +248,7 @@ describe("the plan, with eviction", () => {
         pools: [{ size: 20, settings: { maxSurge: 10 } }],
         workloads: [others, { ...WEB, replicas: 2, on: [node, node] }],
       });
-      const seeded = mock.method(ModelledCluster.prototype, "seed");
-      await planOf(sim).finally(() => seeded.mock.restore());
-      assert.equal(seeded.mock.callCount(), dryRuns);
+      assert.equal((await planCountingDryRuns(sim)).played, dryRuns);
     });
 
   it("says what handover would save where a long soak is most of what was played", async () => {

@@ -55,15 +55,20 @@ describe("the evictions of loose pods in one pass", () => {
 });
 
 describe("the evictions under one budget", () => {
+  /** Each call of what it returns is one pass. */
+  function evictor(now, carryOut) {
+    const dispatcher = new Dispatcher({ clock: { now }, cloud: {} }, { prepare() {}, carryOut }, () => {});
+    const budget = { namespace: "n", name: "a" };
+    return (uids) => dispatcher.dispatch(uids.map((uid) => ({ kind: "evict", pod: { uid }, budget })));
+  }
+
   it("keep their order where one is asked for again and again, and does not fail", async () => {
     let [now, turns] = [0, 0];
     const carryOut = async ({ pod }) => void (turns += Number(pod.uid === 0));
-    const env = { clock: { now: () => now }, cloud: {} };
-    const dispatcher = new Dispatcher(env, { prepare() {}, carryOut }, () => {});
-    const budget = { namespace: "n", name: "a" };
+    const evict = evictor(() => now, carryOut);
     for (let pass = 0; pass < 10; pass++, now += 60_000) {
       const uids = [0, ...Array.from({ length: 8 }, (_, at) => `${pass}-${at}`)];
-      await dispatcher.dispatch(uids.map((uid) => ({ kind: "evict", pod: { uid }, budget })));
+      await evict(uids);
     }
     assert.equal(turns, 10);
   });
@@ -80,12 +85,10 @@ describe("the evictions under one budget", () => {
         if (uid < refused || failsOnce) throw new TransientError("no");
         left.delete(uid);
       }
-      const env = { clock: { now: () => now }, cloud: {} };
-      const dispatcher = new Dispatcher(env, { prepare() {}, carryOut }, () => {});
-      const budget = { namespace: "n", name: "a" };
+      const evict = evictor(() => now, carryOut);
       for (let pass = 0; pass < 30; pass++, now += 6000) {
         for (let at = 0; at < 8; at++) left.add(20 + 8 * pass + at);
-        await dispatcher.dispatch([...left].map((uid) => ({ kind: "evict", pod: { uid }, budget })));
+        await evict([...left]);
       }
       assert.equal([...left].filter((uid) => uid < 20).length, refused);
     });
